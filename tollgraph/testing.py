@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from opentelemetry import context as otel_context
+from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
 from tollgraph.analysis.budgets import check_budgets
@@ -25,6 +25,7 @@ from tollgraph.profiles.profile import Profile
 from tollgraph.reports.screens.check import check_screen
 from tollgraph.reports.terminal import print_document
 from tollgraph.tracer import provider, public
+from tollgraph.tracer.scope import switch_to
 
 _by_trace: dict[int, list[ReadableSpan]] = {}
 
@@ -46,7 +47,7 @@ def _traced(request_class: str | None, spans: list[ReadableSpan]) -> Iterator[An
     if not was_on:
         registry.instrument(store=False)
     provider.listen(_Collector)
-    outside = otel_context.attach(otel_context.Context())  # a trace of its own
+    outside = switch_to(Context())  # a trace of its own
     trace_id = 0
     try:
         with public.request(request_class) as request:
@@ -55,7 +56,7 @@ def _traced(request_class: str | None, spans: list[ReadableSpan]) -> Iterator[An
             yield request
     finally:
         _by_trace.pop(trace_id, None)
-        otel_context.detach(outside)
+        switch_to(outside)
         if not was_on:
             registry.uninstrument()
 

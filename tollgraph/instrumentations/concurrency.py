@@ -4,12 +4,12 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from opentelemetry import context as otel_context
 from opentelemetry.context import Context
 
 from tollgraph.exporters.destinations import flush
 from tollgraph.exporters.pipeline import EXIT_SECONDS
 from tollgraph.instrumentations.patching import Patches
+from tollgraph.tracer.context import current_context
 from tollgraph.tracer.propagation import extract, inject
 from tollgraph.tracer.scope import current_scope, switch_to
 
@@ -21,7 +21,7 @@ class _Job:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        self._context = otel_context.get_current()
+        self._context = current_context()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         previous = switch_to(self._context)

@@ -7,9 +7,9 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from types import TracebackType
 from typing import Any, Generic, TypeVar, cast
 
-from opentelemetry import context as otel_context
 from opentelemetry.context import Context
 
+from tollgraph.tracer.context import current_context
 from tollgraph.tracer.scope import Scope, current_scope, switch_to
 
 S = TypeVar("S", bound=Scope)
@@ -82,7 +82,7 @@ class Steps:
     ) -> None:
         # A coroutine that is collected unfinished gets here in whatever context the collector interrupted.
         if not isinstance(error, GeneratorExit) or _is_within(current_scope(), self.scope):
-            self._inside = otel_context.get_current()
+            self._inside = current_context()
             switch_to(self._outside)
         if error is not None:
             self.scope.end(error, error.value if isinstance(error, StopIteration) else None)

@@ -11,6 +11,7 @@ from opentelemetry.trace import SpanKind
 from tollgraph import conventions as names
 from tollgraph.tracer import handoff
 from tollgraph.tracer.carrier import read, write
+from tollgraph.tracer.context import current_context
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.marker import Marker
 from tollgraph.tracer.remote import DESCRIPTION, Remote, current_remote
@@ -148,7 +149,7 @@ def extract(carrier: Mapping[Any, Any] | Iterable[tuple[Any, Any]] | None) -> Ma
 def receive(carrier: Any) -> Scope:
     with contained("extracting a request"):
         arrival = read(carrier)
-        here = trace.get_current_span().get_span_context()
+        here = trace.get_current_span(current_context()).get_span_context()
         # Given only `traceparent`, the app's own server span may have joined that trace already.
         if arrival and (arrival.fields or arrival.parent.trace_id != here.trace_id):
             return Remote(arrival)

@@ -11,6 +11,7 @@ from opentelemetry.trace import NonRecordingSpan, SpanContext, SpanKind
 
 from tollgraph import conventions as names
 from tollgraph.tracer.carrier import Arrival
+from tollgraph.tracer.context import current_context
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.provider import listen
 from tollgraph.tracer.scope import SCOPE_KEY, Scope
@@ -26,7 +27,7 @@ DESCRIPTION = {
 
 
 def current_remote(context: Context | None = None) -> "Remote | None":
-    remote: Any = otel_context.get_value(_REMOTE_KEY, context)
+    remote: Any = (current_context() if context is None else context).get(_REMOTE_KEY)
     return remote  # type: ignore[no-any-return]
 
 

@@ -7,6 +7,7 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 
 from tollgraph import conventions as names
+from tollgraph.tracer.context import attach, current_context
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.provider import tracer
 
@@ -24,7 +25,7 @@ def is_failure(error: BaseException | None) -> bool:
 
 
 def current_scope(context: Context | None = None) -> "Scope | None":
-    scope: Any = (otel_context.get_current() if context is None else context).get(SCOPE_KEY)
+    scope: Any = (current_context() if context is None else context).get(SCOPE_KEY)
     return scope  # type: ignore[no-any-return]
 
 
@@ -32,7 +33,7 @@ class Scope:
     """Knows the request and the run that it lies in. No method raises, unless the user enforces a limit."""
 
     def __init__(self, parent: Context | None = None) -> None:
-        self.parent = otel_context.get_current() if parent is None else parent
+        self.parent = current_context() if parent is None else parent
         outer = current_scope(self.parent)
         self.request: Request | None = outer.request if outer else None
         self.run: Run | None = outer.run if outer else None
@@ -86,6 +87,6 @@ def switch_to(context: Context) -> Context:
     Switching back uses this too. OpenTelemetry's own `detach` logs an error when it runs in another task,
     which is where generators and framework callbacks often end.
     """
-    previous = otel_context.get_current()
-    otel_context.attach(context)
+    previous = current_context()
+    attach(context)
     return previous

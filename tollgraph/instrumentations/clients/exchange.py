@@ -13,6 +13,7 @@ from opentelemetry.context import Context
 
 from tollgraph import conventions as names
 from tollgraph.tracer.call import ModelCall, Prompt
+from tollgraph.tracer.context import current_context
 from tollgraph.tracer.guard import Enforced, contained
 from tollgraph.tracer.scope import is_failure
 
@@ -86,7 +87,7 @@ class Exchange:
     @property
     def context(self) -> Context:
         """The context in which the client's own code runs."""
-        around = otel_context.get_current() if self.call.ended else self.call.context
+        around = current_context() if self.call.ended else self.call.context
         return Context({**around, _KEY: self})
 
     def see(self, event: Any) -> None:
@@ -153,7 +154,7 @@ class Exchange:
 
 
 def current_exchange() -> Exchange | None:
-    exchange: Any = otel_context.get_current().get(_KEY)
+    exchange: Any = current_context().get(_KEY)
     return exchange if exchange and not exchange.ended else None
 
 

@@ -12,7 +12,6 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from opentelemetry import context as otel_context
 from opentelemetry.context import Context
 
 from tollgraph import conventions as names
@@ -23,6 +22,7 @@ from tollgraph.instrumentations.clients.exchange import Api, Exchange
 from tollgraph.instrumentations.clients.providers import maker_of, provider_at
 from tollgraph.instrumentations.clients.wrapper import traced, traced_async
 from tollgraph.instrumentations.patching import Patches
+from tollgraph.tracer.context import current_context
 from tollgraph.tracer.guard import Enforced, contained
 
 _BY_PATH_END = {
@@ -67,7 +67,7 @@ _openers: "weakref.WeakKeyDictionary[Any, Context]" = weakref.WeakKeyDictionary(
 
 def _announce(pre_call: Any, log: Any, args: Any, kwargs: Any) -> Any:
     with contained("noting a request"):
-        _openers.setdefault(log, otel_context.get_current())
+        _openers.setdefault(log, current_context())
         _announced.set(weakref.ref(log))
     return pre_call(*args, **kwargs)
 

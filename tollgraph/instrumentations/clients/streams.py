@@ -6,9 +6,9 @@ from time import time_ns
 from typing import Any
 
 import wrapt
-from opentelemetry import context as otel_context
 
 from tollgraph.instrumentations.clients.exchange import Exchange
+from tollgraph.tracer.context import current_context
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.marker import Marker
 from tollgraph.tracer.propagation import Unchanged
@@ -147,6 +147,6 @@ def opened_here(stream: Any, start: Callable[[], Any] | None = None) -> Any:
             async for item in items:
                 yield item
 
-    opener = otel_context.get_current()
+    opener = current_context()
     inside_opener = Marker(lambda: Unchanged(opener))
     return inside_opener(relay_async)() if isinstance(stream, AsyncIterator) else inside_opener(relay)()

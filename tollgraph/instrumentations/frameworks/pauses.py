@@ -11,6 +11,7 @@ from opentelemetry.trace import NonRecordingSpan, Span, SpanContext
 
 from tollgraph import conventions as names
 from tollgraph.tracer import carrier
+from tollgraph.tracer.context import current_context
 from tollgraph.tracer.request import Request
 from tollgraph.tracer.run import Source
 from tollgraph.tracer.scope import Scope, current_scope
@@ -67,7 +68,7 @@ def resume(pause: Pause) -> tuple[list[Scope], dict[str, list[Source]]]:
     scope = current_scope()
     if scope and scope.span.get_span_context().trace_id != pause.anchor.trace_id:
         return [], {}  # The app has made this a request of its own.
-    under_anchor = trace.set_span_in_context(NonRecordingSpan(pause.anchor))
+    under_anchor = trace.set_span_in_context(NonRecordingSpan(pause.anchor), current_context())
     wait = Scope(None if scope else under_anchor)
     wait.start("wait for a person", {names.HUMAN_WAIT: True}, start_time=min(pause.since_ns, time.time_ns()))
     wait.end()

@@ -35,7 +35,7 @@ async def _send_message(send_message: Any, client: Any, args: Any, kwargs: Any) 
             async for event in events:
                 if isinstance(send, Send) and send.end_ns is None:
                     # An agent that answers has not stalled, even if nobody traces it.
-                    mark_received(send.recipient, trace.set_span_in_context(send.span))
+                    mark_received(send.recipient, trace.set_span_in_context(send.span, send.parent))
                 # What the app does after the last event is not part of the wait.
                 send.end_ns = time.time_ns()
                 yield event

@@ -10,6 +10,7 @@ from opentelemetry import trace
 from tollgraph.instrumentations.launch import traced_like_this_process
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.tracer import carrier, handoff
+from tollgraph.tracer.context import current_context
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.marker import Marker
 from tollgraph.tracer.propagation import Unchanged, entries, extract, start_send
@@ -43,7 +44,7 @@ async def _call_tool(call: Any, _session: Any, args: Any, kwargs: dict[str, Any]
 async def _serve(handle: Any, meta: Any, tool: Any) -> Any:
     with extract(meta):
         # One span for the call is enough: the client's, else the SDK's own, else ours.
-        if not tool or carrier.KEY in meta or trace.get_current_span().is_recording():
+        if not tool or carrier.KEY in meta or trace.get_current_span(current_context()).is_recording():
             return await handle()
         with Marker(lambda: Tool(str(tool)[: carrier.MAX_NAME_CHARS])):
             return await handle()
