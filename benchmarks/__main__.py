@@ -10,7 +10,18 @@ from pathlib import Path
 
 from benchmarks.figures import Figure, hardware, table
 
-ROWS = ("overhead", "startup", "receiver", "import", "report", "growth", "size", "request", "outages")
+ROWS = (
+    "overhead",
+    "startup",
+    "receiver",
+    "import",
+    "report",
+    "growth",
+    "size",
+    "request",
+    "outages",
+    "hosts",
+)
 
 
 def main() -> int:

@@ -1,4 +1,4 @@
-"""The tools that tollgraph is compared with, each in an environment of its own."""
+"""The tools that tollgraph is compared with or runs under, each in an environment of its own."""
 
 import subprocess
 import sys
@@ -16,6 +16,7 @@ PINS = {
     "openlit": f"openlit==1.45.0 openai==2.54.0 {_OTEL}",
     "logfire": f"logfire==6.2.0 {_OPENAI}",
     "phoenix": f"arize-phoenix==20.26.1 opentelemetry-instrumentation==0.66b1 {_OTEL}",
+    "hosts": f"gunicorn==27.0.1 gevent==26.9.0 uvicorn celery==5.7.0 ddtrace==4.16.1 {_OPENAI} --editable .",
 }
 
 
@@ -27,6 +28,6 @@ def python_of(peer: str) -> str:
         print(f"Installing {PINS[peer].split()[0]}", file=sys.stderr)
         uv = [sys.executable, "-m", "uv", "--quiet"]
         subprocess.run([*uv, "venv", "--clear", "--python", sys.executable, folder], check=True)
-        subprocess.run([*uv, "pip", "install", "--python", python, *PINS[peer].split()], check=True)
+        subprocess.run([*uv, "pip", "install", "--python", python, *PINS[peer].split()], check=True, cwd=ROOT)
         stamp.write_text(PINS[peer])
     return python
