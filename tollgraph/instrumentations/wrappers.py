@@ -1,9 +1,14 @@
 """wrapt's function wrapper, made safe to copy. Loaded with the first library, since wrapt imports asyncio."""
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import wrapt
+
+if TYPE_CHECKING:
+    Proxy = wrapt.BaseObjectProxy[Any]
+else:
+    Proxy = getattr(wrapt, "BaseObjectProxy", wrapt.ObjectProxy)  # its name before wrapt 2
 
 
 class _BoundMethod(wrapt.BoundFunctionWrapper):  # type: ignore[type-arg]

@@ -5,9 +5,8 @@ from contextlib import aclosing, closing
 from time import time_ns
 from typing import Any
 
-import wrapt
-
 from tollgraph.instrumentations.clients.exchange import Exchange
+from tollgraph.instrumentations.wrappers import Proxy
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.marker import Marker
@@ -64,7 +63,7 @@ class _Watch:
     __del__ = close
 
 
-class _Watched(wrapt.BaseObjectProxy):  # type: ignore[type-arg]
+class _Watched(Proxy):
     """`see` gets each item, and `finish` runs after the last."""
 
     def __init__(
