@@ -43,13 +43,27 @@ _MODULES = {
     "tracer.stops": ["CapExceeded", "ContractViolation"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
+_NEED_FULL_PACKAGE = {"Traces", "load", "run_variants"}
 __all__ = sorted(_HOMES)
+
+
+def _load(name: str) -> Any:
+    if name in _NEED_FULL_PACKAGE:
+        from tollgraph.errors import is_slim, needs_full_package
+
+        # Fails when it is called and no sooner, since `import *` and tools such as freezegun read every name.
+        def refuse(*args: Any, **kwargs: Any) -> None:
+            raise needs_full_package(f"tollgraph.{name}")
+
+        if is_slim():
+            return type(name, (), {"__new__": refuse})
+    return getattr(importlib.import_module(f"tollgraph.{_HOMES[name]}"), name)
 
 
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'tollgraph' has no attribute {name!r}")
-    globals()[name] = value = getattr(importlib.import_module(f"tollgraph.{_HOMES[name]}"), name)
+    globals()[name] = value = _load(name)
     return value
 
 

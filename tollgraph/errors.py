@@ -1,6 +1,7 @@
 """The errors that tollgraph raises on purpose."""
 
 import difflib
+import functools
 import importlib
 from collections.abc import Iterable
 from types import ModuleType
@@ -15,6 +16,21 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     by_lower_case = {choice.lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[nearest[0]]}?" if nearest else ""
+
+
+@functools.cache
+def is_slim() -> bool:
+    """Whether tollgraph-slim is installed without the full package, and so without what analysis needs."""
+    from importlib.metadata import distributions  # slow to import
+
+    return any(distributions(name="tollgraph-slim")) and not any(distributions(name="tollgraph"))
+
+
+def needs_full_package(feature: str) -> TollgraphError:
+    return TollgraphError(
+        f"{feature} needs the full package. This environment has tollgraph-slim, which only records.\n"
+        "Run: pip install tollgraph (or, in your tollgraph checkout: pip install .)"
+    )
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

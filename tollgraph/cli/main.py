@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from tollgraph.cli import commands
-from tollgraph.errors import TollgraphError, did_you_mean
+from tollgraph.errors import TollgraphError, did_you_mean, is_slim, needs_full_package
 
 JOBS = {
     "Get traces": ["demo", "run", "import", "serve", "doctor"],
@@ -19,6 +19,7 @@ JOBS = {
     "Decide": ["compare", "breakeven", "whatif", "advise"],
     "Govern": ["check", "draft", "snapshot", "diff", "retrace", "compact", "prune"],
 }
+_IN_SLIM = {"run"}
 BAD_INPUT = 2
 # For terminals that lack these. Each keeps its width, except the bounds, which would otherwise read as exact.
 _PLAIN = dict(zip("×÷→·–—−…█│╵├└₂’", "x/>|---.#|`+`2'", strict=True)) | {"≥": ">=", "≤": "<=", "±": "+-"}
@@ -30,6 +31,30 @@ def _in_ascii(error: UnicodeError) -> tuple[str, int]:
     return "".join(_PLAIN.get(char, "?") for char in error.object[error.start : error.end]), error.end
 
 
+def _stand_in(name: str) -> click.Command:
+    """Takes any arguments, --help too, and says what to install."""
+
+    def refuse() -> None:
+        raise needs_full_package(f"tollgraph {name}")
+
+    return click.Command(
+        name,
+        callback=refuse,
+        help="Needs the full package: pip install tollgraph",
+        add_help_option=False,
+        context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
+    )
+
+
+def _show_version(ctx: click.Context, _option: click.Parameter, asked: bool) -> None:
+    if asked and not ctx.resilient_parsing:
+        from importlib.metadata import version
+
+        package = "tollgraph-slim" if is_slim() else "tollgraph"
+        click.echo(f"{package}, version {version(package)}")
+        ctx.exit()
+
+
 class Commands(click.Group):
     """Imports only the command that runs."""
 
@@ -39,6 +64,8 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name not in self.list_commands(ctx):
             return None
+        if name not in _IN_SLIM and is_slim():
+            return _stand_in(name)
         module = f"{name}_" if keyword.iskeyword(name) else name
         command: click.Command = importlib.import_module(f"{commands.__name__}.{module}").command
         return command
@@ -69,7 +96,14 @@ class Commands(click.Group):
 
 
 @click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
-@click.version_option(package_name="tollgraph")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version and exit.",
+)
 def main() -> None:
     """What each handoff between your LLM agents costs, and why."""
     codecs.register_error("tollgraph", _in_ascii)
