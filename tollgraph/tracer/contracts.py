@@ -13,7 +13,7 @@ from tollgraph.tracer.guard import contained, warn_once
 from tollgraph.tracer.observers import Observer
 from tollgraph.tracer.run import Run
 from tollgraph.tracer.shapes import Shape
-from tollgraph.tracer.sizes import fields_of, payload_bytes
+from tollgraph.tracer.sizes import missing_keys, payload_bytes
 from tollgraph.tracer.stops import ContractViolation
 
 if TYPE_CHECKING:
@@ -39,8 +39,8 @@ class Terms:
         if contract.max_rounds is not None and round_number > contract.max_rounds:
             yield "max_rounds"
         if payload is not None:
-            given = fields_of(payload) or {}
-            yield from (f"required_keys:{key}" for key in contract.required_keys or () if key not in given)
+            if contract.required_keys:
+                yield from (f"required_keys:{key}" for key in missing_keys(payload, contract.required_keys))
             if contract.max_payload_bytes is not None and payload_bytes(payload) > contract.max_payload_bytes:
                 yield "max_payload_bytes"
 
@@ -82,7 +82,7 @@ class Contracts(Observer):
                 faults = terms.shapes[term].faults(value)
             if faults is None:
                 arrival.shapes_unseen = True
-                message = f"`{term}` of {terms.edge} was not checked: the value is absent, lazy or too large."
+                message = f"`{term}` of {terms.edge} was not checked: it is absent, unreadable or too large."
                 warn_once(f"{term} {terms.edge}", message)
             self._note(run, terms, [f"{term}:{path}" if path else term for path in faults or ()])
 

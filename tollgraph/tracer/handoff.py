@@ -9,7 +9,7 @@ from tollgraph import conventions as names
 from tollgraph.tracer.guard import contained, warn_once
 from tollgraph.tracer.observers import observers
 from tollgraph.tracer.scope import Scope
-from tollgraph.tracer.sizes import payload_bytes, payload_keys
+from tollgraph.tracer.sizes import measure, payload_keys
 
 if TYPE_CHECKING:
     from tollgraph.tracer.run import Run
@@ -38,7 +38,8 @@ def payload_attributes(payload: Any) -> dict[str, Any]:
     if payload is not None:
         with contained("measuring a payload"):
             keys = payload_keys(payload) or None
-            return {names.PAYLOAD_BYTES: payload_bytes(payload), names.PAYLOAD_KEYS: keys}
+            size, is_whole = measure(payload)
+            return {names.PAYLOAD_BYTES: size if is_whole else None, names.PAYLOAD_KEYS: keys}
     return {}
 
 

@@ -1,15 +1,14 @@
 """Checking a value against a JSON Schema or a Pydantic model. Only names that the shape declares come out."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from datetime import date, time
 from enum import Enum
-from itertools import count
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
 
-from tollgraph.tracer.sizes import fields_of
+from tollgraph.tracer.sizes import SCALARS, SEQUENCES, fields_of
 
 _MAX_VALUES = 20_000
 _MAX_DEPTH = 50
@@ -24,19 +23,38 @@ class _Unseen(Exception):
     """The value is too large to check, or looking at it would use it up."""
 
 
-def _copy(value: Any, visits: Iterator[int], depth: int = 0) -> Any:
+class _Copier:
     """Validators get a copy, since one that consumed or changed the original would change the app."""
-    if next(visits) > _MAX_VALUES or depth > _MAX_DEPTH or isinstance(value, Iterator):
-        raise _Unseen
-    if isinstance(value, Enum):
-        return _copy(value.value, visits, depth + 1)
-    if (fields := value if isinstance(value, Mapping) else fields_of(value)) is not None:
-        return {key: _copy(item, visits, depth + 1) for key, item in list(fields.items())}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [_copy(item, visits, depth + 1) for item in list(value)]
-    if isinstance(value, date | time):
-        return value.isoformat()
-    return str(value) if isinstance(value, UUID | PurePath) else value
+
+    def __init__(self, tuples_as_lists: bool) -> None:
+        self._tuples_as_lists = tuples_as_lists
+        self._visits = 0
+        self.met_named_tuple = False
+        self.unread: set[Any] = set()  # the top-level keys or positions with a part that cannot be read
+
+    def copy(self, value: Any, path: tuple[Any, ...] = ()) -> Any:
+        self._visits += 1
+        kind = type(value)
+        if self._visits > _MAX_VALUES or len(path) > _MAX_DEPTH or issubclass(kind, Iterator):
+            raise _Unseen
+        if issubclass(kind, Enum):
+            return self.copy(value.value, path)
+        fields = None if self._tuples_as_lists and issubclass(kind, tuple) else fields_of(value)
+        if fields is not None:
+            self.met_named_tuple |= issubclass(kind, tuple)
+            if getattr(kind, "__pydantic_root_model__", False):
+                return self.copy(value.root, path)
+            return {key: self.copy(item, (*path, key)) for key, item in list(fields.items())}
+        if issubclass(kind, SEQUENCES):
+            return [self.copy(item, (*path, index)) for index, item in enumerate(list(value))]
+        if issubclass(kind, date | time):
+            return value.isoformat()
+        if issubclass(kind, SCALARS):
+            return str(value) if issubclass(kind, UUID | PurePath) else value
+        if not path:
+            raise _Unseen
+        self.unread.add(path[0])
+        return object()
 
 
 def _declared_names(schema: Any) -> Iterator[str]:
@@ -79,7 +97,11 @@ def _model_faults(model: Any) -> Callable[[Any], Iterator[Path]]:
         try:
             model.model_validate(value, strict=False, by_name=True)
         except ValidationError as error:
-            yield from (mistake["loc"] for mistake in error.errors(include_input=False))
+            for mistake in error.errors():
+                # The copy of an object is a dict, which cannot show what class the object had.
+                if mistake["type"] == "is_instance_of" and isinstance(mistake["input"], dict):
+                    raise _Unseen from None
+                yield mistake["loc"]
 
     return faults
 
@@ -92,14 +114,14 @@ class Shape:
 
     def faults(self, value: Any) -> list[str] | None:
         """Where the value is wrong, as dotted keys, with "" for the whole of it. None if it cannot be told."""
-        if value is None or hasattr(value, "__anext__"):
+        if value is None or hasattr(type(value), "__anext__"):
             return None
-        if self._model and isinstance(value, self._model):
+        if self._model and issubclass(type(value), self._model):
             return []
         try:
             found = self._find(value)
             # A model's answer is text, which fits if the JSON in it does.
-            if found and isinstance(value, str) and value.lstrip()[:1] in ("{", "["):
+            if found and issubclass(type(value), str) and value.lstrip()[:1] in ("{", "["):
                 return None if len(value) > _MAX_JSON_CHARS else self._find(json.loads(value))
         except (_Unseen, RecursionError):
             return None
@@ -107,11 +129,21 @@ class Shape:
             return [""]
         return found
 
-    def _find(self, value: Any) -> list[str]:
+    def _find(self, value: Any, tuples_as_lists: bool = False) -> list[str]:
+        copier = _Copier(tuples_as_lists)
         found: dict[str, None] = {}
-        for path in self._faults(_copy(value, count())):
+        in_doubt = False
+        for path in map(list, self._faults(copier.copy(value))):
+            if copier.unread and (not path or path[0] in copier.unread):
+                in_doubt = True
+                continue
             parts = [part if part in self._names else "*" for part in path if isinstance(part, str)]
             found[".".join(parts[:_MAX_PATH_PARTS])] = None
             if len(found) == _MAX_FAULTS:
                 break
+        if in_doubt and not found:
+            raise _Unseen
+        # A NamedTuple is both an object and an array, and may fit as either.
+        if found and copier.met_named_tuple and not self._find(value, tuples_as_lists=True):
+            return []
         return list(found)
