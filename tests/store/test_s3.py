@@ -1,3 +1,4 @@
+import shutil
 import socket
 import uuid
 from pathlib import Path
@@ -23,6 +24,7 @@ from tests.store.traffic import (
     visible,
     write_lines,
 )
+from tollgraph.errors import TollgraphError
 from tollgraph.store import s3 as s3_folder
 from tollgraph.store.compaction import compact
 from tollgraph.store.retention import prune
@@ -115,3 +117,26 @@ def test_a_mistake_is_named(location, monkeypatch, command, store, variables, me
     assert result.exit_code == 2
     assert message in result.stderr
     assert SECRET not in result.stderr
+
+
+def test_a_damaged_copy_is_fetched_again_and_a_damaged_object_is_named(s3, location):
+    store = fill(Store(location), flat(requests(2)), SPANS)
+    files = store.files()
+    copy = store.path(files[0])
+    sound = copy.read_bytes()
+    damaged = sound.replace(b"parquet-cpp", b"qarquet-cpp")
+
+    copy.write_bytes(damaged)
+    assert bill(profile(store)) == bill_of(2)
+    assert copy.read_bytes() == sound
+
+    store.folder.write(files[0].name, damaged)
+    shutil.rmtree(store.folder.home)
+    for use in (lambda: compact(store, CONFIG), lambda: profile(store), lambda: prune(store, day(5), CONFIG)):
+        with pytest.raises(TollgraphError, match=f"{files[0].name}: it is damaged"):
+            use()
+    assert store.files() == files
+
+    store.folder.write(files[0].name, sound)
+    prune(store, day(5), CONFIG)
+    assert bill(profile(store)) == bill_of(1)

@@ -2,10 +2,13 @@
 
 import json
 import math
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from opentelemetry.sdk.trace import ReadableSpan
+
+from tollgraph.exporters.scrub import is_private_resource
 
 _quote = json.encoder.encode_basestring_ascii
 _MAX_CACHED = 4_096
@@ -81,9 +84,10 @@ def encode_line(spans: Sequence[ReadableSpan]) -> bytes:
         f'"scopeSpans":[{{"scope":{{"name":{_quote(scope)}}},"spans":[{",".join(map(_span, group))}]}}]}}'
         for (_, scope), group in groups.items()
     )
-    return f'{{"resourceSpans":[{",".join(resources)}]}}\n'.encode()
+    body = f'{{"resourceSpans":[{",".join(resources)}]'.encode()
+    # OTLP/JSON readers ignore fields that they do not know. Ours checks this one for damage.
+    return b'%b,"tollgraphCrc32":"%08x"}\n' % (body, zlib.crc32(body))
 
 
 def _public(resource: Mapping[str, Any]) -> dict[str, Any]:
-    """A command line can hold a prompt or a key."""
-    return {key: value for key, value in resource.items() if not key.startswith("process.command")}
+    return {key: value for key, value in resource.items() if not is_private_resource(key)}

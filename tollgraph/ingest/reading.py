@@ -71,9 +71,9 @@ def read(piece: Piece, notes: Notes, keep: Collection[str], advance: Callable[[i
         with piece.input.open() as file, closing(CallTable(notes, keep, piece.input.changed_ns)) as calls:
             if piece.range:
                 lines = streams.as_file(_line_range(file, *piece.range))
-                yield from json_lines.read(lines, notes, calls, piece.growing)
+                yield from _read_lines(lines, notes, calls, piece.growing)
             elif piece.growing:
-                yield from json_lines.read(file, notes, calls, growing=True)
+                yield from _read_lines(file, notes, calls, growing=True)
             elif piece.input.size and file.read(4) == parquet_file.MAGIC:
                 yield from _records(parquet_file.rows(file, notes), notes, calls)
             else:
@@ -149,7 +149,11 @@ def _read_text(chunks: Chunks, notes: Notes, calls: CallTable) -> Batches:
         if json_lines.first_value(head) is None:
             yield from _records(documents(streams.as_text(chunks), notes), notes, calls)
         else:
-            yield from json_lines.read(streams.as_file(chunks), notes, calls)
+            yield from _read_lines(streams.as_file(chunks), notes, calls)
+
+
+def _read_lines(file: BinaryIO, notes: Notes, calls: CallTable, growing: bool = False) -> Batches:
+    return json_lines.read(streams.checked_lines(file, notes), notes, calls, growing)
 
 
 def _records(found: Iterable[Any], notes: Notes, calls: CallTable) -> Batches:

@@ -3,9 +3,10 @@
 import codecs
 import io
 import itertools
+import re
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any, BinaryIO, TextIO
+from typing import Any, BinaryIO, TextIO, cast
 
 import zstandard
 
@@ -25,6 +26,13 @@ RATIO_APPLIES_FROM_BYTES = 128 << 20
 GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
 # Neither decompressor's output can be capped in the same way, so they are fed little at a time.
 _FEED_BYTES = 1024
+
+# A line that a traced app wrote ends with the checksum of what comes before it.
+_CHECKSUM_KEY = b"tollgraphCrc32"
+_CHECKSUM = re.compile(rb',"%b":"(.{8})"\}' % _CHECKSUM_KEY)
+_DAMAGED = (
+    "this line is damaged: it no longer matches its checksum (tollgraphCrc32), so its spans are left out"
+)
 
 
 def peek(chunks: Chunks, size: int) -> tuple[bytes, Chunks]:
@@ -111,6 +119,41 @@ class _ChunkReader(io.RawIOBase):
 
 def as_file(chunks: Chunks) -> BinaryIO:
     return io.BufferedReader(_ChunkReader(chunks), 1 << 18)
+
+
+class _CheckedLines:
+    def __init__(self, file: BinaryIO, notes: Notes) -> None:
+        self._file, self._notes = file, notes
+
+    def readline(self, limit: int) -> bytes:
+        line = self._file.readline(limit)
+        if _CHECKSUM_KEY not in line or len(line) == limit:
+            return line
+        # There are several if the newline between them is what was damaged.
+        sound, start = [], 0
+        for match in _CHECKSUM.finditer(line):
+            opening = line.find(b"{", start, match.start())
+            if opening >= 0 and match[1] == b"%08x" % zlib.crc32(memoryview(line)[opening : match.start()]):
+                sound.append(line[opening : match.end()])
+            else:
+                self._skip()
+            start = match.end()
+        if not start:  # cut off inside the checksum, or no longer JSON: the reader says which
+            return line
+        if len(line[start:].strip()) > 1:
+            self._skip()
+        return b" ".join(sound) + b"\n"
+
+    def _skip(self) -> None:
+        self._notes.line += 1  # The reader has yet to count this line.
+        self._notes.recognised = True
+        self._notes.skip(_DAMAGED)
+        self._notes.line -= 1
+
+
+def checked_lines(file: BinaryIO, notes: Notes) -> BinaryIO:
+    """For `readline` only. A line that fails its checksum is noted, and reads as a blank one."""
+    return cast(BinaryIO, _CheckedLines(file, notes))
 
 
 def as_text(chunks: Chunks) -> TextIO:

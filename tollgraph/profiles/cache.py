@@ -17,6 +17,7 @@ from tollgraph.config.schema import Config
 from tollgraph.profiles.buckets import Bucket
 from tollgraph.profiles.building import RESULTS, build, rules
 from tollgraph.store.census import naming_damage
+from tollgraph.store.checksums import checksum
 from tollgraph.store.store import Store
 
 CACHE_FOLDER = "cache"
@@ -26,6 +27,8 @@ _UNUSED_S = 7 * 86_400
 # The first second that an entry covers, and its fingerprint. A leading dot marks one process's own folder.
 _ENTRY = re.compile(r"(\d+)-[0-9a-f]{32}")
 _OWN = ".tollgraph-"
+_VIEW_FILES = [f"{view}.parquet" for view in RESULTS]
+_CHECKSUMS_FILE = "checksums"
 
 Fill = Callable[[Path], None]
 # Gives, for each bucket in turn, a function that puts its profile into a folder.
@@ -139,27 +142,31 @@ def _new_folder(parent: Path, prefix: str = "") -> Path:
 def _filled(folder: Path, fill: Fill) -> Path:
     try:
         fill(folder)
+        (folder / _CHECKSUMS_FILE).write_bytes(_checksums(folder))
     except BaseException:
         _discard(folder)
         raise
     return folder
 
 
+def _checksums(entry: Path) -> bytes:
+    lines = []
+    for name in _VIEW_FILES:
+        with (entry / name).open("rb") as file:
+            lines.append(f"{checksum(file)} {name}\n")
+    return "".join(lines).encode()
+
+
 def _is_whole(entry: Path) -> bool:
-    """Entries are not synced to disk, so a power cut can leave one short."""
+    """Entries are not synced to disk, so a power cut can leave one short. A disk can flip a bit, too."""
     try:
-        for view in RESULTS:
-            with (entry / f"{view}.parquet").open("rb") as file:
-                file.seek(-4, os.SEEK_END)
-                if file.read() != b"PAR1":
-                    return False
+        return (entry / _CHECKSUMS_FILE).read_bytes() == _checksums(entry)
     except OSError:
         return False
-    return True
 
 
 def _link(source: Path, target: Path) -> None:
-    for name in (f"{view}.parquet" for view in RESULTS):
+    for name in (*_VIEW_FILES, _CHECKSUMS_FILE):
         try:
             os.link(source / name, target / name)
         except OSError:  # a file system without hard links, or another user's file

@@ -33,6 +33,9 @@ class Folder(Protocol):
     def local_path(self, name: str) -> Path:
         """A path on this machine that holds the file's bytes."""
 
+    def drop_copy(self, name: str) -> bool:
+        """Have the next read go to the file itself. Returns whether this machine had a copy."""
+
     def delete(self, name: str) -> None:
         """A file that is already gone is no error."""
 
@@ -71,6 +74,9 @@ class LocalFolder:
         path = self.home / name
         path.stat()
         return path
+
+    def drop_copy(self, name: str) -> bool:
+        return False
 
     def delete(self, name: str) -> None:
         (self.home / name).unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 from tollgraph import conventions as names
 from tollgraph.config.schema import Config
 from tollgraph.errors import TollgraphError
+from tollgraph.store.damaged import damage_warnings, set_aside_if_damaged
 from tollgraph.store.importing import import_paths
 from tollgraph.store.store import Store
 
@@ -65,6 +66,8 @@ def take_in(store: Store, config: Config) -> list[str]:
     with suppress(OSError, TollgraphError):
         taken, warnings = _read(lambda: list(filter(_is_finished, unread_files(store))), store, config)
         for file in taken:
+            if warnings:
+                set_aside_if_damaged(file, store, config)
             file.unlink(missing_ok=True)
     return warnings
 
@@ -72,4 +75,5 @@ def take_in(store: Store, config: Config) -> list[str]:
 def copy_unread(store: Store, scratch: Path, config: Config) -> tuple[Store, list[str]]:
     """A store in `scratch` with the spans that are not taken in yet, and warnings. List `store` afterwards."""
     copies = Store(scratch, origin=store)
-    return copies, _read(lambda: unread_files(store), copies, config)[1]
+    _, warnings = _read(lambda: unread_files(store), copies, config)
+    return copies, warnings + damage_warnings(store)

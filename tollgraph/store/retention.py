@@ -94,6 +94,9 @@ def survivors(files: Sequence[StoredFile]) -> Iterator[tuple[StoredFile, pa.Tabl
     waiting = [index for index, (_, file) in enumerate(files) if file.cutoff_s]
     if not waiting:
         return
+    for index in waiting:  # A damaged file is never deleted, nor trusted to say which traces are old.
+        store, file = files[index]
+        store.check(file)
     with census(files) as connection:
         label_files(connection, "cutoff_s", [file.cutoff_s for _, file in files])
         connection.execute("""

@@ -157,6 +157,11 @@ class S3Folder:
             path.unlink(missing_ok=True)
             excess -= freed
 
+    def drop_copy(self, name: str) -> bool:
+        had_copy = (self.home / name).exists()
+        self._copies.delete(name)
+        return had_copy
+
     def delete(self, name: str) -> None:
         self._copies.delete(name)
         with suppress(FileNotFoundError), self._explained():

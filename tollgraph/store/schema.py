@@ -60,6 +60,7 @@ def to_parquet(table: pa.Table) -> bytes:
         use_dictionary=[name for name in table.column_names if name not in _ENCODINGS],
         column_encoding=_ENCODINGS,
         write_statistics=True,
+        write_page_checksum=True,  # for readers that fetch only some columns
         store_schema=False,
     )
     return bytes(sink.getvalue())

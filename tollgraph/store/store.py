@@ -5,14 +5,15 @@ that out, so no writer needs a lock.
 """
 
 import copy
+import io
 import json
 import os
 import re
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import BinaryIO, NamedTuple, Self, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -21,8 +22,9 @@ import pyarrow.parquet as pq
 from tollgraph.conventions import DEFAULT_STORE, STORE_VARIABLE
 from tollgraph.errors import TollgraphError
 from tollgraph.ingest.model import Span
+from tollgraph.store.checksums import checksum
 from tollgraph.store.folder import open_folder
-from tollgraph.store.schema import to_parquet, to_table
+from tollgraph.store.schema import SCHEMA, to_parquet, to_table
 
 FORMAT_VERSION = 1
 FORMAT_FILE = "format.json"
@@ -33,7 +35,15 @@ BUCKET_SPANS = 200_000
 
 # The first and last second in which a span starts, the number of spans, an id, and the last prune before it.
 _FILE_NAME = re.compile(r"(\d+)-(\d+)-(\d+)-[^\W_]+(?:_(\d+))?\.parquet")
+# The id ends with the checksum of the file's bytes. The first release wrote none, and ignores it.
+_CHECKSUM = re.compile(r"crc([0-9a-f]{8})(?:_\d+)?\.parquet$")
 _PRUNE_NAME = re.compile(r"pruned-(\d+)-(\d+)")
+
+T = TypeVar("T")
+
+
+class _Damaged(Exception):
+    """A file's bytes are not the ones that were written."""
 
 
 class Prune(NamedTuple):
@@ -108,9 +118,12 @@ class Store:
         after = _last_number(_prunes(at_top)) if self._after is None else self._after
         period = pc.min_max(table["start_ns"]).as_py()
         first_s, last_s = max(period["min"], 0) // 10**9, max(period["max"], 0) // 10**9
-        unique = f"{uuid.uuid4().hex}_{after}" if after else uuid.uuid4().hex
+        data = to_parquet(table)
+        unique = f"{uuid.uuid4().hex}crc{checksum(io.BytesIO(data))}"
+        if after:
+            unique += f"_{after}"
         name = f"{SPANS_FOLDER}/{first_s}-{last_s}-{table.num_rows}-{unique}.parquet"
-        self.folder.write(name, to_parquet(table))
+        self.folder.write(name, data)
         return SpanFile(first_s, last_s, table.num_rows, name)
 
     def after(self, prune_number: int) -> Self:
@@ -146,19 +159,69 @@ class Store:
             return b""
 
     def path(self, file: SpanFile) -> Path:
-        return self.folder.local_path(file.name)
+        """Where this machine has the file, once it is checked for damage."""
+
+        def checked_path() -> Path:
+            path = self.folder.local_path(file.name)
+            with path.open("rb") as source:
+                _check_bytes(file, source)
+            return path
+
+        return self._undamaged(file, checked_path)
+
+    def check(self, file: SpanFile) -> None:
+        """Raise TollgraphError if the file is damaged. It needs no room on disk."""
+
+        def check_in_place() -> None:
+            with self.folder.open(file.name) as source:
+                _check_bytes(file, source)
+
+        self._undamaged(file, check_in_place)
 
     def read(self, file: SpanFile, columns: Sequence[str] | None = None) -> pa.Table:
         """Every column by default, even those that this version does not know."""
-        try:
+
+        def checked_table() -> pa.Table:
             with self.folder.open(file.name) as source:
-                return pq.ParquetFile(source).read(columns, use_threads=False)
-        except (OSError, pa.ArrowException) as error:
+                if columns is not None:
+                    return _some_columns(file, source, columns)
+                data = source.read()
+            _check_bytes(file, io.BytesIO(data))
+            return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+
+        return self._undamaged(file, checked_table, OSError, pa.ArrowException, UnicodeError)
+
+    def _undamaged(self, file: SpanFile, read: Callable[[], T], *failures: type[Exception]) -> T:
+        """A damaged copy of a remote file is fetched again. Any other damage is an error."""
+        signs: tuple[type[Exception], ...] = (_Damaged, *failures)
+        try:
+            try:
+                return read()
+            except signs:
+                if not self.folder.drop_copy(file.name):
+                    raise
+            return read()
+        except signs as error:
             cause = getattr(error, "strerror", None) or str(error).strip()
             raise TollgraphError(
                 f"Cannot read {self.location}/{file.name}: {cause}\n"
-                "If it is damaged, move it out of the store or restore it from a backup."
+                "If it is damaged, restore it from a backup, or move it out of the store "
+                f"to go on without its {file.spans:,} spans."
             ) from None
+
+
+def _check_bytes(file: SpanFile, source: BinaryIO) -> None:
+    if (written := _CHECKSUM.search(file.name)) and checksum(source) != written[1]:
+        raise _Damaged("it is damaged. Its bytes no longer match the checksum in its name.")
+
+
+def _some_columns(file: SpanFile, source: pa.NativeFile, columns: Sequence[str]) -> pa.Table:
+    """Only their pages are fetched, so the pages' own checksums stand in for the file's."""
+    table = pq.ParquetFile(source, page_checksum_verification=True).read(columns, use_threads=False)
+    if table.num_rows != file.spans or set(table.schema) != {SCHEMA.field(name) for name in columns}:
+        raise _Damaged("it is damaged. It does not hold the spans that its name counts.")
+    table.validate(full=True)
+    return table
 
 
 def _prunes(names: Sequence[str]) -> list[Prune]:
