@@ -67,6 +67,8 @@ PREFIX_CHECKSUM = "tollgraph.prompt.prefix.checksum"
 TOOL_NAMES = "tollgraph.prompt.tools.names"
 COMPOSITION = "tollgraph.composition"
 
+# The share of traces that the sampler keeps, if it leaves any out.
+SAMPLING_RATE = "tollgraph.sampling.rate"
 # The running count of spans that one exporter could not deliver.
 SPANS_DROPPED = "tollgraph.spans.dropped"
 

@@ -1,5 +1,6 @@
 """Tiny OTLP collectors on loopback. Each yields its endpoint and the spans that it has received."""
 
+import gzip
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -15,15 +16,21 @@ def _spans(request):
 
 
 @contextmanager
-def over_http(status=200):
+def over_http(status=200, requests=None):
+    """`status` may be a list, which is used up in turn. `requests` gains each one's path and headers."""
     received = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = self.rfile.read(int(self.headers["content-length"]))
-            if self.path == "/v1/traces" and status == 200:
+            if self.headers["content-encoding"] == "gzip":
+                body = gzip.decompress(body)
+            if requests is not None:
+                requests.append((self.path, self.headers))
+            answer = (status.pop(0) if status else 200) if isinstance(status, list) else status
+            if self.path == "/v1/traces" and answer == 200:
                 received.extend(_spans(messages.ExportTraceServiceRequest.FromString(body)))
-            self.send_response(status)
+            self.send_response(answer)
             self.end_headers()
 
         def log_message(self, *_):
@@ -38,12 +45,14 @@ def over_http(status=200):
 
 
 @contextmanager
-def over_grpc():
+def over_grpc(requests=None):
     received = []
 
     class Service(services.TraceServiceServicer):
         def Export(self, request, context):
             received.extend(_spans(request))
+            if requests is not None:
+                requests.append(dict(context.invocation_metadata()))
             return messages.ExportTraceServiceResponse()
 
     server = grpc.server(ThreadPoolExecutor(1))

@@ -56,7 +56,7 @@ def collector():
 
 @pytest.fixture(autouse=True)
 def patient_flush(monkeypatch):
-    monkeypatch.setattr("tollgraph.exporters.metrics_otlp._FLUSH_SECONDS", 60)
+    monkeypatch.setattr("tollgraph.exporters.destinations.EXIT_SECONDS", 60)
 
 
 def call(agent, model="gpt-4.1"):
@@ -148,7 +148,7 @@ def test_a_collector_that_takes_no_metrics_causes_no_noise(collector, caplog):
 
 
 def test_a_stalled_collector_does_not_hold_up_the_end(monkeypatch):
-    monkeypatch.setattr("tollgraph.exporters.metrics_otlp._FLUSH_SECONDS", 0.01)
+    monkeypatch.setattr("tollgraph.exporters.destinations.EXIT_SECONDS", 0.01)
     monkeypatch.setenv("OTEL_EXPORTER_OTLP_METRICS_TIMEOUT", "3600")
     with socket.create_server(("127.0.0.1", 0)) as stalled:
         endpoint = f"http://127.0.0.1:{stalled.getsockname()[1]}/v1/metrics"
@@ -204,8 +204,7 @@ def test_the_apps_provider_gets_counters_even_of_unsampled_calls(order):
 
 def test_an_app_that_exits_at_once_still_sends_its_counters(collector):
     app = f"""
-import tollgraph, tollgraph.exporters.metrics_otlp as sender
-sender._FLUSH_SECONDS = 60
+import tollgraph
 tollgraph.instrument(store=False, otlp_endpoint={collector.url!r})
 with tollgraph.agent("a"), tollgraph.model_call("gpt-4.1") as call:
     call.usage(100, 10)

@@ -9,6 +9,7 @@ from pathlib import Path
 from opentelemetry.sdk.trace import ReadableSpan
 
 from tollgraph import conventions as names
+from tollgraph.config.environment import setting
 from tollgraph.exporters.encoding import encode_line
 
 MAX_UNREAD_VARIABLE = "TOLLGRAPH_MAX_UNREAD_MB"
@@ -20,9 +21,12 @@ class SpanFiles:
     def __init__(self, store: Path) -> None:
         self.name = str(store)
         self._folder = store / names.INCOMING_FOLDER
-        limit = os.environ.get(MAX_UNREAD_VARIABLE, "")
-        self._max_unread_bytes = (int(limit) if limit.isdigit() else _DEFAULT_MAX_UNREAD_MB) << 20
+        limit = setting(MAX_UNREAD_VARIABLE) or ""
+        self._max_unread_bytes = (int(limit) if limit.isdecimal() else _DEFAULT_MAX_UNREAD_MB) << 20
         self.forked()
+
+    def is_stalled(self) -> bool:
+        return False
 
     def forked(self) -> None:
         self._file: Path | None = None

@@ -4,25 +4,26 @@ Nothing is counted until the app has a MeterProvider or we have an OTLP endpoint
 """
 
 import functools
-import os
 import threading
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from opentelemetry import metrics
 
 from tollgraph import conventions as names
+from tollgraph.exporters import target
+from tollgraph.exporters.background import wait
+from tollgraph.exporters.metrics_otlp import Labels, MetricSender, Reading
 from tollgraph.tracer.call import ModelCall
+from tollgraph.tracer.forks import after_fork
 from tollgraph.tracer.observers import Observer, observers
 from tollgraph.tracer.remote import current_remote
-
-if TYPE_CHECKING:
-    from tollgraph.exporters.metrics_otlp import MetricSender
 
 MAX_SERIES = 500  # combinations of caller, callee and tier
 OTHER = "(other)"
 _MAX_LABEL_CHARS = 200
+_CLOSE_SECONDS = 3
 _LABELS = (names.CALLER, names.AGENT_NAME, names.TIER)
 _COUNTERS = {
     "tollgraph.calls": ("{call}", "Model requests that a provider answered."),
@@ -62,9 +63,13 @@ class _Tally(Observer):
         tier = self.tiers.get(call.model or "") or call.attributes.get(names.TIER) or "unknown"
         return tuple(label[:_MAX_LABEL_CHARS] for label in (*edge, tier))
 
+    def totals(self, counter: str) -> dict[Labels, int]:
+        rows = self._totals.copy().items()
+        return {tuple(zip(_LABELS, series, strict=True)): counts[counter] for series, counts in rows}
+
     def observe(self, counter: str, _options: object) -> Iterator[metrics.Observation]:
-        for series, counts in self._totals.copy().items():
-            yield metrics.Observation(counts[counter], dict(zip(_LABELS, series, strict=True)))
+        for labels, total in self.totals(counter).items():
+            yield metrics.Observation(total, dict(labels))
 
 
 def _counts(call: ModelCall) -> dict[str, int]:
@@ -87,7 +92,8 @@ def _counts(call: ModelCall) -> dict[str, int]:
 
 
 _tally = _Tally()
-_sender: "MetricSender | None" = None
+_sender: MetricSender | None = None
+_endpoint_was_given = False
 _apps_provider: metrics.MeterProvider | None = None
 
 
@@ -97,60 +103,55 @@ def _publish(provider: metrics.MeterProvider) -> None:
         meter.create_observable_counter(name, [functools.partial(_tally.observe, name)], unit, description)
 
 
+def _readings() -> Iterator[Reading]:
+    for name, (unit, description) in _COUNTERS.items():
+        yield Reading(name, unit, description, _tally.totals(name))
+
+
 def configure(otlp_endpoint: str | None, otlp_protocol: str | None, tiers: Mapping[str, str]) -> None:
-    global _sender
+    global _sender, _endpoint_was_given
     _tally.tiers = tiers
-    wanted = None
-    variables = ("OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT")
-    if (otlp_endpoint or any(map(os.environ.get, variables))) and "otlp" in os.environ.get(
-        "OTEL_METRICS_EXPORTER", "otlp"
-    ):
-        wanted = (otlp_endpoint, otlp_protocol)
+    _endpoint_was_given = bool(otlp_endpoint)
+    wanted = (
+        None if target.is_switched_off("metrics") else target.choose("metrics", otlp_endpoint, otlp_protocol)
+    )
     if wanted != (_sender.target if _sender else None):
         disconnect()
-        if wanted:
-            from tollgraph.exporters.metrics_otlp import MetricSender
-
-            _sender = MetricSender(*wanted, _publish)
+        _sender = MetricSender(wanted, _readings) if wanted else None
     join_apps_provider()
 
 
 def join_apps_provider() -> None:
-    global _apps_provider, _sender
+    global _apps_provider
     provider = metrics.get_meter_provider()
     if provider is not _apps_provider and hasattr(provider, "force_flush"):  # not the API's placeholder
         _apps_provider = provider
         _publish(provider)
-    if _apps_provider and _sender and not _sender.target[0]:
+    if _apps_provider and not _endpoint_was_given:
         # The app's provider sends to the endpoint that OTEL_* names, and each call must count once there.
-        _sender.close()
-        _sender = None
+        _close_sender()
     if (_apps_provider or _sender) and _tally not in observers:
         observers.append(_tally)
 
 
-def flush() -> None:
-    if _sender:
-        _sender.flush()
+def senders() -> list[MetricSender]:
+    return [_sender] if _sender else []
+
+
+def _close_sender() -> None:
+    global _sender
+    sender, _sender = _sender, None
+    if sender and not sender.closed:
+        wait([sender.close()], _CLOSE_SECONDS)
 
 
 def disconnect() -> None:
-    global _sender
     if _tally in observers:
         observers.remove(_tally)
-    if _sender:
-        _sender.close()
-        _sender = None
+    _close_sender()
     if not _apps_provider:
         _tally.reset()
 
 
-def _forked() -> None:
-    """The parent reports what it counted."""
-    _tally.reset()
-    if _sender:
-        _sender.reset()
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_forked)
+# The parent reports what it counted.
+after_fork(_tally.reset)

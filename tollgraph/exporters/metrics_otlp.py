@@ -1,112 +1,95 @@
-"""Sends the counters to a collector from a background thread, which also does the SDK's slow imports."""
+"""Sends the counters to a collector."""
 
-import atexit
-import math
 import os
-import queue
-import sys
-import threading
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple
 
-from opentelemetry import context as otel_context
-
-from tollgraph.exporters.otlp import quieten, uses_grpc, with_scheme
-from tollgraph.exporters.pipeline import positive_setting
-from tollgraph.tracer.guard import contained
+from tollgraph.config.environment import positive_setting, setting
+from tollgraph.conventions import SCOPE
+from tollgraph.exporters.background import BackgroundExporter, importing
+from tollgraph.exporters.scrub import is_private_resource
+from tollgraph.exporters.target import Target
+from tollgraph.exporters.transport import Transport
 from tollgraph.tracer.provider import tracer
 
-# On top of the wait for spans. The first export has the SDK to import.
-_FLUSH_SECONDS = 3
+Labels = tuple[tuple[str, str], ...]
 
 
-class MetricSender:
-    """With no endpoint, it uses the one that OTEL_* variables name."""
+class Reading(NamedTuple):
+    name: str
+    unit: str
+    description: str
+    totals: Mapping[Labels, int]
 
-    def __init__(self, endpoint: str | None, protocol: str | None, publish: Callable[[Any], None]) -> None:
-        self.target = (endpoint, protocol)
-        self._publish = publish
-        self.reset()
-        atexit.register(self.close)
+
+class MetricSender(BackgroundExporter):
+    def __init__(self, target: Target, read: Callable[[], Iterable[Reading]]) -> None:
+        self.target = target
+        self._read = read
+        self._transport = Transport(target)
+        preference = setting("OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE") or ""
+        self._sends_changes = preference.lower() == "delta"
+        super().__init__(positive_setting("OTEL_METRIC_EXPORT_INTERVAL", 60_000) / 1_000)
 
     def reset(self) -> None:
-        self._wake: queue.SimpleQueue[threading.Event] = queue.SimpleQueue()
-        self._unstarted = [True]
-        self._running = self._closed = False
-
-    def start(self) -> None:
-        if not self._unstarted:
-            return
-        with suppress(IndexError, RuntimeError):  # another thread was quicker, or the interpreter is exiting
-            self._unstarted.pop()
-            threading.Thread(target=self._work, name="tollgraph-export", daemon=True).start()
-            self._running = True
-            if util := sys.modules.get("multiprocessing.util"):
-                util.Finalize(None, self.close, exitpriority=0)  # its children skip atexit
-
-    def flush(self) -> None:
-        if self._running:
-            self._wake.put(done := threading.Event())
-            done.wait(_FLUSH_SECONDS)
-
-    def close(self) -> None:
-        atexit.unregister(self.close)
-        self._closed = True
-        self.flush()
-        self._running = False
-
-    def _work(self) -> None:
-        otel_context.attach(otel_context.Context({otel_context._SUPPRESS_INSTRUMENTATION_KEY: True}))
-        interval_s = positive_setting("OTEL_METRIC_EXPORT_INTERVAL", 60_000) / 1_000
-        with contained("exporting metrics"):
-            provider = self._connect()
-            while True:
-                try:
-                    done = self._wake.get(timeout=interval_s)
-                except queue.Empty:
-                    done = threading.Event()
-                is_last = self._closed
-                # Many trace backends take no metrics. Totals are cumulative, so a lost export loses nothing.
-                with suppress(Exception):
-                    provider.force_flush()
-                done.set()
-                if is_last:
-                    provider.shutdown()
-                    return
-        self._running = False
-
-    def _connect(self) -> Any:
-        from opentelemetry.sdk.metrics import MeterProvider
-        from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
-        from opentelemetry.sdk.resources import SERVICE_INSTANCE_ID, Resource
-
-        reader = PeriodicExportingMetricReader(self._exporter(), export_interval_millis=math.inf)
-        quieten("opentelemetry.exporter.", "opentelemetry.sdk.metrics.")
+        super().reset()
+        self._transport.forked()
         # Without an id of its own, each process's totals would overwrite the others'.
-        own_id = Resource({SERVICE_INSTANCE_ID: os.urandom(16).hex()})
-        # Not Resource.create, which needs a thread pool: a short app may be exiting by now.
-        resource = getattr(tracer(), "resource", Resource.get_empty()).merge(own_id)
-        provider = MeterProvider([reader], resource, shutdown_on_exit=False)
-        self._publish(provider)
-        return provider
+        self._instance_id = os.urandom(16).hex()
+        self._since_ns = time.time_ns()
+        self._sent: dict[str, Mapping[Labels, int]] = {}
 
-    def _exporter(self) -> Any:
-        endpoint, protocol = self.target
-        endpoint = endpoint and with_scheme(endpoint)
-        named = os.environ.get("OTEL_EXPORTER_OTLP_METRICS_ENDPOINT") or os.environ.get(
-            "OTEL_EXPORTER_OTLP_ENDPOINT", ""
-        )
-        if uses_grpc(endpoint or named, protocol or os.environ.get("OTEL_EXPORTER_OTLP_METRICS_PROTOCOL")):
-            from opentelemetry.exporter.otlp.proto.grpc import metric_exporter as grpc
+    def is_stalled(self) -> bool:
+        return self._transport.is_stalled()
 
-            return grpc.OTLPMetricExporter(endpoint)
-        from opentelemetry.exporter.otlp.proto.http import metric_exporter as http
+    def export(self) -> None:
+        readings, now_ns = list(self._read()), time.time_ns()
+        if not any(reading.totals for reading in readings):
+            return
+        # Many trace backends take no metrics. The next export covers for one that is lost.
+        with suppress(OSError):
+            self._transport.send(self._encode(readings, now_ns))
+            if self._sends_changes:
+                self._since_ns, self._sent = now_ns, {reading.name: reading.totals for reading in readings}
 
-        if endpoint:
-            url = urlsplit(endpoint)
-            endpoint = url._replace(
-                path=url.path.rstrip("/").removesuffix("/v1/traces") + "/v1/metrics"
-            ).geturl()
-        return http.OTLPMetricExporter(endpoint)
+    def _encode(self, readings: list[Reading], now_ns: int) -> bytes:
+        with importing():
+            from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as service
+            from opentelemetry.proto.metrics.v1 import metrics_pb2 as messages
+
+        request = service.ExportMetricsServiceRequest()
+        group = request.resource_metrics.add()
+        resource = getattr(getattr(tracer(), "resource", None), "attributes", {})
+        public = {key: value for key, value in resource.items() if not is_private_resource(key)}
+        _add_attributes(group.resource, (public | {"service.instance.id": self._instance_id}).items())
+        scope = group.scope_metrics.add()
+        scope.scope.name = SCOPE
+        for reading in readings:
+            counter = scope.metrics.add(
+                name=reading.name, unit=reading.unit, description=reading.description
+            ).sum
+            counter.is_monotonic = True
+            if self._sends_changes:
+                counter.aggregation_temporality = messages.AGGREGATION_TEMPORALITY_DELTA
+            else:
+                counter.aggregation_temporality = messages.AGGREGATION_TEMPORALITY_CUMULATIVE
+            sent = self._sent.get(reading.name, {})
+            for labels, total in reading.totals.items():
+                point = counter.data_points.add(
+                    start_time_unix_nano=self._since_ns,
+                    time_unix_nano=now_ns,
+                    as_int=total - sent.get(labels, 0),
+                )
+                _add_attributes(point, labels)
+        return bytes(request.SerializeToString())
+
+
+def _add_attributes(message: Any, attributes: Iterable[tuple[str, Any]]) -> None:
+    for key, value in attributes:
+        slot = message.attributes.add(key=key).value
+        if type(value) is int:
+            slot.int_value = value
+        else:
+            slot.string_value = str(value).encode(errors="replace").decode()

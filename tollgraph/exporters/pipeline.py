@@ -1,30 +1,29 @@
-"""A bounded queue and a background thread in front of one destination.
+"""A bounded queue of spans in front of one destination.
 
 The SDK's BatchSpanProcessor cannot say how many spans it lost, and its flush has no time limit.
 """
 
 import itertools
 import os
-import queue
-import sys
-import threading
 import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Protocol
 
-from opentelemetry import context as otel_context
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext, TraceFlags
 
 from tollgraph import conventions as names
+from tollgraph.config.environment import positive_setting
+from tollgraph.exporters import native, sigterm
+from tollgraph.exporters.background import BackgroundExporter
 from tollgraph.exporters.scrub import OWN_SCOPE, Scrubber
-from tollgraph.tracer.guard import contained, logger, warn_once
+from tollgraph.exporters.transport import Busy, Unreachable
+from tollgraph.tracer.guard import logger, warn_once
 
-# The longest that a stalled destination may delay the end of a process.
-EXIT_SECONDS = 5
+_RETRY_PAUSES_S = (0.5, 1, 2, 4)
 
 
 class Destination(Protocol):
@@ -36,42 +35,32 @@ class Destination(Protocol):
     def send_losses(self, note: ReadableSpan) -> None:
         """Deliver the running count of lost spans, which replaces the last one."""
 
+    def is_stalled(self) -> bool: ...
+
     def forked(self) -> None:
         """Let go of what belongs to the parent process."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Finish off what has been sent. A later `send` starts afresh."""
 
 
-def positive_setting(variable: str, default: int) -> int:
-    value = os.environ.get(variable, "")
-    return int(value) if value.isdigit() and int(value) else default
-
-
-class Pipeline:
+class Pipeline(BackgroundExporter):
     def __init__(self, destination: Destination, scrubber: Scrubber) -> None:
         self.destination = destination
         self._scrubber = scrubber
         self._capacity = positive_setting("OTEL_BSP_MAX_QUEUE_SIZE", 32_768)
         self._batch_size = positive_setting("OTEL_BSP_MAX_EXPORT_BATCH_SIZE", 512)
-        self._delay_s = positive_setting("OTEL_BSP_SCHEDULE_DELAY", 1_000) / 1_000
-        self._reset()
+        super().__init__(positive_setting("OTEL_BSP_SCHEDULE_DELAY", 1_000) / 1_000)
 
-    def _reset(self) -> None:
+    def reset(self) -> None:
+        super().reset()
+        self.destination.forked()
         self._spans: deque[ReadableSpan] = deque()
-        # Spans can end inside a garbage collection, so `add` takes no lock: SimpleQueue is re-entrant.
-        self._wake: queue.SimpleQueue[threading.Event | None] = queue.SimpleQueue()
-        self._unstarted = [True]
-        self._running = False
-        self._closed = False
+        self._is_exiting = False
         self._refused = _Counter()
         self._undelivered = self._reported = 0
         self._resource: Resource | None = None
         self._note_ids = int.from_bytes(os.urandom(16)), int.from_bytes(os.urandom(8))
-
-    def forked(self) -> None:
-        """The parent exports what was queued."""
-        self._reset()
-        self.destination.forked()
 
     @property
     def dropped(self) -> int:
@@ -83,72 +72,29 @@ class Pipeline:
             self._refused.add()
             return
         self._spans.append(span)
-        if self._unstarted:
-            self._start()
-        elif waiting == self._batch_size:
-            self._wake.put(None)
+        sigterm.hold(self)
+        if waiting == self._batch_size or self.closed:
+            self.wake()
+        else:
+            self.start()
 
-    def _start(self) -> None:
-        try:
-            self._unstarted.pop()
-        except IndexError:  # another thread was quicker
-            return
-        self._running = True
-        try:
-            threading.Thread(target=self._work, name="tollgraph-export", daemon=True).start()
-        except RuntimeError:  # the interpreter is exiting, so a flush does the work
-            self._running = False
-            return
-        if util := sys.modules.get("multiprocessing.util"):
-            # Its child processes leave through os._exit, which skips atexit.
-            util.Finalize(None, self._flush_if_child, exitpriority=0)
+    def is_stalled(self) -> bool:
+        return self.destination.is_stalled()
 
-    def _flush_if_child(self) -> None:
-        if sys.modules["multiprocessing"].parent_process():
-            self.flush().wait(EXIT_SECONDS)
+    def before_exit(self) -> None:
+        self._is_exiting = True
 
-    def flush(self) -> threading.Event:
-        """The event is set once everything queued so far is sent or counted as lost."""
-        done = threading.Event()
-        if self._running:
-            self._wake.put(done)
-        if not self._running:  # the thread may have stopped just now
-            self._drain()
-            done.set()
-        return done
-
-    def close(self) -> threading.Event:
-        self._closed = True
-        return self.flush()
-
-    def give_up(self) -> None:
-        """The process is ending, so the log is the last place for a count that has not got through."""
+    def after_exit_wait(self) -> None:
+        """The log is the last place for a count that has not got through."""
         if (lost := len(self._spans) + self.dropped) > self._reported:
             name = self.destination.name
             message = f"{lost:,} spans did not reach {name} before exit."
             if not warn_once(name, message):  # one fault gives one warning
                 logger.info("tollgraph: %s", message)
 
-    def _work(self) -> None:
-        otel_context.attach(otel_context.Context({otel_context._SUPPRESS_INSTRUMENTATION_KEY: True}))
-        while True:
-            try:
-                is_behind = len(self._spans) > self._batch_size
-                done = self._wake.get(timeout=0 if is_behind else self._delay_s)
-            except queue.Empty:
-                done = None
-            self._drain()
-            if done:
-                done.set()
-            if self._closed and self._wake.empty():
-                self._running = False
-                while not self._wake.empty():
-                    if late := self._wake.get():
-                        late.set()
-                return
-
-    def _drain(self) -> None:
-        with contained("exporting spans"):
+    def export(self) -> None:
+        is_last, self._is_exiting = self.closed or self._is_exiting, False
+        try:
             # Only what is here now, or a busy app would keep a flush waiting for ever.
             remaining = len(self._spans)
             while remaining > 0:
@@ -156,21 +102,39 @@ class Pipeline:
                 remaining -= len(batch)
                 self._send(batch)
             self._report_losses()
-            if self._closed:
+            if is_last:
                 self.destination.close()
+        finally:
+            sigterm.release(self)
+            if self._spans:
+                sigterm.hold(self)
+            if len(self._spans) > self._batch_size:
+                self.wake()
 
     def _send(self, batch: list[ReadableSpan]) -> None:
         self._resource = batch[0].resource
         self._undelivered += len(batch)
         try:
             batch[:] = map(self._scrubber.scrub, batch)
-            self.destination.send(batch)
+            self._send_with_retries(batch)
         except OSError as error:
             self._warn(str(error))
         else:
             self._undelivered -= len(batch)
         # The HTTP client's errors form cycles, which would hold the batch until a full garbage collection.
         batch.clear()
+
+    def _send_with_retries(self, batch: list[ReadableSpan]) -> None:
+        for pause_s in _RETRY_PAUSES_S:
+            try:
+                return self.destination.send(batch)
+            except Busy:
+                native.sleep(pause_s)
+            except Unreachable:
+                if self.is_awaited:  # an exit does not wait for a collector to come back
+                    raise
+                self.rest(pause_s)
+        return self.destination.send(batch)
 
     def _warn(self, cause: str) -> None:
         name = self.destination.name
@@ -191,7 +155,7 @@ class Pipeline:
             end_time=now,
             instrumentation_scope=OWN_SCOPE,
         )
-        with suppress(OSError):  # tried again at the next flush
+        with suppress(OSError):  # tried again at the next export
             self.destination.send_losses(note)
             self._reported = dropped
 

@@ -43,6 +43,11 @@ def _is_label(key: str) -> bool:
     return re.search(_LABEL, key) is not None  # compiled on first use, since many apps never need it
 
 
+def is_private_resource(key: str) -> bool:
+    """A command line can hold a prompt or a key."""
+    return key.startswith("process.command")
+
+
 def _graph_metadata(text: str) -> str:
     try:
         metadata = json.loads(text)

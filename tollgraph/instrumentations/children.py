@@ -2,13 +2,9 @@
 
 import json
 import os
-import signal
 from contextlib import suppress
 from typing import Any
 
-from tollgraph.exporters import metrics
-from tollgraph.exporters.destinations import flush
-from tollgraph.exporters.pipeline import EXIT_SECONDS
 from tollgraph.instrumentations.launch import PARENT_VARIABLE, RUN_VARIABLE
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.tracer import carrier
@@ -53,23 +49,9 @@ def _start_process(start: Any, process: Any, args: Any, kwargs: Any) -> Any:
         vars(process).pop("_tollgraph_parent", None)
 
 
-def _raise_signal(raise_signal: Any, _instance: Any, args: Any, kwargs: Any) -> Any:
-    """Uvicorn and others shut down cleanly and then die by the signal, which skips exit handlers."""
-    with contained("flushing before a signal"):
-        if (
-            args
-            and args[0] in (signal.SIGTERM, signal.SIGINT)
-            and signal.getsignal(args[0]) == signal.SIG_DFL
-        ):
-            flush(EXIT_SECONDS)
-            metrics.flush()
-    return raise_signal(*args, **kwargs)
-
-
 def install(patches: Patches) -> None:
     if not current_scope():
         with suppress(KeyError, ValueError, RecursionError):
             _join(json.loads(os.environ[PARENT_VARIABLE]))
     patches.wrap("subprocess", "Popen.__init__", _popen)
     patches.wrap("multiprocessing.process", "BaseProcess.start", _start_process)
-    patches.wrap("signal", "raise_signal", _raise_signal)

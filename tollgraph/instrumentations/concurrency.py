@@ -6,8 +6,6 @@ from typing import Any
 
 from opentelemetry.context import Context
 
-from tollgraph.exporters.destinations import flush
-from tollgraph.exporters.pipeline import EXIT_SECONDS
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.propagation import extract, inject
@@ -54,8 +52,6 @@ class _RemoteJob:
                 return self._function(*args, **kwargs)
         finally:
             switch_to(previous)
-            # Pools end their workers with a signal, which no exit handler sees.
-            flush(EXIT_SECONDS)
 
 
 def _submit(submit: Any, _pool: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:

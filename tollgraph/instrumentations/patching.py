@@ -98,4 +98,6 @@ class StartupPatches(Patches):
                 return wrapper(original.__get__(args[0]), args[0], args[1:], kwargs)
             return wrapper(original, None, args, kwargs)
 
+        if isinstance(owner, ModuleType):
+            patched.__module__ = owner.__name__  # where pickle looks for it: `os._exit` says `posix`
         return patched

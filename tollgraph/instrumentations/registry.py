@@ -1,15 +1,15 @@
 """Switching recording on and off."""
 
-import os
 import sys
 import threading
 from typing import Any
 
+from tollgraph.config.environment import setting
 from tollgraph.config.source import find_config, read_toml
 from tollgraph.conventions import TIERS
 from tollgraph.errors import TollgraphError
 from tollgraph.exporters import destinations, metrics
-from tollgraph.instrumentations import children, concurrency
+from tollgraph.instrumentations import children, concurrency, exits
 from tollgraph.instrumentations.launch import ENDPOINT_VARIABLE
 from tollgraph.instrumentations.libraries import LIBRARIES, LibraryPatches
 from tollgraph.instrumentations.patching import Patches, StartupPatches
@@ -41,7 +41,7 @@ def instrument(
         if installed and store is None and otlp_endpoint is None:
             return
         settings = _settings()
-        otlp_endpoint = otlp_endpoint or os.environ.get(ENDPOINT_VARIABLE)
+        otlp_endpoint = otlp_endpoint or setting(ENDPOINT_VARIABLE)
         destinations.configure(store, otlp_endpoint, otlp_protocol, _kept_attributes(settings))
         metrics.configure(otlp_endpoint, otlp_protocol, _tiers(settings))
         if not installed:
@@ -50,7 +50,7 @@ def instrument(
 
 
 def uninstrument() -> None:
-    """Flush, stop exporting, and restore every library."""
+    """Flush, and restore every library. Of later spans, only those that have already started are exported."""
     with _lock, contained("uninstrumenting"):
         while installed:
             installed.popitem()[1].undo()
@@ -72,6 +72,7 @@ def _install() -> None:
     patches = installed["threading"] = StartupPatches("Python")
     concurrency.install(patches)
     children.install(patches)
+    exits.install(patches)
     patches = installed["opentelemetry"] = StartupPatches("opentelemetry")
     patches.wrap("opentelemetry.trace", "_set_tracer_provider", _join_new_provider)
     patches.wrap("opentelemetry.metrics._internal", "_set_meter_provider", _join_new_provider)

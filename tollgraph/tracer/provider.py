@@ -3,7 +3,6 @@
 We never set the global provider, so the app can set its own at any time.
 """
 
-import os
 import random
 import threading
 from collections.abc import Callable
@@ -12,8 +11,11 @@ from typing import Any
 from opentelemetry import trace
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON, DEFAULT_ON, Sampler
 
+from tollgraph.config.environment import setting
 from tollgraph.conventions import SCOPE
+from tollgraph.tracer.forks import after_fork, notice_fork
 
 _lock = threading.RLock()
 _providers: dict[int, tuple[Any, trace.Tracer]] = {}  # by the id of the global provider at the time
@@ -28,8 +30,7 @@ class _PrivateIds(RandomIdGenerator):
 
     def __init__(self) -> None:
         self._random = random.Random()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._random.seed)
+        after_fork(self._random.seed)
 
     def generate_span_id(self) -> int:
         return self._random.getrandbits(64) or 1
@@ -64,7 +65,9 @@ def _join(shared: Any) -> tuple[Any, trace.Tracer]:
                 provider, is_new = shared, True
             else:
                 is_new = _private is None
-                provider = _private = _private or TracerProvider(shutdown_on_exit=False, id_generator=_ids)
+                provider = _private = _private or TracerProvider(
+                    _sampler(), shutdown_on_exit=False, id_generator=_ids
+                )
             for factory in _processor_factories if is_new else ():
                 provider.add_span_processor(factory(provider is _private))
             ours = provider.get_tracer(SCOPE)
@@ -74,5 +77,16 @@ def _join(shared: Any) -> tuple[Any, trace.Tracer]:
         return _providers[id(shared)]
 
 
+def _sampler() -> Sampler | None:
+    """None leaves the choice to the SDK, which takes an empty variable for a mistake, and warns."""
+    name = (setting("OTEL_TRACES_SAMPLER") or "").lower()
+    if not name:
+        return DEFAULT_ON
+    if name.endswith("traceidratio") and not setting("OTEL_TRACES_SAMPLER_ARG"):
+        return DEFAULT_ON if name.startswith("parentbased") else ALWAYS_ON
+    return None
+
+
 def tracer() -> trace.Tracer:
+    notice_fork()
     return _current()[1]

@@ -48,6 +48,7 @@ class Remote(Scope):
         self.fields = arrival.fields
         self.inherited = inherited  # from the parent process, as opposed to a message
         self.request, self.run, self.agent = None, None, self.fields.get("caller")
+        self.is_inside_a_span = False
         self.undescribed = {self.fields["to"]: True} if "to" in self.fields else {}
         self._apps_span = trace.get_current_span(self.parent)
         self.parent = Context({k: v for k, v in self.parent.items() if k not in (SCOPE_KEY, _REMOTE_KEY)})

@@ -17,6 +17,7 @@ class Request(Scope):
         if self.request and self.request.ended:
             # A worker task that an earlier request started has begun work of its own.
             self.parent, self.run, self.agent = Context(), None, None
+            self.is_inside_a_span = False
         self.request = self
         self.labels = {key: value for key, value in labels.items() if value is not None}
         self.labels.setdefault(names.REQUEST_ID, os.urandom(8).hex())

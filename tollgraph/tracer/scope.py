@@ -10,6 +10,7 @@ from tollgraph import conventions as names
 from tollgraph.tracer.context import attach, current_context
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.provider import tracer
+from tollgraph.tracer.sampling import record_rate
 
 if TYPE_CHECKING:
     from tollgraph.tracer.request import Request
@@ -40,6 +41,8 @@ class Scope:
         # The name of the nearest agent, which may be in another process.
         self.agent: str | None = outer.agent if outer else None
         self.span: trace.Span = trace.INVALID_SPAN
+        # Whether one of our spans in this process and trace lies around what follows.
+        self.is_inside_a_span: bool = outer.is_inside_a_span if outer else False
         self.ended = False
         self.end_ns: int | None = None  # if it ended earlier than we learned of it
         if outer and not trace.get_current_span(self.parent).get_span_context().is_valid:
@@ -49,7 +52,11 @@ class Scope:
     def start(self, name: str, attributes: dict[str, Any], **options: Any) -> None:
         with contained("starting a span"):
             known = {key: value for key, value in attributes.items() if value is not None}
-            self.span = tracer().start_span(name, self.parent, attributes=known, **options)
+            ours = tracer()
+            self.span = ours.start_span(name, self.parent, attributes=known, **options)
+            if not self.is_inside_a_span:
+                self.is_inside_a_span = True
+                record_rate(ours, self.span, self.parent)
 
     @property
     def context(self) -> Context:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from typing import Any
 
 from tollgraph import conventions
-from tollgraph.ingest.dialects.values import Fields, count, flag, items, mapping, names, text, word
+from tollgraph.ingest.dialects.values import Fields, amount, count, flag, items, mapping, names, text, word
 from tollgraph.ingest.model import RawSpan, Span
 
 MAX_COMPOSITION = 65_536
 MAX_LINKS = 10_000
+_MIN_SAMPLING_RATE = 1e-9
 
 
 def _one_of(*choices: str) -> Callable[[Any], str | None]:
@@ -17,6 +18,11 @@ def _one_of(*choices: str) -> Callable[[Any], str | None]:
 
 def _checksum(value: Any) -> int | None:
     return value if type(value) is int and -(2**63) <= value < 2**63 else None
+
+
+def _sample_weight(rate: Any) -> float | None:
+    share = amount(rate)
+    return 1 / share if share and _MIN_SAMPLING_RATE <= share <= 1 else None
 
 
 def _composition(value: Any) -> str | None:
@@ -51,6 +57,7 @@ FIELDS: Fields = {
     conventions.PREFIX_CHECKSUM: ("prefix_checksum", _checksum),
     conventions.TOOL_NAMES: ("tool_names", names),
     conventions.COMPOSITION: ("composition", _composition),
+    conventions.SAMPLING_RATE: ("sample_weight", _sample_weight),
     conventions.SPANS_DROPPED: ("spans_dropped", count),
 }
 _NAMES = frozenset(FIELDS)

@@ -51,7 +51,7 @@ class Translator:
         if raw.events:
             span.judged = verdict(raw)
         if raw.trace_state:
-            span.sample_weight = _sample_weight(raw.trace_state)
+            span.sample_weight = _sample_weight(raw.trace_state) or span.sample_weight
         return span
 
     def _read(self, raw: RawSpan) -> Span:

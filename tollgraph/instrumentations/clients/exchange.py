@@ -1,7 +1,5 @@
 """One model request through any client: what was asked, what has been heard so far, and its one end."""
 
-import atexit
-import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,8 +10,10 @@ from opentelemetry import context as otel_context
 from opentelemetry.context import Context
 
 from tollgraph import conventions as names
+from tollgraph.exporters.destinations import before_exit
 from tollgraph.tracer.call import ModelCall, Prompt
 from tollgraph.tracer.context import current_context
+from tollgraph.tracer.forks import after_fork
 from tollgraph.tracer.guard import Enforced, contained
 from tollgraph.tracer.scope import is_failure
 
@@ -158,8 +158,6 @@ def current_exchange() -> Exchange | None:
     return exchange if exchange and not exchange.ended else None
 
 
-# Registered after the exporters' handler, so it runs before it.
-@atexit.register
 def _abandon_streams() -> None:
     for exchange in list(_streaming):
         exchange.abandon()
@@ -170,5 +168,5 @@ def _leave_streams_to_parent() -> None:
         _streaming.pop().ended = True
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_leave_streams_to_parent)
+before_exit.append(_abandon_streams)
+after_fork(_leave_streams_to_parent)

@@ -1,12 +1,12 @@
 """The openai SDK, and so Azure and every compatible server."""
 
-import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Any
 
 from tollgraph import conventions as names
+from tollgraph.config.environment import switch_setting
 from tollgraph.instrumentations.clients import openai_api
 from tollgraph.instrumentations.clients.exchange import Exchange
 from tollgraph.instrumentations.clients.providers import provider_at
@@ -52,8 +52,8 @@ def _should_ask_for_usage(request: Outgoing) -> bool:
     """Only where the option is known to be accepted, unless the user says otherwise."""
     if request.body.get("stream_options") or "X-Stainless-Raw-Response" in (request.options.headers or ()):
         return False
-    if choice := os.environ.get(STREAM_USAGE_VARIABLE):
-        return choice.lower() in ("true", "1")
+    if (choice := switch_setting(STREAM_USAGE_VARIABLE)) is not None:
+        return choice
     return provider_at(request.client.base_url.host) == "openai"
 
 
