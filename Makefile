@@ -3,10 +3,13 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INTEGRATIONS := .cache/integrations
 CREWAI := .cache/crewai
+LOWEST := .cache/lowest
+RECORDING_TESTS := tests/clients tests/propagation tests/composition/test_live.py \
+	tests/governance/test_caps.py tests/governance/test_contracts.py tests/governance/test_payloads.py
 # Libraries import several times faster with their bytecode cached.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-local study test test-integrations lint lint-page graph benchmarks
+.PHONY: demo demo-local study test test-integrations test-lowest test-packaging lint lint-page graph benchmarks
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tollgraph needs Python 3.11+: make PYTHON=python3.11")'
@@ -24,6 +27,14 @@ $(INTEGRATIONS)/ready $(CREWAI)/ready: pyproject.toml $(wildcard tests/integrati
 	$(BIN)/uv pip install --quiet --python $(@D) --editable . --requirement $(REQUIREMENTS)
 	@touch $@
 
+# The floors are worked out alone, since a resolver would raise them to suit the test tools.
+$(LOWEST)/ready: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip compile --quiet --python $(@D) --resolution lowest-direct --no-deps pyproject.toml > $(@D)/floors.txt
+	grep -E '^(anthropic|openai)==' constraints.txt >> $(@D)/floors.txt
+	$(BIN)/uv pip install --quiet --python $(@D) --constraint $(@D)/floors.txt --editable '.[test]'
+	@touch $@
+
 # Runs the support example against a scripted model, and prints its report.
 demo: $(VENV)/ready
 	@rm -rf .cache/demo
@@ -38,11 +49,21 @@ study: $(VENV)/ready
 	$(BIN)/python -m examples.study
 
 test: $(VENV)/ready
-	$(BIN)/pytest -q -n auto --dist loadscope --ignore tests/integrations
+	$(BIN)/pytest -q -n auto --dist loadscope --ignore tests/integrations --ignore tests/packaging
 
 test-integrations: $(INTEGRATIONS)/ready $(CREWAI)/ready
 	$(CREWAI)/bin/pytest -q --disable-warnings tests/integrations/test_crewai*.py
 	$(INTEGRATIONS)/bin/pytest -q --disable-warnings -n auto --dist loadscope tests/integrations
+
+# The recording tests, at the lowest versions that pyproject.toml allows.
+# The start-up test is left out because OpenTelemetry 1.34 itself imports asyncio.
+test-lowest: $(LOWEST)/ready
+	$(LOWEST)/bin/pytest -q --disable-warnings -n auto --dist loadscope $(RECORDING_TESTS) \
+		-k 'not test_start_up_loads_nothing_heavy'
+
+# Builds and installs tollgraph-slim, so it needs a package index.
+test-packaging: $(VENV)/ready
+	$(BIN)/pytest -q tests/packaging
 
 lint: $(VENV)/ready
 	$(BIN)/ruff check .
