@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
 from tollgraph.ingest.dialects.translate import Translator
+from tollgraph.ingest.formats.otlp_limits import Tally, TooMany
 from tollgraph.ingest.formats.values import MALFORMED, Skip, bad_span
 from tollgraph.ingest.model import RawSpan, Span
 from tollgraph.server.refusals import Reason, Refusal, too_large
 
-Decode = Callable[[bytes, Skip], list[RawSpan]]
+Decode = Callable[[bytes, Skip, Tally], list[RawSpan]]
 
 
 @dataclass
@@ -36,7 +37,13 @@ class Export:
                 body = gzip.GzipFile(fileobj=io.BytesIO(body)).read(limit_bytes + 1)
             if len(body) > limit_bytes:
                 raise too_large(limit_bytes)
-            raws = self.decode(body, self.reject_span) if body else []
+            raws = self.decode(body, self.reject_span, Tally()) if body else []
+        except TooMany as excess:
+            raise Refusal(
+                Reason.TOO_LARGE,
+                f"The request has {excess}. Send smaller batches: lower OTEL_BSP_MAX_EXPORT_BATCH_SIZE, "
+                "or send_batch_max_size in a Collector.",
+            ) from None
         except (ValueError, OSError, EOFError, zlib.error) as error:
             raise Refusal(Reason.MALFORMED, f"The request is unreadable: {_brief(str(error))}.") from None
         spans = []

@@ -7,6 +7,7 @@ from typing import Any
 import grpc
 
 from tollgraph.ingest.formats import otlp_protobuf
+from tollgraph.server import connections
 from tollgraph.server.access import Access
 from tollgraph.server.export import Export
 from tollgraph.server.intake import UPLOAD_TIMEOUT_S, Intake, Reserve
@@ -37,10 +38,19 @@ class GrpcServices:
             )
             for signal, service in _SERVICES.items()
         ]
+        idle_ms = round(connections.IDLE_TIMEOUT_S * 1000)
         options = [
             ("grpc.max_receive_message_length", self._intake.max_request_bytes),
             # By default gRPC shares a busy port, and the two servers each get some of the traffic.
             ("grpc.so_reuseport", 0),
+            ("grpc.max_allowed_incoming_connections", connections.most_per_port()),
+            ("grpc.server_handshake_timeout_ms", idle_ms),
+            ("grpc.max_connection_idle_ms", idle_ms),
+            # An idle peer is only asked to leave. One that has stalled is found by a ping that it does not answer.
+            ("grpc.keepalive_permit_without_calls", 1),
+            ("grpc.keepalive_time_ms", idle_ms // 2),
+            ("grpc.keepalive_timeout_ms", idle_ms // 2),
+            ("grpc.http2.ping_timeout_ms", idle_ms),
         ]
         return grpc.aio.server(handlers=handlers, options=options)
 

@@ -12,6 +12,7 @@ from google.protobuf.message import Message
 
 from tollgraph.ingest.formats import otlp_json, otlp_protobuf
 from tollgraph.server.access import Access
+from tollgraph.server.connections import HttpConnections
 from tollgraph.server.export import Export
 from tollgraph.server.intake import UPLOAD_TIMEOUT_S, Intake, Reserve
 from tollgraph.server.live_page import LivePage
@@ -30,7 +31,8 @@ _PAGE = "/"
 
 
 class HttpRoutes:
-    def __init__(self, intake: Intake, access: Access, page: LivePage) -> None:
+    def __init__(self, intake: Intake, access: Access, page: LivePage, connections: HttpConnections) -> None:
+        self._connections = connections
         self._intake = intake
         self._access = access
         self._live_page = page
@@ -62,7 +64,8 @@ class HttpRoutes:
 
         @web.middleware
         async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-            return await self._guard(request, handler)
+            with self._connections.busy(request.protocol):
+                return await self._guard(request, handler)
 
         app = web.Application(middlewares=[guard])
         app.add_routes(

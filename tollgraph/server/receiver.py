@@ -13,11 +13,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import grpc
-from aiohttp import web
 
 from tollgraph.config.schema import Config
 from tollgraph.errors import TollgraphError
 from tollgraph.server.access import Access
+from tollgraph.server.connections import HttpConnections, raise_file_limit
 from tollgraph.server.intake import MAX_REQUEST_BYTES, Intake
 from tollgraph.server.live_page import LivePage
 from tollgraph.server.monitor import logger
@@ -60,6 +60,7 @@ class Receiver:
                 ready(ports)
                 await stop.wait()
 
+        raise_file_limit()
         asyncio.run(serve())
 
     @asynccontextmanager
@@ -82,11 +83,15 @@ class Receiver:
         listener = stack.enter_context(self._bind(self.ports.http, "--port"))
         page = LivePage(self.store, self.config)
         stack.callback(page.close)
-        runner = HttpRoutes(intake, self.access, page).runner(_CLOSE_S)
+        connections = HttpConnections(intake.monitor)
+        runner = HttpRoutes(intake, self.access, page, connections).runner(_CLOSE_S)
         await runner.setup()
         stack.push_async_callback(runner.cleanup)
         tls = self.access.tls
-        await web.SockSite(runner, listener, ssl_context=tls.context if tls else None).start()
+        assert runner.server is not None
+        await stack.enter_async_context(
+            connections.accepting(listener, runner.server, tls.context if tls else None)
+        )
         return int(listener.getsockname()[1])
 
     async def _start_grpc(self, intake: Intake, stack: AsyncExitStack) -> int:

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from tollgraph.ingest.formats import times, values
+from tollgraph.ingest.formats.otlp_limits import EVENTS, RESOURCES, SCOPES, SPANS, Tally
 from tollgraph.ingest.formats.values import Record, Skip
 from tollgraph.ingest.model import Attributes, RawEvent, RawSpan
 
@@ -92,24 +93,26 @@ _OUTLINE = msgspec.json.Decoder(_Request[msgspec.Raw])
 _SPAN = msgspec.json.Decoder(_Span)
 
 
-def decode(body: bytes, skip: Skip) -> list[RawSpan]:
-    """The spans of one export request. Raises ValueError if it is not one."""
-    spans = decode_clean(body, skip)
+def decode(body: bytes, skip: Skip, tally: Tally | None = None) -> list[RawSpan]:
+    """The spans of one export request. Raises ValueError if it is not one. A tally limits its size."""
+    if tally:
+        tally.add_json_fields(body)
+    spans = decode_clean(body, skip, tally)
     if spans is not None:
         return list(spans)
     request = values.parse_json(body)
     if not isinstance(request, dict):
         raise ValueError("an export request is a JSON object")
-    return read(values.folded(request), skip)
+    return read(values.folded(request), skip, tally)
 
 
-def decode_clean(body: bytes, skip: Skip) -> Iterator[RawSpan] | None:
+def decode_clean(body: bytes, skip: Skip, tally: Tally | None = None) -> Iterator[RawSpan] | None:
     """The fast path, which builds no dictionaries. None unless the request is as the spec has it."""
     try:
         request = _OUTLINE.decode(body)
     except (ValueError, RecursionError):
         return None
-    return _spans(request, skip) if request.resource_spans else None
+    return _spans(request, skip, tally) if request.resource_spans else None
 
 
 def matches(record: Record) -> bool:
@@ -117,12 +120,12 @@ def matches(record: Record) -> bool:
     return "resourcespans" in record or any(key.endswith("Spans") for batch in batches for key in batch)
 
 
-def read(record: Record, skip: Skip) -> list[RawSpan]:
+def read(record: Record, skip: Skip, tally: Tally | None = None) -> list[RawSpan]:
     batches = values.first(record, "resourcespans", "batches")
     try:
-        if any("scope_spans" in batch for batch in values.objects(batches)):
+        if isinstance(batches, list) and any("scope_spans" in batch for batch in values.objects(batches)):
             batches = _camel_case(batches)
-        return list(_spans(msgspec.convert({"resourceSpans": batches}, _Request[Any]), skip))
+        return list(_spans(msgspec.convert({"resourceSpans": batches}, _Request[Any]), skip, tally))
     except msgspec.ValidationError as error:
         raise ValueError(str(error)) from None
     except RecursionError:
@@ -137,7 +140,17 @@ def _camel_case(value: Any) -> Any:
     return value
 
 
-def _spans(request: _Request[Any], skip: Skip) -> Iterator[RawSpan]:
+def _count_outline(request: _Request[Any], tally: Tally) -> None:
+    tally.add(RESOURCES, len(request.resource_spans or ()))
+    for batch in request.resource_spans or ():
+        groups = batch.scope_spans or batch.instrumentation_library_spans or ()
+        tally.add(SCOPES, len(groups))
+        tally.add(SPANS, sum(len(group.spans or ()) for group in groups))
+
+
+def _spans(request: _Request[Any], skip: Skip, tally: Tally | None) -> Iterator[RawSpan]:
+    if tally:
+        _count_outline(request, tally)
     for batch in request.resource_spans or ():
         resource = _attributes(batch.resource.attributes) if batch.resource else {}
         for group in batch.scope_spans or batch.instrumentation_library_spans or ():
@@ -145,7 +158,10 @@ def _spans(request: _Request[Any], skip: Skip) -> Iterator[RawSpan]:
             scope_name = (scope and scope.name) or ""
             for span in group.spans or ():
                 try:
-                    yield _span(_typed(span), resource, scope_name)
+                    typed = _typed(span)
+                    if tally and (typed.events or typed.links):
+                        tally.add(EVENTS, len(typed.events or ()) + len(typed.links or ()))
+                    yield _span(typed, resource, scope_name)
                 except values.MALFORMED as error:
                     skip(values.bad_span(error, values.mapping(_untyped(span)).get("spanId")))
 
@@ -160,7 +176,9 @@ def _typed(span: Any) -> _Span:
 
 
 def _untyped(span: Any) -> Any:
-    return bytes(span).decode(errors="replace") if type(span) is msgspec.Raw else span
+    if type(span) is msgspec.Raw:
+        return bytes(span).decode(errors="replace")
+    return span if isinstance(span, dict) else None
 
 
 def _span(span: _Span, resource: Attributes, scope: str) -> RawSpan:

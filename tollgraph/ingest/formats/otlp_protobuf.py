@@ -7,18 +7,21 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from tollgraph.ingest.formats import values
+from tollgraph.ingest.formats.otlp_limits import NOT_PROTOBUF, Tally
 from tollgraph.ingest.formats.values import Skip
 from tollgraph.ingest.model import Attributes, RawEvent, RawSpan
 
 _STATUS_ERROR = 2
 
 
-def decode(body: bytes, skip: Skip) -> list[RawSpan]:
-    """The spans of one export request. Raises ValueError if it is not one."""
+def decode(body: bytes, skip: Skip, tally: Tally | None = None) -> list[RawSpan]:
+    """The spans of one export request. Raises ValueError if it is not one. A tally limits its size."""
+    if tally:
+        tally.add_protobuf(body)
     try:
         request = ExportTraceServiceRequest.FromString(body)
     except (DecodeError, UnicodeDecodeError):
-        raise ValueError("it is not valid OTLP protobuf") from None
+        raise ValueError(NOT_PROTOBUF) from None
     spans = []
     for batch in request.resource_spans:
         resource = _attributes(batch.resource.attributes)
