@@ -42,6 +42,7 @@ _NAMES = """
 COLUMNS = {
     names[0]: [values.fold(name) for name in names] for names in map(str.split, _NAMES.strip().splitlines())
 }
+SPELLINGS = {values.fold(name): name for name in _NAMES.split()}
 COUNTS = [column for column in COLUMNS if column.endswith("_tokens")]
 _USAGE = {*COLUMNS["input_tokens"], *COLUMNS["output_tokens"]}
 _PARENTS = {"parentid", "parentspanid", "parentrunid"}

@@ -8,6 +8,7 @@ from typing import Any
 
 from tollgraph.errors import TollgraphError
 from tollgraph.ingest.formats import call_columns, times, values
+from tollgraph.ingest.formats.call_labels import Labels, is_text
 from tollgraph.ingest.formats.call_spans import Call, request_spans
 from tollgraph.ingest.formats.values import Record
 from tollgraph.ingest.model import RawSpan
@@ -27,6 +28,7 @@ class CallTable:
         self._day_first: set[bool | None] = set()
         self._dated = False
         self._agents: dict[str, str] = {}
+        self._labels = Labels()
 
     def add(self, record: Record) -> None:
         record = call_columns.with_usage(record)
@@ -38,11 +40,13 @@ class CallTable:
                 "totals, and parent rows with no model, are left out, since they repeat other rows"
             )
             return
+        labels = self._labels.candidates(record, cells)
         for column in cells.keys() & {"agent", "caller"}:
+            labels[column] = [(name, self._first_spelling(str(agent))) for name, agent in labels[column]]
             cells[column] = self._first_spelling(str(cells[column]))
         if self._rows is None:
             self._rows = sqlite3.connect("")
-            self._rows.execute("CREATE TABLE calls (request, line, cells, kept)")
+            self._rows.execute("CREATE TABLE calls (request, line, cells, extras)")
             self._describe_columns(record)
         self._read_numbers(cells)
         if call_columns.leaves_out_cache(record) and "input_tokens" in cells:
@@ -52,7 +56,8 @@ class CallTable:
         kept = {name: call_columns.cell(record.get(values.fold(name))) for name in self._keep}
         text = json.dumps(cells)
         # Equal rows with no request must meet too, to be numbered.
-        row = (str(cells.get("trace_id", text)), self._notes.line, text, json.dumps(kept))
+        request = labels["trace_id"][0][1] if labels.get("trace_id") else text
+        row = (str(request), self._notes.line, text, json.dumps([kept, labels]))
         self._rows.execute("INSERT INTO calls VALUES (?, ?, ?, ?)", row)
 
     def _first_spelling(self, agent: str) -> str:
@@ -76,7 +81,8 @@ class CallTable:
                 if cells[column] is None:
                     del cells[column]
                     kind = "a count" if whole else "a plain number"
-                    self._notes.doubt(f"{column} is {values.shown(value)}, which is not {kind}")
+                    seen = "text" if is_text(str(value)) else values.shown(value)
+                    self._notes.doubt(f"{column} is {seen}, which is not {kind}")
 
     def spans(self) -> Iterator[list[RawSpan]]:
         if self._rows is None:
@@ -86,26 +92,32 @@ class CallTable:
                 "it has no timestamp column, so its calls are dated by the file's last change, "
                 "and importing it again after a change can count them twice"
             )
+        for remark in self._labels.remarks():
+            self._notes.remark(remark)
         rows = self._rows.execute("SELECT * FROM calls ORDER BY request, rowid")
         for _, group in itertools.groupby(rows, key=lambda row: row[0]):
-            calls = [call for _, *row in group if (call := self._call(*row))]
-            if calls:
-                yield request_spans(calls)
+            # Where a column turned out to be text, rows that share a cell of it are not one request.
+            requests: dict[str, list[Call]] = {}
+            for _, *row in group:
+                if call := self._call(*row):
+                    requests.setdefault(str(call.cells.get("trace_id", "")), []).append(call)
+            yield from map(request_spans, requests.values())
 
     def close(self) -> None:
         if self._rows is not None:
             self._rows.close()
 
-    def _call(self, line: int, text: str, kept: str) -> Call | None:
+    def _call(self, line: int, text: str, extras: str) -> Call | None:
         self._notes.line = line
         cells = json.loads(text)
+        kept, labels = json.loads(extras)
         orders = self._day_first - {None}
         day_first = orders.pop() if len(orders) == 1 else None
         try:
             if not cells.keys() & {"model", "input_tokens", "output_tokens", "error", "status"}:
                 raise ValueError("it has no model and no usage")
-            start_ns = times.to_ns(cells.pop("timestamp", None), day_first)
-            end_ns = times.to_ns(cells.pop("end_time", None), day_first)
+            start_ns = _time(cells.pop("timestamp", None), day_first)
+            end_ns = _time(cells.pop("end_time", None), day_first)
             identity = f"{start_ns} {cells}"
             start_ns = start_ns if self._dated else self._undated_ns + line * 1000
             seconds = cells.get("duration_s") or cells.get("duration_ms", 0) / 1000
@@ -121,6 +133,17 @@ class CallTable:
         return Call(
             *period,
             identity,
-            cells,
-            {key: value for key, value in json.loads(kept).items() if value is not None},
+            self._labels.without_text(cells, labels),
+            {key: value for key, value in kept.items() if value is not None},
         )
+
+
+def _time(cell: Any, day_first: bool | None) -> int:
+    try:
+        return times.to_ns(cell, day_first)
+    except times.AmbiguousDate:
+        raise
+    except ValueError:
+        if is_text(str(cell)):
+            raise ValueError("it has text in place of a time") from None
+        raise

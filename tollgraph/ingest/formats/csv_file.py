@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TextIO
 
 from tollgraph.errors import TollgraphError
-from tollgraph.ingest.formats import call_columns, langfuse, phoenix, span_list, values
+from tollgraph.ingest.formats import call_columns, call_labels, langfuse, phoenix, span_list, values
 from tollgraph.ingest.formats.json_lines import is_comment
 from tollgraph.ingest.notes import Notes
 from tollgraph.ingest.streams import MAX_RECORD_BYTES, TOO_LARGE, WINDOWS_FALLBACK
@@ -38,7 +38,7 @@ def find_header(head: bytes, notes: Notes) -> Header | None:
         if any(kind.matches(record) for kind in (call_columns, phoenix, langfuse, span_list)):
             return header
     widest = max((header.columns for header in first_rows(head)), key=len, default=[])
-    if len(widest) > 2 and all(len(name) < 40 for name in widest):
+    if len(widest) > 2 and all(len(name) < 40 and not call_labels.is_text(name) for name in widest):
         for name in widest:
             notes.saw("the fields", name)
     return None
