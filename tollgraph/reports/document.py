@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-# Line breaks, escape codes and the marks that reverse the direction of text.
+# Line breaks, escape codes and the marks that change the direction of text.
 _UNPRINTABLE = dict.fromkeys((*range(32), *range(127, 160), 8232, 8233), " ")
-_UNPRINTABLE |= dict.fromkeys((*range(8234, 8239), *range(8294, 8298)), "")
+_UNPRINTABLE |= dict.fromkeys((0x61C, 0x200E, 0x200F, *range(0x202A, 0x202F), *range(0x2066, 0x2070)), "")
 
 
 @dataclass

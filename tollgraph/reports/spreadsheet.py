@@ -9,13 +9,16 @@ from typing import Any
 from pydantic import BaseModel
 
 from tollgraph.conventions import TIERS
+from tollgraph.reports.document import printable
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, list):
         value = "; ".join(map(str, value))
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"  # or a spreadsheet would run it as a formula
+    if isinstance(value, str):
+        value = printable(value)
+        if value.lstrip().startswith(("=", "+", "-", "@")):
+            return f"'{value}"  # or a spreadsheet would run it as a formula
     if isinstance(value, float | Decimal):
         return f"{Decimal(str(value)).normalize():f}"
     return value
