@@ -30,9 +30,10 @@ class Host(NamedTuple):
     signal_all: bool = False  # nothing passes the signal on, so each process gets it, as under systemd
 
 
+# A worker that is still starting misses gunicorn's signal, and is killed only after the graceful timeout.
 _GUNICORN = (
     "gunicorn examples.hosts.web:wsgi --bind fd://{socket} --no-control-socket --workers 2 --preload "
-    "--max-requests {lifetime} --worker-class "
+    "--graceful-timeout 10 --max-requests {lifetime} --worker-class "
 )
 HOSTS = {
     "gunicorn sync": Host(_GUNICORN + "sync"),

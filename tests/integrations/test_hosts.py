@@ -21,18 +21,21 @@ def serve_and_check(host, folder, **settings):
         hosted(host, folder, server.url, lifetime=3, settings=settings) as app,
     ):
         answers = app.ask(QUESTIONS)
+        # A gevent worker serves on for up to a second past its lifetime.
+        while "gunicorn" in host.command and (folder / "log").read_text().count("Booting worker") <= 2:
+            assert len(answers) < 1_000, "no worker was replaced"
+            answers += app.ask(QUESTIONS)
     log = (folder / "log").read_text()
     print(log)
 
-    assert answers == ["billing is done."] * len(QUESTIONS)
-    assert len(server.ledger) == 2 * len(QUESTIONS)
+    asked = len(answers)
+    assert set(answers) == {"billing is done."}
+    assert len(server.ledger) == 2 * asked
     recording = Recording(folder / "store")
     ours = recording.spans()
-    report = checked_report(recording, server, requests=len(QUESTIONS))
-    assert edges(report) == {(USER, "triage"): len(QUESTIONS), ("triage", "billing"): len(QUESTIONS)}
+    report = checked_report(recording, server, requests=asked)
+    assert edges(report) == {(USER, "triage"): asked, ("triage", "billing"): asked}
     assert "Traceback" not in log
-    if "gunicorn" in host.command:
-        assert log.count("Booting worker") > 2
     traces = [trace for payload in app.datadog_payloads for trace in msgpack.unpackb(payload)]
     return ours, [span for trace in traces for span in trace]
 
@@ -59,13 +62,14 @@ def test_beside_ddtrace_both_tracers_have_whole_traces(launcher, tracing, tmp_pa
 
     names = {span["span_id"]: span["resource"] for span in theirs} | {0: None}
     nesting = Counter((names[span.get("parent_id", 0)], span["resource"]) for span in theirs)
+    requests = [span for span in ours if span.name == "request"]
     for pair in [
         ("handle", "escalate"),
         ("handle", "createChatCompletion"),
         ("escalate", "createChatCompletion"),
     ]:
-        assert nesting[pair] == len(QUESTIONS), nesting
-    assert {names[int(span.parent, 16)] for span in ours if span.name == "request"} == {"handle"}
+        assert nesting[pair] == len(requests), nesting
+    assert {names[int(span.parent, 16)] for span in requests} == {"handle"}
 
 
 def test_traces_that_ddtrace_samples_out_are_still_billed(tmp_path):
@@ -76,5 +80,7 @@ def test_traces_that_ddtrace_samples_out_are_still_billed(tmp_path):
     }
 
 
-def test_beside_ddtrace_requests_under_no_span_of_the_apps_stay_apart(tmp_path):
-    serve_and_check(under("ddtrace-run", HOSTS["process pool"]), tmp_path)
+@pytest.mark.parametrize("name", ["process pool", "uvicorn"])
+def test_workers_that_ddtraces_own_signal_handler_ends_lose_nothing(name, tmp_path):
+    """In the pool, requests also lie under no span of the app's, and must still stay apart."""
+    serve_and_check(under("ddtrace-run", HOSTS[name]), tmp_path)
