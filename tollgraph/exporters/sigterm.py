@@ -78,9 +78,9 @@ def uninstall() -> None:
     with _lock, suppress(ValueError):
         if catcher := _catcher:
             catcher.connect(False)
+            _catcher = None  # first, or putting the default back would install it again
             if catcher.is_installed:
                 _set_handler(signal.SIGTERM, signal.SIG_DFL)
-            _catcher = None
 
 
 def hold(exporter: object) -> None:

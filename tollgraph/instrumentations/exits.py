@@ -28,7 +28,8 @@ def install(patches: Patches) -> None:
     for name in ("_exit", "execv", "execve"):
         patches.wrap("os", name, _flush_first)
     patches.wrap("signal", "raise_signal", _raise_signal)
-    patches.wrap("signal", "signal", sigterm.set_signal)
+    # Beneath `signal`, so that copies of that module, such as ddtrace keeps, come through here too.
+    patches.wrap("_signal", "signal", sigterm.set_signal)
     patches.wrap("signal", "getsignal", sigterm.getsignal)
     sigterm.install(flush_for_exit)
     patches.on_undo(sigterm.uninstall)
