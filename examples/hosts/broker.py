@@ -8,7 +8,7 @@ from celery import Celery
 
 for folder in ("messages", "results"):
     Path(folder).mkdir(exist_ok=True)
-app = Celery(broker="filesystem://", backend=Path("results").absolute().as_uri())
+app = Celery(broker="filesystem://", backend=f"file://{Path.cwd()}/results")
 app.conf.broker_transport_options = {
     "data_folder_in": "messages",
     "data_folder_out": "messages",
