@@ -190,3 +190,15 @@ def test_a_wrong_address_is_named(monkeypatch, written):
 
     assert result.exit_code == 2
     assert f"Cannot reach a Dask scheduler at {address}" in result.stderr
+
+
+@pytest.mark.parametrize("where", ["store", "s3://traces/damaged"])
+def test_a_damaged_span_file_is_named(address, where):
+    store = fill(Store(where), IN_ORDER, 100)
+    file = store.files()[0]
+    sound = store.path(file).read_bytes()
+    store.folder.write(file.name, sound.replace(b"parquet-cpp", b"qarquet-cpp"))
+    with pytest.raises(TollgraphError, match=f"{where}/{file.name}: it is damaged"):
+        profile(store, cluster=address)
+    store.folder.write(file.name, sound)
+    assert bill(profile(store, cluster=address)) == bill_of(24)
