@@ -16,7 +16,7 @@ from tollgraph.exporters.background import importing
 from tollgraph.exporters.target import TOKEN_VARIABLE, Target
 
 # After this long without an answer, an exit no longer waits for the collector.
-STALLED_SECONDS = 2
+STALLED_SECONDS = 1
 _BUSY_STATUSES = (429, 502, 503, 504)
 _MAX_ANSWER_BYTES = 1 << 16
 _GRPC_METHODS = {
