@@ -4,8 +4,10 @@ BIN := $(VENV)/bin
 INTEGRATIONS := .cache/integrations
 CREWAI := .cache/crewai
 LOWEST := .cache/lowest
+# Without the two slowest files, which `make test` runs.
 RECORDING_TESTS := tests/clients tests/propagation tests/composition/test_live.py \
-	tests/governance/test_caps.py tests/governance/test_contracts.py tests/governance/test_payloads.py
+	tests/governance/test_caps.py tests/governance/test_contracts.py \
+	--ignore tests/clients/test_memory.py --ignore tests/clients/test_exits.py
 # Libraries import several times faster with their bytecode cached.
 unexport PYTHONDONTWRITEBYTECODE
 
