@@ -7,7 +7,7 @@ import msgspec
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks.generate import Ledger, traffic
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 Row = dict[str, Any]
 

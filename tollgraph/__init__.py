@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from tollgraph.api import Traces as Traces
     from tollgraph.api import load as load
-    from tollgraph.errors import TollgraphError as TollgraphError
     from tollgraph.experiments.judges import contains as contains
     from tollgraph.experiments.judges import exact_match as exact_match
     from tollgraph.experiments.runner import run_variants as run_variants
@@ -17,8 +16,11 @@ if TYPE_CHECKING:
     from tollgraph.exporters.destinations import flush as flush
     from tollgraph.instrumentations.registry import instrument as instrument
     from tollgraph.instrumentations.registry import uninstrument as uninstrument
-    from tollgraph.tracer.governing import cap as cap
-    from tollgraph.tracer.governing import contract as contract
+    from tollgraph.limits.errors import CapExceeded as CapExceeded
+    from tollgraph.limits.errors import ContractViolation as ContractViolation
+    from tollgraph.limits.switch import cap as cap
+    from tollgraph.limits.switch import contract as contract
+    from tollgraph.model.errors import TollgraphError as TollgraphError
     from tollgraph.tracer.propagation import extract as extract
     from tollgraph.tracer.propagation import inject as inject
     from tollgraph.tracer.public import agent as agent
@@ -26,21 +28,19 @@ if TYPE_CHECKING:
     from tollgraph.tracer.public import model_call as model_call
     from tollgraph.tracer.public import request as request
     from tollgraph.tracer.public import tool as tool
-    from tollgraph.tracer.stops import CapExceeded as CapExceeded
-    from tollgraph.tracer.stops import ContractViolation as ContractViolation
 
 _MODULES = {
     "api": ["Traces", "load"],
-    "errors": ["TollgraphError"],
+    "model.errors": ["TollgraphError"],
     "experiments.judges": ["contains", "exact_match"],
     "experiments.runner": ["run_variants"],
     "experiments.single": ["single_call"],
     "exporters.destinations": ["flush"],
     "instrumentations.registry": ["instrument", "uninstrument"],
-    "tracer.governing": ["cap", "contract"],
+    "limits.switch": ["cap", "contract"],
     "tracer.propagation": ["extract", "inject"],
     "tracer.public": ["agent", "handoff", "model_call", "request", "tool"],
-    "tracer.stops": ["CapExceeded", "ContractViolation"],
+    "limits.errors": ["CapExceeded", "ContractViolation"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 _NEED_FULL_PACKAGE = {"Traces", "load", "run_variants"}
@@ -49,7 +49,7 @@ __all__ = sorted(_HOMES)
 
 def _load(name: str) -> Any:
     if name in _NEED_FULL_PACKAGE:
-        from tollgraph.errors import is_slim, needs_full_package
+        from tollgraph.model.errors import is_slim, needs_full_package
 
         # Fails when it is called and no sooner, since `import *` and tools such as freezegun read every name.
         def refuse(*args: Any, **kwargs: Any) -> None:

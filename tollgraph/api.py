@@ -3,24 +3,24 @@
 from collections.abc import Sequence
 from typing import Any
 
-from tollgraph.analysis.advice import Advice, advise
-from tollgraph.analysis.breakeven import Breakeven, breakeven
-from tollgraph.analysis.budgets import Check, check_budgets
-from tollgraph.analysis.compare import Comparison, compare
-from tollgraph.analysis.diff import Diff
-from tollgraph.analysis.doctor import Checkup, check_up
-from tollgraph.analysis.prices import Prices, resolved_prices
-from tollgraph.analysis.report import Report, build_report
-from tollgraph.analysis.request import COSTLIEST, RequestDetail, request_detail
-from tollgraph.analysis.sides import diff_named, diff_periods
-from tollgraph.analysis.snapshot import Snapshot, take_snapshot
-from tollgraph.analysis.whatif import WhatIf, what_if
+from tollgraph.analysis.baseline.compare import Comparison, compare
+from tollgraph.analysis.bill.doctor import Checkup, check_up
+from tollgraph.analysis.bill.prices import Prices, resolved_prices
+from tollgraph.analysis.bill.report import Report, build_report
+from tollgraph.analysis.bill.request import COSTLIEST, RequestDetail, request_detail
+from tollgraph.analysis.breakeven.verdict import Breakeven, breakeven
+from tollgraph.analysis.budgets.check import Check, check_budgets
+from tollgraph.analysis.history.diff import Diff
+from tollgraph.analysis.history.diff_arguments import diff_named, diff_periods
+from tollgraph.analysis.history.snapshot import Snapshot, take_snapshot
+from tollgraph.analysis.savings.advice import Advice, advise
+from tollgraph.analysis.savings.whatif import WhatIf, what_if
 from tollgraph.config.schema import load_config
-from tollgraph.conventions import BASELINE_VARIANT
+from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.profiles.filters import Filters, Moment, parse_moment
-from tollgraph.profiles.opening import Location, open_profile
+from tollgraph.profiles.loading import Location, open_profile
 from tollgraph.profiles.profile import Profile
-from tollgraph.profiles.querying import query
+from tollgraph.profiles.user_sql import query
 from tollgraph.reports.html.notebook import NotebookReport
 
 

@@ -13,7 +13,7 @@ def tollgraph_budget(request: pytest.FixtureRequest) -> Callable[..., AbstractCo
 
     Limits come from keywords such as `cost_usd=0.05`, else from tollgraph.toml.
     """
-    from tollgraph.errors import is_slim, needs_full_package
+    from tollgraph.model.errors import is_slim, needs_full_package
 
     if is_slim():
         pytest.fail(str(needs_full_package("tollgraph_budget")), pytrace=False)

@@ -11,8 +11,8 @@ from typing import Any
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from tollgraph.analysis.budgets import check_budgets
-from tollgraph.analysis.spending import scopes_seen
+from tollgraph.analysis.budgets.check import check_budgets
+from tollgraph.analysis.budgets.metrics import scopes_seen
 from tollgraph.config.budgets import EVERY_REQUEST, Budget
 from tollgraph.config.schema import Config, load_config, parse_config
 from tollgraph.config.source import FILE_NAME, find_config
@@ -20,7 +20,7 @@ from tollgraph.exporters.encoding import encode_line
 from tollgraph.exporters.scrub import Scrubber
 from tollgraph.instrumentations import registry
 from tollgraph.profiles.filters import Filters
-from tollgraph.profiles.opening import open_profile
+from tollgraph.profiles.loading import open_profile
 from tollgraph.profiles.profile import Profile
 from tollgraph.reports.screens.check import check_screen
 from tollgraph.reports.terminal import print_document

@@ -23,7 +23,7 @@ def main(file: str, store: str) -> None:
     parsing = _timed(lambda: _parse(file))
     # Only now: with these loaded, each garbage collection would slow `json.loads`.
     from tollgraph.config.schema import Config
-    from tollgraph.store.importing import import_paths
+    from tollgraph.store.imports.files import import_paths
     from tollgraph.store.store import Store
 
     print(json.dumps([parsing, _timed(lambda: import_paths([file], Store(store), Config()))]))

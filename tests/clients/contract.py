@@ -10,7 +10,7 @@ import pytest
 import tollgraph
 from examples.model_server import Reply, ToolCall, Totals, Usage
 from tests.clients.driving import billed, calls_in, in_loop, stored_bytes, tokens_of
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 from tollgraph.tracer.guard import Enforced
 
 ANSWER = "This is a scripted answer."

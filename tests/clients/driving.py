@@ -11,7 +11,7 @@ from dataclasses import fields
 from pathlib import Path
 
 from examples.model_server import Totals
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 TOKENS = {
     "input_tokens": names.INPUT_TOKENS,

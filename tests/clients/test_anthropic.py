@@ -6,7 +6,7 @@ from examples.model_server import Reply, Usage
 from tests.clients.contract import ANSWER, both_ways, check_usage_shapes
 from tests.clients.driving import billed, calls_in, in_loop, reported, tokens_of
 from tests.clients.sdks import Messages
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 pytestmark = pytest.mark.usefixtures("recording", "quiet")
 

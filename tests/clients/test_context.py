@@ -12,7 +12,7 @@ import pytest
 import tollgraph
 from tests.clients.driving import calls_in, in_loop, reported
 from tests.clients.sdks import Chat
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 pytestmark = pytest.mark.usefixtures("recording", "quiet")
 

@@ -11,8 +11,8 @@ from tests.clients.collectors import over_grpc, over_http
 from tests.clients.driving import billed, calls_in, in_loop, stored_bytes
 from tests.clients.sdks import Chat
 from tests.support.recording import Recording
-from tollgraph import conventions as names
 from tollgraph.exporters.files import SpanFiles
+from tollgraph.model import conventions as names
 
 
 @pytest.fixture

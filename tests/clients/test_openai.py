@@ -16,7 +16,7 @@ from tests.clients.driving import (
     tokens_of,
 )
 from tests.clients.sdks import Chat, Responses
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 pytestmark = pytest.mark.usefixtures("recording", "quiet")
 HELLO = chat_messages("Hello")

@@ -10,7 +10,7 @@ from examples.model_server import Totals
 from tests.clients.contract import ENDLESS
 from tests.clients.driving import billed, calls_in, reported, run_app
 from tests.support.recording import Recording
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 ASK = """
 import sys, openai, tollgraph

@@ -14,7 +14,7 @@ from examples.model_server import Reply
 from tests.clients.contract import ANSWER, ENDLESS, both_ways
 from tests.clients.driving import Reader, billed, calls_in, chat_messages, in_loop, settled, tokens_of
 from tests.clients.sdks import Chat, Messages, Responses
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 pytestmark = pytest.mark.usefixtures("recording", "quiet")
 

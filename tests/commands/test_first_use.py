@@ -9,10 +9,10 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.graphs import PRICES_TOML, agent, call, request, stored
-from tollgraph.analysis.prices import ModelPrice, Prices
+from tollgraph.analysis.bill.prices import ModelPrice, Prices
 from tollgraph.cli.main import main
 from tollgraph.config.schema import parse_config
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 from tollgraph.reports.screens.prices import prices_screen
 
 

@@ -5,10 +5,10 @@ import pytest
 from pytest import approx
 
 from tests.comparison.traces import Call, Run, Traces
-from tollgraph.analysis.baseline import amplifications
-from tollgraph.analysis.report import build_report
-from tollgraph.analysis.request import request_detail
-from tollgraph.analysis.volume import volume_factor
+from tollgraph.analysis.baseline.amplification import amplifications
+from tollgraph.analysis.bill.report import build_report
+from tollgraph.analysis.bill.request import request_detail
+from tollgraph.analysis.savings.volume import volume_factor
 
 
 @pytest.fixture(scope="module")
@@ -88,5 +88,5 @@ def test_classes_add_up_and_large_ones_are_folded(tmp_path):
 
 
 def test_importing_the_report_does_not_load_the_bootstrap():
-    code = "import sys, tollgraph.analysis.report; sys.exit('tollgraph.analysis.statistics' in sys.modules)"
+    code = "import sys, tollgraph.analysis.bill.report; sys.exit('tollgraph.analysis.statistics.bootstrap' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], timeout=120).returncode == 0

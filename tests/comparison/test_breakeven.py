@@ -3,7 +3,7 @@ import io
 import pytest
 from pytest import approx
 
-from tollgraph.analysis.breakeven import breakeven, breakeven_from_numbers
+from tollgraph.analysis.breakeven.verdict import breakeven, breakeven_from_numbers
 from tollgraph.reports.screens.breakeven import breakeven_screen
 from tollgraph.reports.terminal import print_document
 

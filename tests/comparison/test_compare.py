@@ -4,8 +4,8 @@ import math
 import pytest
 from pytest import approx
 
-from tollgraph.analysis.compare import compare
-from tollgraph.errors import TollgraphError
+from tollgraph.analysis.baseline.compare import compare
+from tollgraph.model.errors import TollgraphError
 from tollgraph.reports.screens.compare import compare_screen
 from tollgraph.reports.terminal import print_document
 

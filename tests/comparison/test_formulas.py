@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 from pytest import approx
 
-from tollgraph.analysis.breakeven import breakeven_from_numbers as breakeven
+from tollgraph.analysis.breakeven.verdict import breakeven_from_numbers as breakeven
 from tollgraph.cli.main import main
 
 

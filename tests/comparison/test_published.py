@@ -4,8 +4,8 @@ import pytest
 from pytest import approx
 
 from tests.comparison.traces import Call, Run, Tool, Traces
-from tollgraph.analysis.breakeven import breakeven
-from tollgraph.analysis.compare import compare
+from tollgraph.analysis.baseline.compare import compare
+from tollgraph.analysis.breakeven.verdict import breakeven
 
 # Model, mean tokens in and out, and tasks solved of 1,000.
 CLASS_LEVEL = {

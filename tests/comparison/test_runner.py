@@ -12,12 +12,12 @@ from pytest import approx
 import tollgraph
 from examples.model_server import ModelServer, Reply, Usage
 from examples.study.__main__ import main as study
-from tollgraph.analysis.compare import compare
+from tollgraph.analysis.baseline.compare import compare
 from tollgraph.cli.main import main
-from tollgraph.errors import TollgraphError
 from tollgraph.experiments.judges import exact_match
 from tollgraph.experiments.runner import run_variants, schedule
 from tollgraph.experiments.single import single_call
+from tollgraph.model.errors import TollgraphError
 
 TASKS = [{"id": f"t{n}", "input": f"Say {n}", "expected": str(n)} for n in range(4)]
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from pytest import approx
 
-from tollgraph.analysis.confidence import paired_change, share_interval, student_t, unpaired_change
-from tollgraph.analysis.statistics import paired_ratio, unpaired_ratio
+from tollgraph.analysis.statistics.bootstrap import paired_ratio, unpaired_ratio
+from tollgraph.analysis.statistics.intervals import paired_change, share_interval, student_t, unpaired_change
 
 TRUE_RATIO = 3
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tollgraph.errors import TollgraphError
 from tollgraph.experiments.judges import contains, exact_match
 from tollgraph.experiments.tasks import read_tasks
+from tollgraph.model.errors import TollgraphError
 
 CSV = 'id,input,expected\n1,"Café, or tea?",tea\n2,2+2,4\n'
 LINES = '{"id": 1, "input": "Café, or tea?", "expected": "tea"}\n{"id": 2, "input": "2+2", "expected": "4"}\n'

@@ -6,10 +6,10 @@ import pytest
 
 import tollgraph
 from tests.composition.texts import agent, call, chain, prose, span, write
-from tollgraph.analysis.flow import state_flow
+from tollgraph.analysis.content.origins import state_flow
 from tollgraph.analysis.results import Period
 from tollgraph.reports.markdown import to_markdown
-from tollgraph.reports.screens.flow import flow_blocks
+from tollgraph.reports.screens.prompt_origins import flow_blocks
 
 ASK, A, B, C, D = (prose(name, size) for name, size in zip("?abcd", (100, 400, 400, 400, 400), strict=True))
 CONFIG = """

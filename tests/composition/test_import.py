@@ -7,12 +7,12 @@ import pytest
 
 import tollgraph
 from tests.composition.texts import agent, call, chain, prose, write
-from tollgraph.analysis.flow import state_flow
+from tollgraph.analysis.content.origins import state_flow
 from tollgraph.config.schema import Config
-from tollgraph.ingest import composing, reading
-from tollgraph.ingest.inputs import find_inputs
-from tollgraph.store import batching
-from tollgraph.store.importing import read_piece
+from tollgraph.ingest import prompt_origins, reading
+from tollgraph.ingest.files.inputs import find_inputs
+from tollgraph.store.imports import batching
+from tollgraph.store.imports.files import read_piece
 
 ASK, A, B = prose("ask", 100), prose("a", 300), prose("b", 200)
 STEPS = [("one", ASK, A), ("two", ASK + A, B)]
@@ -42,7 +42,7 @@ def test_the_order_of_spans_does_not_matter(tmp_path):
 @pytest.mark.parametrize("limit", [("MAX_HELD_SPANS", 16), ("MAX_HELD_CHARS", 8_000)])
 def test_traces_cross_tables_in_bounded_memory(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(batching, "_TABLE_SPANS", 32)
-    monkeypatch.setattr(composing, *limit)
+    monkeypatch.setattr(prompt_origins, *limit)
     pairs = [zip(chain(trace, STEPS), chain(trace + 100, STEPS), strict=True) for trace in range(1, 21)]
     path = write(tmp_path / "traces.jsonl", [one for pair in itertools.chain(*pairs) for one in pair])
 
@@ -54,7 +54,7 @@ def test_traces_cross_tables_in_bounded_memory(tmp_path, monkeypatch, limit):
 
 
 def test_traces_with_no_text_are_not_held(tmp_path, monkeypatch):
-    monkeypatch.setattr(composing.Composer, "_hold", lambda *_: pytest.fail("a span was held"))
+    monkeypatch.setattr(prompt_origins.Composer, "_hold", lambda *_: pytest.fail("a span was held"))
 
     assert compositions(write(tmp_path / "bare.jsonl", chain(1, [("one", "", None, 9)]))) == {}
 

@@ -10,9 +10,9 @@ from examples.support.models import Models
 from examples.support.run import run_scripted
 from examples.support.tickets import make_tickets
 from tests.composition.texts import prose
-from tollgraph.analysis.flow import state_flow
-from tollgraph.conventions import COMPOSITION
-from tollgraph.tracer import composition
+from tollgraph.analysis.content.origins import state_flow
+from tollgraph.model.conventions import COMPOSITION
+from tollgraph.prompts import origins
 
 OUTPUTS = {name: prose(name, 500) for name in ("research", "aside", "footnote", "drafter")}
 
@@ -101,7 +101,7 @@ def test_the_environment_sets_the_share(monkeypatch, value, printed):
 
 
 def test_a_request_past_the_limits_carries_on_unmeasured(recording, ask, monkeypatch):
-    monkeypatch.setattr(composition, "MAX_CALLS", 1)
+    monkeypatch.setattr(origins, "MAX_CALLS", 1)
     tollgraph.instrument(composition=1)
     with tollgraph.request() as request:
         answers = [ask(name, "Anything at all.") for name in OUTPUTS]

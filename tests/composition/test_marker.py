@@ -13,10 +13,10 @@ import tollgraph
 from examples.model_server import ModelServer, Reply, ToolCall
 from examples.support.models import Models
 from tests.composition.texts import agent, call, prose, span, write
-from tollgraph.analysis.flow import state_flow
+from tollgraph.analysis.content.origins import state_flow
 from tollgraph.cli.main import main
 from tollgraph.reports.markdown import to_markdown
-from tollgraph.reports.screens.flow import flow_blocks
+from tollgraph.reports.screens.prompt_origins import flow_blocks
 
 MARKER = "okapi7731"
 TEXT = f"{MARKER} {prose('text', 200)} {MARKER}"

@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.composition.texts import prose
-from tollgraph.tracer import composition
-from tollgraph.tracer.composition import Transcript
-from tollgraph.tracer.matching import Search, TooLarge, covered, squeezed
+from tollgraph.prompts import origins
+from tollgraph.prompts.matching import Search, TooLarge, covered, squeezed
+from tollgraph.prompts.origins import Transcript
 
 ASK, PLAN, DRAFT = prose("ask", 100), prose("plan", 400), prose("draft", 200)
 
@@ -144,10 +144,10 @@ def test_an_answer_is_compared_with_the_same_agents_last():
 
 def test_work_and_memory_are_bounded():
     with pytest.raises(TooLarge):
-        turn(Transcript(), 1, "x" * (composition.MAX_TEXT_CHARS + 1))
+        turn(Transcript(), 1, "x" * (origins.MAX_TEXT_CHARS + 1))
     with pytest.raises(TooLarge):
         after("a" * 8, "a" * 900_000)
-    for output, calls in (("", composition.MAX_CALLS), ("y" * 300_000, 3)):
+    for output, calls in (("", origins.MAX_CALLS), ("y" * 300_000, 3)):
         transcript = Transcript()
         for call_id in range(calls):
             turn(transcript, call_id, ASK, output)

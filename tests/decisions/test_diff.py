@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from tests.support.graphs import PRICES, agent, call, micro, profile_of, request
-from tollgraph.analysis.diff import diff
-from tollgraph.analysis.sides import diff_named, diff_periods
-from tollgraph.analysis.snapshot import read_snapshot, take_snapshot
-from tollgraph.errors import TollgraphError
+from tollgraph.analysis.history.diff import diff
+from tollgraph.analysis.history.diff_arguments import diff_named, diff_periods
+from tollgraph.analysis.history.snapshot import read_snapshot, take_snapshot
+from tollgraph.model.errors import TollgraphError
 from tollgraph.reports.screens.diff import diff_screen
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.graphs import PRICES_TOML, agent, call, profile_of, request
-from tollgraph.analysis.review import propose
+from tollgraph.analysis.history.retrace import propose
 
 APP = """
 import os, tollgraph

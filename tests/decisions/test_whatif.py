@@ -7,13 +7,13 @@ from examples.support.design import DESIGNS, Design
 from examples.support.run import run_scripted
 from examples.support.tickets import make_tickets
 from tests.support.graphs import PRICES, agent, call, micro, profile_of, request, worked_example
-from tollgraph.analysis.advice import advise
-from tollgraph.analysis.sides import diff_named
-from tollgraph.analysis.whatif import what_if
+from tollgraph.analysis.history.diff_arguments import diff_named
+from tollgraph.analysis.savings.advice import advise
+from tollgraph.analysis.savings.whatif import what_if
 from tollgraph.config.schema import Config
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.filters import Filters
-from tollgraph.profiles.opening import open_profile
+from tollgraph.profiles.loading import open_profile
 
 
 @pytest.fixture(scope="module")

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.graphs import agent, call, micro, profile_of, request
-from tollgraph.analysis.whatif import what_if
-from tollgraph.errors import TollgraphError
+from tollgraph.analysis.savings.whatif import what_if
+from tollgraph.model.errors import TollgraphError
 from tollgraph.reports.screens.whatif import whatif_screen
 
 

@@ -1,8 +1,8 @@
 """Building a raw span from a few attributes, and translating it."""
 
 from tollgraph.config.schema import Config
-from tollgraph.ingest.dialects.translate import Translator
 from tollgraph.ingest.model import RawEvent, RawSpan
+from tollgraph.ingest.translate import Translator
 
 CHAT = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "small"}
 

@@ -10,9 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.dialects.spans import CHAT, raw_span, tokens, translate, under, usage, who
-from tollgraph import conventions
-from tollgraph.ingest.dialects import detect
-from tollgraph.ingest.dialects.content import content_of
+from tollgraph.ingest import detect_dialect
+from tollgraph.ingest.attributes.content import content_of
+from tollgraph.model import conventions
 from tollgraph.store.schema import to_table
 
 AGENT = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": "billing"}
@@ -162,7 +162,7 @@ WORDS = sorted(
         *(name for name in vars(conventions).values() if isinstance(name, str)),
         *(
             word
-            for file in Path(detect.__file__).parent.glob("*.py")
+            for file in Path(detect_dialect.__file__).parent.glob("*.py")
             for word in re.findall(r'"([\w.: -]{1,60})"', file.read_text())
         ),
     }
@@ -182,7 +182,7 @@ CALLS = [
     {"langfuse.observation.type": "generation", "langfuse.observation.model.name": "m"},
     {"mlflow.spanType": "LLM"},
     {"ai.operationId": "ai.generateText.doGenerate", "ai.usage.inputTokens": 1},
-    *(CHAT | dict.fromkeys(dialect.markers[:1], "x") for dialect in detect.DIALECTS),
+    *(CHAT | dict.fromkeys(dialect.markers[:1], "x") for dialect in detect_dialect.DIALECTS),
 ]
 
 
@@ -190,7 +190,7 @@ CALLS = [
 @given(st.sampled_from(CALLS), values, st.booleans(), st.randoms(use_true_random=True))
 def test_any_attributes_give_a_storable_span(base, value, as_json, random):
     value = json.dumps(value, default=repr) if as_json else value
-    others = [word for word in WORDS if word not in detect._MARKERS and word != "logfire.span_type"]
+    others = [word for word in WORDS if word not in detect_dialect._MARKERS and word != "logfire.span_type"]
     attributes = (
         dict.fromkeys(random.sample(others, len(others) // 2) + random.sample(WORDS, 5), value) | base
     )

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.dialects.spans import CHAT, tokens, translate, usage
-from tollgraph.ingest.dialects.caveats import CAVEATS
+from tollgraph.ingest.attributes.caveats import CAVEATS
 
 UNKNOWN = (None,) * 5
 

@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 
 from tollgraph.config.schema import Config
 from tollgraph.ingest import reading
-from tollgraph.ingest.inputs import find_inputs
+from tollgraph.ingest.files.inputs import find_inputs
 from tollgraph.ingest.notes import Notes
-from tollgraph.store.importing import import_paths
+from tollgraph.store.imports.files import import_paths
 from tollgraph.store.store import Store
 
 TRACE = "0af7651916cd43dd8448eb211c80319c"

@@ -21,11 +21,11 @@ from tests.formats.samples import (
     phoenix_span,
     write,
 )
-from tollgraph.errors import TollgraphError
-from tollgraph.ingest import reading, streams
-from tollgraph.ingest.formats import json_documents
-from tollgraph.ingest.inputs import find_inputs
+from tollgraph.ingest import reading
+from tollgraph.ingest.files import json_documents, streams
+from tollgraph.ingest.files.inputs import find_inputs
 from tollgraph.ingest.notes import Notes
+from tollgraph.model.errors import TollgraphError
 
 SAVED_AS = {
     "bom": lambda text: text.encode("utf-8-sig"),

@@ -2,7 +2,7 @@ import pytest
 
 from tests.formats.samples import SECOND, START, as_csv, as_lines, as_parquet, ids, imported, iso
 from tollgraph.config.schema import Config
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 
 HEADER = "timestamp,request_id,model,input_tokens,output_tokens\n"
 

@@ -10,10 +10,10 @@ from click.testing import CliRunner
 from tests.formats.samples import as_lines, as_parquet, ids, imported, otlp_lines, stored, write
 from tollgraph.cli.main import main
 from tollgraph.config.schema import Config
-from tollgraph.errors import TollgraphError
 from tollgraph.ingest import reading
-from tollgraph.store import batching
-from tollgraph.store.importing import import_paths
+from tollgraph.model.errors import TollgraphError
+from tollgraph.store.imports import batching
+from tollgraph.store.imports.files import import_paths
 from tollgraph.store.store import Store
 
 

@@ -11,8 +11,8 @@ import tollgraph
 from examples.model_server import ModelServer, Reply, Usage
 from tests.governance.traffic import call, codes, run
 from tollgraph import CapExceeded
-from tollgraph.tracer import governing
-from tollgraph.tracer.arrivals import arrivals
+from tollgraph.limits import switch
+from tollgraph.limits.edges import arrivals
 
 QUESTION = {"model": "small", "messages": [{"role": "user", "content": "Hello"}]}
 
@@ -131,7 +131,7 @@ def test_nothing_is_kept_of_finished_requests(governed):
     tollgraph.cap(calls=1, enforce=True)
     tollgraph.contract("(user) -> a", max_rounds=1)
     gc.collect()
-    tables = governing._caps._accounts, arrivals._histories, arrivals._by_run
+    tables = switch._caps._accounts, arrivals._histories, arrivals._by_run
     before = list(map(len, tables))
     for _ in range(20):
         with suppress(CapExceeded), tollgraph.request():

@@ -8,13 +8,13 @@ from click.testing import CliRunner
 
 import tollgraph
 from tests.governance.traffic import PRICES, call, run
-from tollgraph.analysis.budgets import check_budgets
-from tollgraph.analysis.drafting import draft
-from tollgraph.analysis.violations import contract_results
+from tollgraph.analysis.budgets.check import check_budgets
+from tollgraph.analysis.budgets.drafting import draft
+from tollgraph.analysis.budgets.violations import contract_results
 from tollgraph.cli.main import main
 from tollgraph.config.schema import Config, parse_config
 from tollgraph.profiles.filters import Filters
-from tollgraph.profiles.opening import open_profile
+from tollgraph.profiles.loading import open_profile
 from tollgraph.reports.screens.draft import draft_toml
 from tollgraph.tracer.provider import tracer
 

@@ -14,13 +14,13 @@ from pydantic import BaseModel, ConfigDict, model_validator
 import tollgraph
 from examples.model_server import ModelServer
 from tests.governance.traffic import call, codes, run
-from tollgraph.analysis.budgets import check_budgets
-from tollgraph.analysis.violations import contract_results
+from tollgraph.analysis.budgets.check import check_budgets
+from tollgraph.analysis.budgets.violations import contract_results
+from tollgraph.limits.schemas import Shape
 from tollgraph.reports.markdown import to_markdown
 from tollgraph.reports.screens.contracts import contract_blocks
 from tollgraph.tracer import guard
 from tollgraph.tracer.observers import observers
-from tollgraph.tracer.shapes import Shape
 
 SECRET = "zebra_marker_7731"
 

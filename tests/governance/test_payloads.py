@@ -13,9 +13,9 @@ import pytest
 
 import tollgraph
 from tests.governance.traffic import codes, run
-from tollgraph.analysis.violations import contract_results
-from tollgraph.tracer.shapes import Shape
-from tollgraph.tracer.sizes import measure, missing_keys
+from tollgraph.analysis.budgets.violations import contract_results
+from tollgraph.limits.schemas import Shape
+from tollgraph.prompts.sizes import measure, missing_keys
 
 TERMS = '[contracts."(user) -> clerk"]\nrequired_keys = ["facts"]\nmax_payload_bytes = 10\nenforce = true\n'
 INNER = {"type": "object", "required": ["facts"], "properties": {"facts": {"type": "string"}}}

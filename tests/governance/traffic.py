@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 import tollgraph
-from tollgraph.tracer import governing
+from tollgraph.limits import switch
 
 # A token of `small` costs $0.001 and one of `large` $0.01, in or out.
 PRICES = """
@@ -48,7 +48,7 @@ def governed(recording):
         return recording
 
     yield configure
-    for declared in governing._in_code:
+    for declared in switch._in_code:
         declared.clear()
 
 

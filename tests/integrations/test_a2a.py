@@ -7,7 +7,7 @@ from contextvars import Context
 import pytest
 
 import tollgraph
-from tollgraph.tracer.marker import Marker
+from tollgraph.tracer.decorator import Marker
 from tollgraph.tracer.run import Run
 
 pytest.importorskip("a2a")

@@ -9,7 +9,7 @@ from tests.clients.contract import ANSWER, ClientContract, both_ways, check_usag
 from tests.clients.driving import SCHEMA, TOOL, Driver, billed, calls_in, chat_messages, in_loop
 from tests.clients.fixtures import is_async, quiet, server, usage_shapes, watcher
 from tests.clients.sdks import Messages
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 boto3 = pytest.importorskip("boto3")
 botocore = pytest.importorskip("botocore")

@@ -32,11 +32,11 @@ from tests.store.traffic import (
     write_lines,
 )
 from tests.support.graphs import PRICES_TOML
-from tollgraph.errors import TollgraphError
 from tollgraph.ingest import reading
-from tollgraph.ingest.inputs import find_inputs
+from tollgraph.ingest.files.inputs import find_inputs
+from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles import cache, cluster
-from tollgraph.store.importing import read_piece
+from tollgraph.store.imports.files import read_piece
 from tollgraph.store.store import Store
 
 distributed = pytest.importorskip("distributed")

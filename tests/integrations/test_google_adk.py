@@ -25,7 +25,7 @@ from tests.support.frameworks import (
     stored_text,
     watching,
 )
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::UserWarning")
 

@@ -4,9 +4,9 @@ pytest.importorskip("langgraph")
 
 import tollgraph
 from examples.handoff_loss.graph import run_study
-from tollgraph.analysis.flow import state_flow
+from tollgraph.analysis.content.origins import state_flow
 from tollgraph.reports.markdown import to_markdown
-from tollgraph.reports.screens.flow import flow_blocks
+from tollgraph.reports.screens.prompt_origins import flow_blocks
 
 
 def study(recording, plan_limit):

@@ -42,7 +42,7 @@ from tests.support.frameworks import (
     watching,
 )
 from tests.support.recording import Recording
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 THREAD = {"configurable": {"thread_id": "7"}}
 

@@ -18,7 +18,7 @@ import tollgraph
 from examples.model_server import Reply, ToolCall, Usage
 from tests.governance.traffic import codes, governed  # noqa: F401
 from tests.support.frameworks import serving
-from tollgraph.analysis.violations import contract_results
+from tollgraph.analysis.budgets.violations import contract_results
 
 TEN_TOKENS = Usage(input_tokens=8, output_tokens=2)
 

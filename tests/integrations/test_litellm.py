@@ -20,7 +20,7 @@ from tests.clients.driving import (
     tokens_of,
 )
 from tests.clients.fixtures import is_async, server, watcher
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 from tollgraph.tracer.guard import Enforced
 
 litellm = pytest.importorskip("litellm")

@@ -15,7 +15,7 @@ from tests.clients.driving import (
     settled,
 )
 from tests.clients.fixtures import is_async, quiet, server, usage_shapes, watcher
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 ollama = pytest.importorskip("ollama")
 pytestmark = pytest.mark.usefixtures("recording")

@@ -25,7 +25,7 @@ from tests.support.frameworks import (
     stored_text,
     watching,
 )
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 agents.set_trace_processors([])  # The default one uploads to OpenAI.
 

@@ -3,8 +3,8 @@
 import tollgraph
 from tests.page import stores
 from tests.page.stores import Run
-from tollgraph.analysis import page as page_analysis
-from tollgraph.analysis.report import build_report
+from tollgraph.analysis.bill.report import build_report
+from tollgraph.analysis.page import contents as page_analysis
 from tollgraph.reports.html.page import to_html
 
 

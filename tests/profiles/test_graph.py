@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.graphs import agent, call, micro, profile_of, request, span, tool, worked_example
-from tollgraph.analysis.report import build_report
+from tollgraph.analysis.bill.report import build_report
 from tollgraph.profiles.engine import CAUSES
 
 

@@ -4,7 +4,7 @@ import genai_prices
 import pytest
 
 from tests.support.graphs import START, call, micro, profile_of, request
-from tollgraph.analysis.prices import resolved_prices
+from tollgraph.analysis.bill.prices import resolved_prices
 
 OCTOBER_20 = 141
 CACHED = {"cache_read_tokens": 4_000, "cache_write_tokens": 3_000}

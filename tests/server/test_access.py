@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from tests.server.harness import PROTOBUF, as_protobuf, conversation, ids, stored_ids
 from tollgraph.cli.main import main
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 from tollgraph.server.access import Access
 from tollgraph.server.receiver import Receiver
 

@@ -20,7 +20,7 @@ from tests.server.harness import (
     ids,
     stored_ids,
 )
-from tollgraph.ingest.dialects.translate import Translator
+from tollgraph.ingest.translate import Translator
 
 GZIP = {"Content-Encoding": "gzip"}
 MIB = 1 << 20

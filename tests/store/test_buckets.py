@@ -27,12 +27,12 @@ from tests.support.graphs import PRICES, agent, call, request, worked_example
 from tollgraph.config.schema import Config
 from tollgraph.profiles import cache
 from tollgraph.profiles.buckets import plan
-from tollgraph.profiles.building import select_spans
+from tollgraph.profiles.build.pipeline import select_spans
 from tollgraph.profiles.engine import connect
-from tollgraph.profiles.querying import query
-from tollgraph.store.census import list_files
+from tollgraph.profiles.user_sql import query
 from tollgraph.store.compaction import compact
 from tollgraph.store.store import Store
+from tollgraph.store.trace_index import list_files
 
 DAY = 86_400
 

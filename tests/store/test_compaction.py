@@ -30,9 +30,9 @@ from tests.store.traffic import (
     visible,
     write_lines,
 )
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.buckets import Bucket, Slice
-from tollgraph.profiles.building import select_spans
+from tollgraph.profiles.build.pipeline import select_spans
 from tollgraph.profiles.engine import connect, sql
 from tollgraph.server.receiver import Receiver
 from tollgraph.store import compaction

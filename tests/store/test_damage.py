@@ -11,13 +11,13 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext
 
 from tests.store.traffic import CONFIG, SPANS, bill, bill_of, day, fill, flat, profile, requests, run
-from tollgraph.errors import TollgraphError
 from tollgraph.exporters.encoding import encode_line
-from tollgraph.ingest.inputs import find_inputs
+from tollgraph.ingest.files.inputs import find_inputs
 from tollgraph.ingest.reading import Piece
-from tollgraph.profiles.querying import query
+from tollgraph.model.errors import TollgraphError
+from tollgraph.profiles.user_sql import query
 from tollgraph.store.compaction import compact
-from tollgraph.store.importing import read_piece
+from tollgraph.store.imports.files import read_piece
 from tollgraph.store.retention import prune
 
 

@@ -8,8 +8,8 @@ import pytest
 
 import tollgraph
 from tests.store.traffic import CONFIG, requests, run
-from tollgraph.analysis.snapshot import SNAPSHOT_FORMAT, read_snapshot
-from tollgraph.errors import TollgraphError
+from tollgraph.analysis.history.snapshot import SNAPSHOT_FORMAT, read_snapshot
+from tollgraph.model.errors import TollgraphError
 from tollgraph.store.compaction import compact
 from tollgraph.store.store import FORMAT_VERSION
 

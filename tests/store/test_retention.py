@@ -24,7 +24,7 @@ from tests.store.traffic import (
     write_lines,
 )
 from tests.support.graphs import agent, call, request
-from tollgraph.profiles.querying import query
+from tollgraph.profiles.user_sql import query
 from tollgraph.store.compaction import compact
 from tollgraph.store.retention import prune
 from tollgraph.store.store import Store
@@ -141,7 +141,7 @@ def test_a_reader_that_cannot_write_honours_an_unfinished_prune(store, monkeypat
     die_at(4, store, monkeypatch)
     with pytest.raises(Died):
         prune(store, day(7), CONFIG)
-    monkeypatch.setattr("tollgraph.profiles.opening.tidy", lambda *_: None)
+    monkeypatch.setattr("tollgraph.profiles.loading.tidy", lambda *_: None)
 
     opened = profile(store)
 

@@ -24,7 +24,7 @@ from tests.store.traffic import (
     visible,
     write_lines,
 )
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 from tollgraph.store import s3 as s3_folder
 from tollgraph.store.compaction import compact
 from tollgraph.store.retention import prune

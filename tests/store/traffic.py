@@ -11,17 +11,18 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support.graphs import PRICES, START, as_otlp, worked_example
-from tollgraph.analysis.report import build_report
+from tollgraph.analysis.bill.report import build_report
 from tollgraph.cli.main import main
 from tollgraph.config.schema import Config
 from tollgraph.profiles import buckets
 from tollgraph.profiles.filters import Filters
-from tollgraph.profiles.opening import open_profile
-from tollgraph.store import batching, compaction, merging
-from tollgraph.store.census import with_files
+from tollgraph.profiles.loading import open_profile
+from tollgraph.store import compaction, merging
+from tollgraph.store.imports import batching
 from tollgraph.store.incoming import copy_unread
 from tollgraph.store.retention import without_pruned
 from tollgraph.store.store import Store
+from tollgraph.store.trace_index import with_files
 
 CONFIG = Config.model_validate({"models": PRICES})
 # Of one request, which is the worked example.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from tollgraph.analysis.results import Result
-from tollgraph.ingest.dialects.caveats import CAVEATS
+from tollgraph.ingest.attributes.caveats import CAVEATS
 from tollgraph.profiles.profile import Profile
 
 _SPLIT_REQUESTS = 3

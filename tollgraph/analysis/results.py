@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from tollgraph.conventions import TIERS
+from tollgraph.model.conventions import TIERS
 from tollgraph.profiles.engine import CAUSES
 
 # The last digits of a mean depend on the order in which threads added it up.

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from tollgraph.cli import commands
-from tollgraph.errors import TollgraphError, did_you_mean, is_slim, needs_full_package
+from tollgraph.model.errors import TollgraphError, did_you_mean, is_slim, needs_full_package
 
 JOBS = {
     "Get traces": ["demo", "run", "import", "serve", "doctor"],

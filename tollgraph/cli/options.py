@@ -11,11 +11,11 @@ import click
 
 from tollgraph.cli.progress import progress_bar
 from tollgraph.config.schema import load_config
-from tollgraph.conventions import DEFAULT_STORE, STORE_VARIABLE
-from tollgraph.errors import TollgraphError
-from tollgraph.profiles.emptiness import DEMO_STORE
+from tollgraph.model.conventions import DEFAULT_STORE, STORE_VARIABLE
+from tollgraph.model.errors import TollgraphError
+from tollgraph.profiles.empty_message import DEMO_STORE
 from tollgraph.profiles.filters import Filters, parse_moment
-from tollgraph.profiles.opening import open_profile
+from tollgraph.profiles.loading import open_profile
 from tollgraph.profiles.profile import Profile
 from tollgraph.store.incoming import unread_files
 from tollgraph.store.store import Store

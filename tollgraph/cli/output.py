@@ -11,7 +11,7 @@ from typing import Any
 import click
 from pydantic import BaseModel
 
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 from tollgraph.reports.document import Document, printable
 from tollgraph.reports.markdown import to_markdown
 from tollgraph.reports.terminal import print_document

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tollgraph.config.budgets import not_a_switch
 from tollgraph.config.section import Section, Tier
-from tollgraph.errors import did_you_mean
+from tollgraph.model.errors import did_you_mean
 
 
 def _json_schema(schema: dict[str, Any]) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from tollgraph.config.dialect import DialectNames
 from tollgraph.config.footprint import FootprintFactors
 from tollgraph.config.section import Amount, EdgeName, Purpose, Section, Tier
 from tollgraph.config.source import find_config, read_toml
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 
 Rate = Annotated[Amount, Field(le=100_000)]
 _TABLES = BeforeValidator(one_table_each)

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from tollgraph.errors import did_you_mean
+from tollgraph.model.errors import did_you_mean
 
 
 def _lower_case(value: Any) -> Any:

@@ -6,7 +6,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 
 FILE_NAME = "tollgraph.toml"
 CONFIG_VARIABLE = "TOLLGRAPH_CONFIG"

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from tollgraph.errors import TollgraphError, did_you_mean
+from tollgraph.model.errors import TollgraphError, did_you_mean
 
 
 def load_function(name: str) -> Callable[..., Any]:

@@ -16,13 +16,13 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 
 from tollgraph.analysis.results import Number, Result
 from tollgraph.config.schema import load_config
-from tollgraph.conventions import REQUEST_PASSED
-from tollgraph.errors import TollgraphError
 from tollgraph.experiments import judges
-from tollgraph.experiments.books import JUDGE_CLASS, Books, read_books
+from tollgraph.experiments.spend import JUDGE_CLASS, Books, read_books
 from tollgraph.experiments.tasks import Task, TaskSource, read_tasks
 from tollgraph.exporters import destinations
 from tollgraph.instrumentations.registry import instrument
+from tollgraph.model.conventions import REQUEST_PASSED
+from tollgraph.model.errors import TollgraphError
 from tollgraph.tracer.public import request
 from tollgraph.tracer.request import Request
 from tollgraph.tracer.scope import Scope, current_scope

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Any
 
-from tollgraph.errors import TollgraphError, import_extra
+from tollgraph.model.errors import TollgraphError, import_extra
 from tollgraph.tracer.public import agent
 
 AGENT = "single call"

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from tollgraph.errors import TollgraphError
+from tollgraph.ingest.files.user_table import Row, known_fields, read_table
 from tollgraph.ingest.formats.values import shown
-from tollgraph.ingest.user_table import Row, known_fields, read_table
+from tollgraph.model.errors import TollgraphError
 
 TaskSource = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 

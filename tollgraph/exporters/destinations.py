@@ -11,7 +11,6 @@ from typing import Literal
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
 
-from tollgraph import conventions as names
 from tollgraph.config.environment import setting, switch_setting
 from tollgraph.exporters import metrics, target
 from tollgraph.exporters.background import BackgroundExporter, wait
@@ -19,6 +18,7 @@ from tollgraph.exporters.files import SpanFiles
 from tollgraph.exporters.otlp import Collector
 from tollgraph.exporters.pipeline import Destination, Pipeline
 from tollgraph.exporters.scrub import Scrubber
+from tollgraph.model import conventions as names
 from tollgraph.tracer.forks import after_fork, notice_fork
 from tollgraph.tracer.guard import contained, warn_once
 from tollgraph.tracer.provider import listen

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from opentelemetry.sdk.trace import ReadableSpan
 
-from tollgraph import conventions as names
 from tollgraph.config.environment import setting
 from tollgraph.exporters.encoding import encode_line
+from tollgraph.model import conventions as names
 
 MAX_UNREAD_VARIABLE = "TOLLGRAPH_MAX_UNREAD_MB"
 _DEFAULT_MAX_UNREAD_MB = 1_024

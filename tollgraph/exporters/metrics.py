@@ -11,10 +11,10 @@ from typing import Any
 
 from opentelemetry import metrics
 
-from tollgraph import conventions as names
 from tollgraph.exporters import target
 from tollgraph.exporters.background import wait
 from tollgraph.exporters.metrics_otlp import Labels, MetricSender, Reading
+from tollgraph.model import conventions as names
 from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.forks import after_fork
 from tollgraph.tracer.observers import Observer, observers

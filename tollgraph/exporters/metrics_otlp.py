@@ -7,11 +7,11 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from tollgraph.config.environment import positive_setting, setting
-from tollgraph.conventions import SCOPE
 from tollgraph.exporters.background import BackgroundExporter, importing
 from tollgraph.exporters.scrub import is_private_resource
 from tollgraph.exporters.target import Target
 from tollgraph.exporters.transport import Transport
+from tollgraph.model.conventions import SCOPE
 from tollgraph.tracer.provider import tracer
 
 Labels = tuple[tuple[str, str], ...]

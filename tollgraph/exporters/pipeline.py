@@ -15,12 +15,12 @@ from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext, TraceFlags
 
-from tollgraph import conventions as names
 from tollgraph.config.environment import positive_setting
 from tollgraph.exporters import native, sigterm
 from tollgraph.exporters.background import BackgroundExporter
 from tollgraph.exporters.scrub import OWN_SCOPE, Scrubber
 from tollgraph.exporters.transport import Busy, Unreachable
+from tollgraph.model import conventions as names
 from tollgraph.tracer.guard import logger, warn_once
 
 _RETRY_PAUSES_S = (0.5, 1, 2, 4)

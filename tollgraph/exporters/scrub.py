@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, Status
 
-from tollgraph.conventions import SCOPE
+from tollgraph.model.conventions import SCOPE
 
 OWN_SCOPE = InstrumentationScope(SCOPE)
 

@@ -8,23 +8,15 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from tollgraph.errors import TollgraphError
-from tollgraph.ingest import streams
-from tollgraph.ingest.formats import (
-    call_columns,
-    csv_file,
-    json_lines,
-    parquet_file,
-    protobuf_file,
-    records,
-    values,
-)
+from tollgraph.ingest.files import csv_file, json_lines, parquet_file, protobuf_file, streams
+from tollgraph.ingest.files.inputs import Input, cannot_read
+from tollgraph.ingest.files.json_documents import WHOLE_CHARS, documents
+from tollgraph.ingest.files.streams import Chunks
+from tollgraph.ingest.formats import call_columns, records, values
 from tollgraph.ingest.formats.call_table import CallTable
-from tollgraph.ingest.formats.json_documents import WHOLE_CHARS, documents
-from tollgraph.ingest.inputs import Input, cannot_read
 from tollgraph.ingest.model import RawSpan
 from tollgraph.ingest.notes import Notes
-from tollgraph.ingest.streams import Chunks
+from tollgraph.model.errors import TollgraphError
 
 Batches = Iterator[list[RawSpan]]
 

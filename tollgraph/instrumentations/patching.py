@@ -71,7 +71,7 @@ class Patches:
         self.on_undo(restore)
 
     def _wrapped(self, owner: Any, original: Any, wrapper: Wrapper) -> Any:
-        from tollgraph.instrumentations.wrappers import Wrapped
+        from tollgraph.instrumentations.copyable_wrapper import Wrapped
 
         # If another tracer wraps ours, ours cannot be taken out, so it switches off instead.
         return Wrapped(original, wrapper, enabled=lambda: self.active)

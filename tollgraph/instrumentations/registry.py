@@ -6,14 +6,14 @@ from typing import Any
 
 from tollgraph.config.environment import setting
 from tollgraph.config.source import find_config, read_toml
-from tollgraph.conventions import TIERS
-from tollgraph.errors import TollgraphError
 from tollgraph.exporters import destinations, metrics
 from tollgraph.instrumentations import children, concurrency, exits
 from tollgraph.instrumentations.launch import ENDPOINT_VARIABLE
 from tollgraph.instrumentations.libraries import LIBRARIES, LibraryPatches
 from tollgraph.instrumentations.patching import Patches, StartupPatches
-from tollgraph.tracer import composing, provider
+from tollgraph.model.conventions import TIERS
+from tollgraph.model.errors import TollgraphError
+from tollgraph.tracer import prompt_origins, provider
 from tollgraph.tracer.guard import contained, warn_once
 
 _MISSHAPEN = "the config has a mistake, which `tollgraph doctor` names. Recording carries on."
@@ -37,7 +37,7 @@ def instrument(
     """
     with _lock, contained("setting up"):
         if composition is not None or not installed:
-            composing.configure(composition)
+            prompt_origins.configure(composition)
         if installed and store is None and otlp_endpoint is None:
             return
         settings = _settings()
@@ -56,16 +56,16 @@ def uninstrument() -> None:
             installed.popitem()[1].undo()
         destinations.disconnect()
         metrics.disconnect()
-        composing.configure(0)
+        prompt_origins.configure(0)
         _govern({})
 
 
 def _govern(settings: dict[str, Any]) -> None:
     """Contracts and caps need Pydantic, so an app that has none never imports them."""
-    if settings.keys() & {"contracts", "caps"} or "tollgraph.tracer.governing" in sys.modules:
-        from tollgraph.tracer import governing
+    if settings.keys() & {"contracts", "caps"} or "tollgraph.limits.switch" in sys.modules:
+        from tollgraph.limits import switch
 
-        governing.configure(settings)
+        switch.configure(settings)
 
 
 def _install() -> None:

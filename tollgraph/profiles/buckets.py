@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tollgraph.store.census import StoredFile, census, label_files
 from tollgraph.store.store import BUCKET_SPANS
+from tollgraph.store.trace_index import StoredFile, census, label_files
 
 # With a time filter, a trace's other spans are looked for this far outside it.
 LONGEST_TRACE_S = 7 * 86_400

@@ -15,10 +15,10 @@ import duckdb
 
 from tollgraph.config.schema import Config
 from tollgraph.profiles.buckets import Bucket
-from tollgraph.profiles.building import RESULTS, build, rules
-from tollgraph.store.census import naming_damage
+from tollgraph.profiles.build.pipeline import RESULTS, build, rules
 from tollgraph.store.checksums import checksum
 from tollgraph.store.store import Store
+from tollgraph.store.trace_index import naming_damage
 
 CACHE_FOLDER = "cache"
 # Unused entries are for other configs and periods. There is room for this many more than are in use.

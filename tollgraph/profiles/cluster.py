@@ -21,11 +21,11 @@ from typing import Any, Self
 import zstandard
 
 from tollgraph.config.schema import Config
-from tollgraph.errors import TollgraphError, import_extra
-from tollgraph.ingest.inputs import cannot_read
+from tollgraph.ingest.files.inputs import cannot_read
 from tollgraph.ingest.reading import PIECE_BYTES, Piece
+from tollgraph.model.errors import TollgraphError, import_extra
 from tollgraph.profiles.buckets import Bucket
-from tollgraph.profiles.building import rules
+from tollgraph.profiles.build.pipeline import rules
 from tollgraph.profiles.cache import Fill, build_one
 from tollgraph.store.folder import LocalFolder
 from tollgraph.store.store import SpanFile, Store

@@ -32,8 +32,9 @@ CAUSE_SUMS = ", ".join(_usd_sum(f"{cause}_usd") for cause in CAUSES)
 
 
 @functools.cache
-def sql(name: str) -> str:
-    text = (resources.files(__package__) / "sql" / f"{name}.sql").read_text(encoding="utf-8")
+def sql(path: str) -> str:
+    """A SQL file's text, by its path in the package: `sql("analysis/bill/footprint")`."""
+    text = (resources.files("tollgraph") / f"{path}.sql").read_text(encoding="utf-8")
     return (
         text.replace("{figures}", FIGURES).replace("{causes}", CAUSE_SUMS).replace("{counts}", _COUNT_COLUMNS)
     )
@@ -48,7 +49,7 @@ def connect() -> Connection:
         }
     )
     connection.execute("SET enable_progress_bar = false")
-    connection.execute(sql("macros"))
+    connection.execute(sql("profiles/macros"))
     return connection
 
 

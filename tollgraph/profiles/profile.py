@@ -11,18 +11,18 @@ from typing import Any, Self, TypeVar
 import duckdb
 
 from tollgraph.config.schema import Config
-from tollgraph.conventions import BASELINE_VARIANT
-from tollgraph.errors import TollgraphError
+from tollgraph.model.conventions import BASELINE_VARIANT
+from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.buckets import Bucket, plan
-from tollgraph.profiles.building import RESULTS
+from tollgraph.profiles.build.pipeline import RESULTS
 from tollgraph.profiles.cache import Builder, Cache, build_here
-from tollgraph.profiles.emptiness import why_empty
+from tollgraph.profiles.empty_message import why_empty
 from tollgraph.profiles.engine import connect, fetch, literal, sql
 from tollgraph.profiles.filters import Filters
-from tollgraph.store.census import StoredFile, list_files, with_files
 from tollgraph.store.compaction import out_of_reach
 from tollgraph.store.retention import without_pruned
 from tollgraph.store.store import Store
+from tollgraph.store.trace_index import StoredFile, list_files, with_files
 
 T = TypeVar("T")
 
@@ -99,7 +99,7 @@ class Profile:
                 self.connection.execute(f"CREATE VIEW all_{view} AS FROM {table} WHERE {condition}")
         wants_baseline = self.filters.variant == BASELINE_VARIANT
         self.connection.execute(f"SET VARIABLE wants_baseline = {wants_baseline}")
-        self.connection.execute(sql("views"))
+        self.connection.execute(sql("profiles/views"))
 
     def narrowed(self, **filters: Any) -> Self:
         """The same spans under other filters, with no profiling. The period can only shrink."""

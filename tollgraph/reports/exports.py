@@ -1,9 +1,9 @@
 """A report as a page, a diagram or folded stacks."""
 
-from tollgraph.analysis.outline import measure_of, outline
-from tollgraph.analysis.report import Report
-from tollgraph.analysis.snapshot import Snapshot
-from tollgraph.analysis.stacks import stacks
+from tollgraph.analysis.bill.report import Report
+from tollgraph.analysis.history.snapshot import Snapshot
+from tollgraph.analysis.page.stacks import stacks
+from tollgraph.analysis.page.trimmed_graph import measure_of, outline
 from tollgraph.profiles.profile import Profile
 from tollgraph.reports.diagrams.dot import to_dot
 from tollgraph.reports.diagrams.figure import figure
@@ -21,7 +21,7 @@ def export(format: str, profile: Profile, report: Report, snapshot: Snapshot | N
     if format == "folded":
         return to_folded(stacks(profile), measure_of(report.totals))
     # Loaded late, so that other reports do not wait for Jinja and the other analyses.
-    from tollgraph.analysis.page import build_page
+    from tollgraph.analysis.page.contents import build_page
     from tollgraph.reports.html.page import to_html
 
     return to_html(build_page(profile, report, snapshot))

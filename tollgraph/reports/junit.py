@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from tollgraph.analysis.budgets import Check
+from tollgraph.analysis.budgets.check import Check
 from tollgraph.reports.document import printable
 from tollgraph.reports.screens.check import limit_name, sentence
 

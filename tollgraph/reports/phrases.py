@@ -1,8 +1,8 @@
 """Wording that several screens share."""
 
-from tollgraph.analysis.baseline import Amplification
-from tollgraph.analysis.graph import Edge
-from tollgraph.analysis.report import Totals
+from tollgraph.analysis.baseline.amplification import Amplification
+from tollgraph.analysis.bill.graph import Edge
+from tollgraph.analysis.bill.report import Totals
 from tollgraph.analysis.results import Period
 from tollgraph.reports.numbers import UNKNOWN, at_least, money, number, percent, times
 

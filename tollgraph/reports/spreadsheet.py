@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tollgraph.conventions import TIERS
+from tollgraph.model.conventions import TIERS
 from tollgraph.reports.document import printable
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
-from tollgraph.ingest.dialects.translate import Translator
 from tollgraph.ingest.formats.otlp_limits import Tally, TooMany
 from tollgraph.ingest.formats.values import MALFORMED, Skip, bad_span
 from tollgraph.ingest.model import RawSpan, Span
+from tollgraph.ingest.translate import Translator
 from tollgraph.server.refusals import Reason, Refusal, too_large
 
 Decode = Callable[[bytes, Skip, Tally], list[RawSpan]]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from aiohttp import web
 
 from tollgraph.config.schema import Config
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 from tollgraph.server.refusals import Reason, Refusal
 from tollgraph.store.store import Store
 
@@ -36,11 +36,11 @@ class LivePage:
 
     def _render(self, period: dict[str, str]) -> web.Response:
         # A receiver that nobody looks at never loads these.
-        from tollgraph.analysis.page import build_page
-        from tollgraph.analysis.report import build_report
-        from tollgraph.profiles.emptiness import why_empty
+        from tollgraph.analysis.bill.report import build_report
+        from tollgraph.analysis.page.contents import build_page
+        from tollgraph.profiles.empty_message import why_empty
         from tollgraph.profiles.filters import Filters, parse_moment
-        from tollgraph.profiles.opening import open_profile
+        from tollgraph.profiles.loading import open_profile
         from tollgraph.reports.html.page import message_html, security_policy, to_html
 
         status = 400

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import grpc
 
 from tollgraph.config.schema import Config
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 from tollgraph.server.access import Access
 from tollgraph.server.connections import HttpConnections, raise_file_limit
 from tollgraph.server.intake import MAX_REQUEST_BYTES, Intake

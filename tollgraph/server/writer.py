@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from tollgraph.config.schema import Config
-from tollgraph.ingest.dialects.translate import Translator
 from tollgraph.ingest.formats.values import MALFORMED, bad_span
 from tollgraph.ingest.model import Span
+from tollgraph.ingest.translate import Translator
 from tollgraph.server.export import Export
 from tollgraph.server.monitor import Monitor, logger
 from tollgraph.server.refusals import Reason, Refusal

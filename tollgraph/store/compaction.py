@@ -14,13 +14,13 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from tollgraph.config.schema import Config
-from tollgraph.conventions import INCOMING_FOLDER
-from tollgraph.errors import TollgraphError
-from tollgraph.store.census import StoredFile, census, label_files, with_files
+from tollgraph.model.conventions import INCOMING_FOLDER
+from tollgraph.model.errors import TollgraphError
 from tollgraph.store.folder import sweep_drafts
 from tollgraph.store.merging import merged
 from tollgraph.store.retention import changing, finish_prunes
 from tollgraph.store.store import BUCKET_SPANS, SPANS_FOLDER, SpanFile, Store
+from tollgraph.store.trace_index import StoredFile, census, label_files, with_files
 
 # Routine compaction waits for this many small files, and looks at only this many of the newest large ones.
 ROUTINE_SMALL_FILES = 32

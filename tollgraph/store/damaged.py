@@ -5,10 +5,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from tollgraph.config.schema import Config
-from tollgraph.errors import TollgraphError
-from tollgraph.ingest.inputs import find_inputs
+from tollgraph.ingest.files.inputs import find_inputs
 from tollgraph.ingest.reading import Piece
-from tollgraph.store.importing import read_piece
+from tollgraph.model.errors import TollgraphError
+from tollgraph.store.imports.files import read_piece
 from tollgraph.store.store import Store
 
 DAMAGED_FOLDER = "damaged"

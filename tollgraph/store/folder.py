@@ -9,7 +9,7 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 
 # No write takes this long, so a draft of this age was left by a process that died.
 STALE_DRAFT_S = 3_600

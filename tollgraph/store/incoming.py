@@ -6,11 +6,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from tollgraph import conventions as names
 from tollgraph.config.schema import Config
-from tollgraph.errors import TollgraphError
+from tollgraph.model import conventions as names
+from tollgraph.model.errors import TollgraphError
 from tollgraph.store.damaged import damage_warnings, set_aside_if_damaged
-from tollgraph.store.importing import import_paths
+from tollgraph.store.imports.files import import_paths
 from tollgraph.store.store import Store
 
 _ABANDONED_SECONDS = 10 * names.SPAN_FILE_SECONDS

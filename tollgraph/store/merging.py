@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import feather
 
-from tollgraph.store.census import census, runs
 from tollgraph.store.schema import SCHEMA
 from tollgraph.store.store import BUCKET_SPANS, SpanFile, Store
+from tollgraph.store.trace_index import census, runs
 
 # The same choice as in profiles/sql/spans.sql, so that compaction changes no figure.
 _BEST_COPIES = """

@@ -18,10 +18,10 @@ import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from tollgraph.config.schema import Config
-from tollgraph.errors import TollgraphError
-from tollgraph.store.census import StoredFile, census, label_files, with_files
+from tollgraph.model.errors import TollgraphError
 from tollgraph.store.incoming import copy_unread, take_in
 from tollgraph.store.store import Prune, Store
+from tollgraph.store.trace_index import StoredFile, census, label_files, with_files
 
 
 class Pruning(BaseModel):

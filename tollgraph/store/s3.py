@@ -14,7 +14,7 @@ from typing import Any
 import pyarrow as pa
 from pyarrow import fs
 
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 from tollgraph.store.folder import LocalFolder
 
 CACHE_VARIABLE = "TOLLGRAPH_CACHE_MB"

@@ -19,9 +19,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tollgraph.conventions import DEFAULT_STORE, STORE_VARIABLE
-from tollgraph.errors import TollgraphError
 from tollgraph.ingest.model import Span
+from tollgraph.model.conventions import DEFAULT_STORE, STORE_VARIABLE
+from tollgraph.model.errors import TollgraphError
 from tollgraph.store.checksums import checksum
 from tollgraph.store.folder import open_folder
 from tollgraph.store.schema import SCHEMA, to_parquet, to_table

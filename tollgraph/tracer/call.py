@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind
 
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 from tollgraph.pricing.tiers import tier_of_family
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.observers import notify, observers

@@ -14,7 +14,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import NonRecordingSpan, SpanContext
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 
 KEY = "tollgraph"
 MAX_VALUE_CHARS = 4_096

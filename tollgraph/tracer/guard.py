@@ -4,7 +4,7 @@ import logging
 from collections import deque
 from types import TracebackType
 
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 
 logger = logging.getLogger("tollgraph")
 

@@ -5,11 +5,11 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
+from tollgraph.prompts.sizes import measure, payload_keys
 from tollgraph.tracer.guard import contained, warn_once
 from tollgraph.tracer.observers import observers
 from tollgraph.tracer.scope import Scope
-from tollgraph.tracer.sizes import measure, payload_keys
 
 if TYPE_CHECKING:
     from tollgraph.tracer.run import Run

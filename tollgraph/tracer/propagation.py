@@ -8,12 +8,12 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind
 
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 from tollgraph.tracer import handoff
 from tollgraph.tracer.carrier import read, write
 from tollgraph.tracer.context import current_context
+from tollgraph.tracer.decorator import Marker
 from tollgraph.tracer.guard import contained
-from tollgraph.tracer.marker import Marker
 from tollgraph.tracer.remote import DESCRIPTION, Remote, current_remote
 from tollgraph.tracer.run import Run
 from tollgraph.tracer.scope import SCOPE_KEY, Scope, current_scope

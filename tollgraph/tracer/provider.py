@@ -14,7 +14,7 @@ from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON, DEFAULT_ON, Sampler
 
 from tollgraph.config.environment import setting
-from tollgraph.conventions import SCOPE
+from tollgraph.model.conventions import SCOPE
 from tollgraph.tracer.forks import after_fork, notice_fork
 
 _lock = threading.RLock()

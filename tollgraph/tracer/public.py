@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, overload
 
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 from tollgraph.tracer.call import ModelCall
+from tollgraph.tracer.decorator import Marker
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.handoff import describe
-from tollgraph.tracer.marker import Marker
 from tollgraph.tracer.request import InnerRequest, Request
 from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import current_scope

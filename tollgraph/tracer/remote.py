@@ -9,7 +9,7 @@ from opentelemetry.context import Context
 from opentelemetry.sdk.trace import Span, SpanProcessor
 from opentelemetry.trace import NonRecordingSpan, SpanContext, SpanKind
 
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 from tollgraph.tracer.carrier import Arrival
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.guard import contained

@@ -6,7 +6,7 @@ from typing import Any
 
 from opentelemetry.context import Context
 
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 from tollgraph.tracer.observers import notify
 from tollgraph.tracer.scope import Scope
 

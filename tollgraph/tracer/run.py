@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 from opentelemetry.context import Context
 from opentelemetry.trace import Link, NonRecordingSpan, Span
 
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 from tollgraph.tracer import handoff
 from tollgraph.tracer.guard import Enforced, contained
 from tollgraph.tracer.observers import notify

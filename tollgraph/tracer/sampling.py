@@ -6,7 +6,7 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace.sampling import ParentBased, TraceIdRatioBased
 
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 from tollgraph.tracer.forks import after_fork
 
 _MAX_REMEMBERED = 1_024

@@ -6,7 +6,7 @@ from opentelemetry import context as otel_context
 from opentelemetry import trace
 from opentelemetry.context import Context
 
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 from tollgraph.tracer.context import attach, current_context
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.provider import tracer

@@ -1,6 +1,6 @@
 import click
 
-from tollgraph.analysis.advice import advise
+from tollgraph.analysis.savings.advice import advise
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import next_steps

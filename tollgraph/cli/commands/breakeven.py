@@ -1,11 +1,11 @@
 import click
 
-from tollgraph.analysis.assumptions import RANGES, flag
-from tollgraph.analysis.breakeven import breakeven, breakeven_from_numbers
+from tollgraph.analysis.breakeven.assumptions import RANGES, flag
+from tollgraph.analysis.breakeven.verdict import breakeven, breakeven_from_numbers
 from tollgraph.cli.options import Command, Source, reads_traces
 from tollgraph.cli.output import Output, writes
-from tollgraph.conventions import BASELINE_VARIANT
-from tollgraph.errors import TollgraphError
+from tollgraph.model.conventions import BASELINE_VARIANT
+from tollgraph.model.errors import TollgraphError
 from tollgraph.reports.document import next_steps
 from tollgraph.reports.screens.breakeven import breakeven_screen
 

@@ -1,6 +1,6 @@
 import click
 
-from tollgraph.analysis.budgets import Check, check_budgets
+from tollgraph.analysis.budgets.check import Check, check_budgets
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import Document, next_steps

@@ -1,9 +1,9 @@
 import click
 
-from tollgraph.analysis.compare import Comparison, compare
+from tollgraph.analysis.baseline.compare import Comparison, compare
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
-from tollgraph.conventions import BASELINE_VARIANT
+from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.reports.document import Document, next_steps
 from tollgraph.reports.screens.compare import compare_screen
 

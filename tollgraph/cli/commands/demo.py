@@ -3,15 +3,15 @@ from pathlib import Path
 
 import click
 
-from tollgraph.analysis.report import build_report
+from tollgraph.analysis.bill.report import build_report
 from tollgraph.cli.commands.report import screen
 from tollgraph.cli.options import Source
 from tollgraph.cli.output import Output, writes
 from tollgraph.config.schema import Config
-from tollgraph.conventions import INCOMING_FOLDER
-from tollgraph.errors import TollgraphError
-from tollgraph.profiles.emptiness import DEMO_STORE
-from tollgraph.store.importing import import_paths
+from tollgraph.model.conventions import INCOMING_FOLDER
+from tollgraph.model.errors import TollgraphError
+from tollgraph.profiles.empty_message import DEMO_STORE
+from tollgraph.store.imports.files import import_paths
 from tollgraph.store.store import Store
 
 RECORDING = resources.files("tollgraph.cli") / "demo.jsonl.gz"

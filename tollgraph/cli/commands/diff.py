@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import click
 
-from tollgraph.analysis.sides import diff_named, diff_periods
+from tollgraph.analysis.history.diff_arguments import diff_named, diff_periods
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.profiles.filters import parse_moment

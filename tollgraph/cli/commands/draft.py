@@ -1,10 +1,10 @@
 import click
 
-from tollgraph.analysis.drafting import HEADROOM, draft
+from tollgraph.analysis.budgets.drafting import HEADROOM, draft
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.config.source import FILE_NAME, find_config
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 from tollgraph.reports.screens.draft import draft_toml
 
 _MOST_HEADROOM = 10

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import click
 
 from tollgraph.cli.progress import progress_bar
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 
 if TYPE_CHECKING:
-    from tollgraph.store.import_summary import ImportSummary
+    from tollgraph.store.imports.summary import ImportSummary
 
 
 @click.command("import")
@@ -65,7 +65,7 @@ def command(
     store, config = Store(location), load_config(config_path)
     if server is None:
         from tollgraph.profiles.cluster import Cluster
-        from tollgraph.store.importing import import_paths
+        from tollgraph.store.imports.files import import_paths
 
         with Cluster(cluster) if cluster else nullcontext() as workers, progress_bar("Importing") as progress:
             summary = import_paths(paths, store, config, strict=strict, progress=progress, executor=workers)
@@ -73,7 +73,7 @@ def command(
         from tollgraph.ingest.apis.langfuse import Langfuse
         from tollgraph.ingest.apis.phoenix import Phoenix
         from tollgraph.profiles.filters import parse_moment
-        from tollgraph.store.pulling import pull
+        from tollgraph.store.imports.pulling import pull
 
         source = Phoenix(paths[0], project) if server == "phoenix" else Langfuse(paths[0], project)
         start, end = parse_moment(since), parse_moment(until)

@@ -1,6 +1,6 @@
 import click
 
-from tollgraph.analysis.prices import resolved_prices
+from tollgraph.analysis.bill.prices import resolved_prices
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.screens.prices import prices_screen

@@ -7,7 +7,7 @@ from tollgraph.analysis.gaps import counted
 from tollgraph.cli.options import changes_store
 from tollgraph.cli.output import Output, writes
 from tollgraph.config.schema import Config
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles import cache
 from tollgraph.profiles.filters import parse_moment
 from tollgraph.reports.document import Paragraph

@@ -1,9 +1,9 @@
 import click
 
-from tollgraph.analysis.groups import KEYS
-from tollgraph.analysis.outline import measure_of
-from tollgraph.analysis.report import Report, build_report
-from tollgraph.analysis.snapshot import read_snapshot
+from tollgraph.analysis.bill.groups import KEYS
+from tollgraph.analysis.bill.report import Report, build_report
+from tollgraph.analysis.history.snapshot import read_snapshot
+from tollgraph.analysis.page.trimmed_graph import measure_of
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import Document, next_steps

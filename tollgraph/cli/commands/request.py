@@ -1,6 +1,6 @@
 import click
 
-from tollgraph.analysis.request import COSTLIEST, request_detail
+from tollgraph.analysis.bill.request import COSTLIEST, request_detail
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import next_steps

@@ -3,18 +3,18 @@ from dataclasses import replace
 
 import click
 
-from tollgraph.analysis.review import propose, review
-from tollgraph.analysis.snapshot import read_snapshot, take_snapshot
+from tollgraph.analysis.history.retrace import propose, review
+from tollgraph.analysis.history.snapshot import read_snapshot, take_snapshot
 from tollgraph.cli.commands.check import FAILED
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.config.schema import load_config
-from tollgraph.errors import TollgraphError
 from tollgraph.experiments import judges
 from tollgraph.experiments.loading import load_function
 from tollgraph.experiments.runner import run_variants
+from tollgraph.model.errors import TollgraphError
 from tollgraph.reports.document import next_steps
-from tollgraph.reports.screens.review import proposal_screen, review_markdown, summary_screen
+from tollgraph.reports.screens.retrace import proposal_screen, review_markdown, summary_screen
 
 VARIANT = "retrace"
 _JUDGES = {"exact": judges.exact_match, "contains": judges.contains}

@@ -13,10 +13,10 @@ from typing import Any
 
 import click
 
-from tollgraph import conventions as names
 from tollgraph.config.source import CONFIG_VARIABLE, find_config
-from tollgraph.errors import TollgraphError
 from tollgraph.instrumentations import launch
+from tollgraph.model import conventions as names
+from tollgraph.model.errors import TollgraphError
 
 _FORWARDED = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")  # a terminal sends these to the app as well

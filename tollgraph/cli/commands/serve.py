@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 
 HTTP_PORT = 4318
 GRPC_PORT = 4317

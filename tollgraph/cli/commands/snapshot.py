@@ -1,7 +1,7 @@
 import click
 
 from tollgraph.analysis.gaps import counted, gaps
-from tollgraph.analysis.snapshot import take_snapshot
+from tollgraph.analysis.history.snapshot import take_snapshot
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import Paragraph, next_steps

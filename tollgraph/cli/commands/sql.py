@@ -2,7 +2,7 @@ import click
 
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
-from tollgraph.profiles.querying import query
+from tollgraph.profiles.user_sql import query
 from tollgraph.reports.screens.rows import rows_screen, rows_to_json
 from tollgraph.reports.spreadsheet import to_csv
 

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from tollgraph.analysis.whatif import what_if
+from tollgraph.analysis.savings.whatif import what_if
 from tollgraph.cli.options import Command, Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import next_steps

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import urlencode, urlsplit
 
-from tollgraph.errors import TollgraphError
 from tollgraph.ingest.formats import values
+from tollgraph.model.errors import TollgraphError
 
 MAX_PAGE_BYTES = 256 << 20
 TIMEOUT_S = 120

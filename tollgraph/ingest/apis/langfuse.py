@@ -4,10 +4,10 @@ import base64
 import os
 from collections.abc import Iterator
 
-from tollgraph.errors import TollgraphError
 from tollgraph.ingest.apis.client import Client, NotFound
 from tollgraph.ingest.apis.source import Page, Position, next_cursor
 from tollgraph.ingest.formats.values import mapping
+from tollgraph.model.errors import TollgraphError
 
 _KEYS = "LANGFUSE_PUBLIC_KEY and LANGFUSE_SECRET_KEY"
 _FIELDS = "core,basic,io,metadata,model,usage,trace_context"

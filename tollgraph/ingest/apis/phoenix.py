@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from urllib.parse import quote, unquote
 
-from tollgraph.errors import TollgraphError, did_you_mean
 from tollgraph.ingest.apis.client import Client
 from tollgraph.ingest.apis.source import Page, Position, next_cursor
 from tollgraph.ingest.formats.values import objects
+from tollgraph.model.errors import TollgraphError, did_you_mean
 
 PAGE_SPANS = 1000
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Protocol
 
-from tollgraph.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError
 
 # Where the next page starts. It is saved as JSON, and is empty at the beginning.
 Position = dict[str, Any]

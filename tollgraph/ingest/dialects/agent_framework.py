@@ -1,8 +1,8 @@
 """Microsoft Agent Framework."""
 
+from tollgraph.ingest.attributes.dialect import Dialect
+from tollgraph.ingest.attributes.values import text
 from tollgraph.ingest.dialects import genai
-from tollgraph.ingest.dialects.dialect import Dialect
-from tollgraph.ingest.dialects.values import text
 from tollgraph.ingest.model import RawSpan, Span
 
 

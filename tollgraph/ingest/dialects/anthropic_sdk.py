@@ -1,9 +1,9 @@
 """The spans that Anthropic's SDK makes by itself."""
 
+from tollgraph.ingest.attributes.dialect import Dialect
+from tollgraph.ingest.attributes.usage import UsageNames, set_usage
+from tollgraph.ingest.attributes.values import word
 from tollgraph.ingest.dialects import genai
-from tollgraph.ingest.dialects.dialect import Dialect
-from tollgraph.ingest.dialects.usage import UsageNames, set_usage
-from tollgraph.ingest.dialects.values import word
 from tollgraph.ingest.model import RawSpan, Span
 
 _USAGE = genai.USAGE + UsageNames(cache_write_1h="anthropic.usage.cache_creation.ephemeral_1h_input_tokens")

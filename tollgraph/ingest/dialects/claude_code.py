@@ -1,9 +1,9 @@
 """Claude Code's traces."""
 
+from tollgraph.ingest.attributes.dialect import Dialect
+from tollgraph.ingest.attributes.usage import UsageNames, set_usage, with_cache_added
+from tollgraph.ingest.attributes.values import count, flag, response_key, seconds_from_ms, text, word
 from tollgraph.ingest.dialects import genai
-from tollgraph.ingest.dialects.dialect import Dialect
-from tollgraph.ingest.dialects.usage import UsageNames, set_usage, with_cache_added
-from tollgraph.ingest.dialects.values import count, flag, response_key, seconds_from_ms, text, word
 from tollgraph.ingest.model import RawSpan, Span
 
 _PREFIX = "claude_code."

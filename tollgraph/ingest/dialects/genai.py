@@ -2,10 +2,9 @@
 
 from typing import Any, Literal
 
-from tollgraph import conventions as names
-from tollgraph.ingest.dialects.dialect import ContentNames, Dialect
-from tollgraph.ingest.dialects.usage import UsageNames, set_usage
-from tollgraph.ingest.dialects.values import (
+from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes.usage import UsageNames, set_usage
+from tollgraph.ingest.attributes.values import (
     Fields,
     amount,
     copy_fields,
@@ -16,6 +15,7 @@ from tollgraph.ingest.dialects.values import (
     word,
 )
 from tollgraph.ingest.model import Attributes, RawSpan, Span
+from tollgraph.model import conventions as names
 
 Operation = Literal["chat", "embeddings", "rerank"]
 

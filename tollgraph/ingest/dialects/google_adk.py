@@ -1,10 +1,11 @@
 """Google's Agent Development Kit."""
 
-from tollgraph.ingest.dialects import caveats, genai
-from tollgraph.ingest.dialects.dialect import ContentNames, Dialect
-from tollgraph.ingest.dialects.responses import provider_counts
-from tollgraph.ingest.dialects.usage import UsageNames, set_usage
-from tollgraph.ingest.dialects.values import mapping, text
+from tollgraph.ingest.attributes import caveats
+from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes.responses import provider_counts
+from tollgraph.ingest.attributes.usage import UsageNames, set_usage
+from tollgraph.ingest.attributes.values import mapping, text
+from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.model import RawSpan, Span
 
 _USAGE = genai.USAGE + UsageNames(reasoning="gen_ai.usage.experimental.reasoning_tokens")

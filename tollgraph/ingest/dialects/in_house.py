@@ -1,9 +1,9 @@
 """A team's own attribute names, as [dialect] in tollgraph.toml gives them."""
 
 from tollgraph.config.dialect import DialectNames
+from tollgraph.ingest.attributes.usage import UsageNames, set_usage, with_cache_added, with_reasoning_added
+from tollgraph.ingest.attributes.values import Fields, copy_fields, cost, count, response_key, text
 from tollgraph.ingest.dialects import genai
-from tollgraph.ingest.dialects.usage import UsageNames, set_usage, with_cache_added, with_reasoning_added
-from tollgraph.ingest.dialects.values import Fields, copy_fields, cost, count, response_key, text
 from tollgraph.ingest.model import RawSpan, Span
 
 _KINDS = ("input", "output", "total", "cache_read", "cache_write", "reasoning")

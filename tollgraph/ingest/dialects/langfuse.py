@@ -2,12 +2,13 @@
 
 import re
 
-from tollgraph.ingest.dialects import caveats, genai
-from tollgraph.ingest.dialects.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes import caveats
+from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes.responses import add_billing_terms, provider_counts
+from tollgraph.ingest.attributes.usage import Counts, set_usage, with_cache_added, with_reasoning_added
+from tollgraph.ingest.attributes.values import cost, count, mapping, text, word
+from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.dialects.langgraph import place_in_graph
-from tollgraph.ingest.dialects.responses import add_billing_terms, provider_counts
-from tollgraph.ingest.dialects.usage import Counts, set_usage, with_cache_added, with_reasoning_added
-from tollgraph.ingest.dialects.values import cost, count, mapping, text, word
 from tollgraph.ingest.model import Attributes, RawSpan, Span
 
 TYPE = "langfuse.observation.type"

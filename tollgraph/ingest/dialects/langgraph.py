@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from tollgraph.ingest.dialects.values import count, decoded, mapping, text
+from tollgraph.ingest.attributes.values import count, decoded, mapping, text
 from tollgraph.ingest.model import Attributes, Span
 
 _WHOLE = ("metadata", "langfuse.observation.metadata")

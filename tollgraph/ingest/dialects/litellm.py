@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from tollgraph.ingest.attributes.dialect import Dialect
+from tollgraph.ingest.attributes.responses import add_usage_object
+from tollgraph.ingest.attributes.values import cost, flag, mapping
 from tollgraph.ingest.dialects import genai, openllmetry
-from tollgraph.ingest.dialects.dialect import Dialect
-from tollgraph.ingest.dialects.responses import add_usage_object
-from tollgraph.ingest.dialects.values import cost, flag, mapping
 from tollgraph.ingest.model import RawSpan, Span
 
 

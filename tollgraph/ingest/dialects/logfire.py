@@ -1,9 +1,9 @@
 """Logfire's instrumentations of OpenAI, Anthropic and OpenAI Agents."""
 
+from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes.responses import add_response, add_usage_object
+from tollgraph.ingest.attributes.values import amount, mapping, text
 from tollgraph.ingest.dialects import genai
-from tollgraph.ingest.dialects.dialect import ContentNames, Dialect
-from tollgraph.ingest.dialects.responses import add_response, add_usage_object
-from tollgraph.ingest.dialects.values import amount, mapping, text
 from tollgraph.ingest.model import RawSpan, Role, Span
 
 # By how its message template begins: the role of an OpenAI Agents span, and the attribute that names it.

@@ -1,11 +1,11 @@
 """MLflow Tracing. Over OTLP each value is JSON text."""
 
+from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes.responses import USAGE, add_response
+from tollgraph.ingest.attributes.usage import set_usage
+from tollgraph.ingest.attributes.values import cost, decoded, dig, mapping, text, word
 from tollgraph.ingest.dialects import genai
-from tollgraph.ingest.dialects.dialect import ContentNames, Dialect
 from tollgraph.ingest.dialects.langgraph import place_in_graph
-from tollgraph.ingest.dialects.responses import USAGE, add_response
-from tollgraph.ingest.dialects.usage import set_usage
-from tollgraph.ingest.dialects.values import cost, decoded, dig, mapping, text, word
 from tollgraph.ingest.model import RawSpan, Span
 
 _CALLS: dict[str | None, genai.Operation] = {

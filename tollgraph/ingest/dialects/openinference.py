@@ -3,12 +3,22 @@
 import re
 from typing import Any
 
-from tollgraph.ingest.dialects import caveats, genai
-from tollgraph.ingest.dialects.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes import caveats
+from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes.responses import add_response
+from tollgraph.ingest.attributes.usage import UsageNames, set_usage
+from tollgraph.ingest.attributes.values import (
+    Fields,
+    copy_fields,
+    cost,
+    dig,
+    mapping,
+    response_key,
+    text,
+    word,
+)
+from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.dialects.langgraph import place_in_graph
-from tollgraph.ingest.dialects.responses import add_response
-from tollgraph.ingest.dialects.usage import UsageNames, set_usage
-from tollgraph.ingest.dialects.values import Fields, copy_fields, cost, dig, mapping, response_key, text, word
 from tollgraph.ingest.model import RawSpan, Span
 
 _CALLS: dict[str | None, genai.Operation] = {"llm": "chat", "embedding": "embeddings", "reranker": "rerank"}

@@ -1,9 +1,9 @@
 """OpenLIT."""
 
+from tollgraph.ingest.attributes.dialect import Dialect
+from tollgraph.ingest.attributes.usage import UsageNames, set_usage
+from tollgraph.ingest.attributes.values import amount, flag
 from tollgraph.ingest.dialects import genai
-from tollgraph.ingest.dialects.dialect import Dialect
-from tollgraph.ingest.dialects.usage import UsageNames, set_usage
-from tollgraph.ingest.dialects.values import amount, flag
 from tollgraph.ingest.model import RawSpan, Span
 
 _USAGE = genai.USAGE + UsageNames(

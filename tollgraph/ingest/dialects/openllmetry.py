@@ -1,10 +1,10 @@
 """OpenLLMetry, from Traceloop."""
 
+from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes.usage import UsageNames, set_usage
+from tollgraph.ingest.attributes.values import text, word
 from tollgraph.ingest.dialects import genai
-from tollgraph.ingest.dialects.dialect import ContentNames, Dialect
 from tollgraph.ingest.dialects.langgraph import place_in_graph
-from tollgraph.ingest.dialects.usage import UsageNames, set_usage
-from tollgraph.ingest.dialects.values import text, word
 from tollgraph.ingest.model import RawSpan, Span
 
 _USAGE = genai.USAGE + UsageNames(

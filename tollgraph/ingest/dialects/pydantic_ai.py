@@ -1,9 +1,9 @@
 """Pydantic AI."""
 
+from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes.usage import UsageNames, set_usage
+from tollgraph.ingest.attributes.values import text
 from tollgraph.ingest.dialects import genai
-from tollgraph.ingest.dialects.dialect import ContentNames, Dialect
-from tollgraph.ingest.dialects.usage import UsageNames, set_usage
-from tollgraph.ingest.dialects.values import text
 from tollgraph.ingest.model import RawSpan, Span
 
 _USAGE = (

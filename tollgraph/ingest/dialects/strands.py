@@ -1,9 +1,9 @@
 """Strands Agents."""
 
+from tollgraph.ingest.attributes.dialect import Dialect
+from tollgraph.ingest.attributes.usage import set_usage
+from tollgraph.ingest.attributes.values import seconds_from_ms, text
 from tollgraph.ingest.dialects import genai
-from tollgraph.ingest.dialects.dialect import Dialect
-from tollgraph.ingest.dialects.usage import set_usage
-from tollgraph.ingest.dialects.values import seconds_from_ms, text
 from tollgraph.ingest.model import RawSpan, Span
 
 

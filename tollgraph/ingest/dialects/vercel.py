@@ -1,10 +1,9 @@
 """The Vercel AI SDK's own ai.* spans. Its newer integration follows the GenAI conventions."""
 
-from tollgraph.ingest.dialects import genai
-from tollgraph.ingest.dialects.dialect import ContentNames, Dialect
-from tollgraph.ingest.dialects.responses import provider_counts
-from tollgraph.ingest.dialects.usage import Counts, UsageNames, set_usage, with_cache_added
-from tollgraph.ingest.dialects.values import (
+from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes.responses import provider_counts
+from tollgraph.ingest.attributes.usage import Counts, UsageNames, set_usage, with_cache_added
+from tollgraph.ingest.attributes.values import (
     Fields,
     copy_fields,
     dig,
@@ -14,6 +13,7 @@ from tollgraph.ingest.dialects.values import (
     text,
     word,
 )
+from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.model import Attributes, RawSpan, Span
 
 _CALLS: dict[str, genai.Operation] = {

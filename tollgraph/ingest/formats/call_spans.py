@@ -7,9 +7,9 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from tollgraph import conventions as names
 from tollgraph.ingest.formats import values
 from tollgraph.ingest.model import Attributes, RawSpan
+from tollgraph.model import conventions as names
 
 # Calls of one scope are never taken for two descriptions of the same call.
 SCOPE = "table of calls"

@@ -6,13 +6,13 @@ import sqlite3
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from tollgraph.errors import TollgraphError
 from tollgraph.ingest.formats import call_columns, times, values
 from tollgraph.ingest.formats.call_labels import Labels, is_text
 from tollgraph.ingest.formats.call_spans import Call, request_spans
 from tollgraph.ingest.formats.values import Record
 from tollgraph.ingest.model import RawSpan
 from tollgraph.ingest.notes import Notes
+from tollgraph.model.errors import TollgraphError
 
 _AMOUNTS = ("cost_usd", "duration_ms", "duration_s")
 _MAX_AGENTS = 10_000

@@ -1,11 +1,11 @@
 """The anthropic SDK, with its clients for Bedrock, Vertex AI and Foundry."""
 
-from tollgraph import conventions as names
-from tollgraph.instrumentations.clients.anthropic_api import MESSAGES, counts_of, iterations
-from tollgraph.instrumentations.clients.content import label
 from tollgraph.instrumentations.clients.exchange import Exchange
 from tollgraph.instrumentations.clients.stainless import Outgoing, install_hooks
 from tollgraph.instrumentations.patching import Patches
+from tollgraph.model import conventions as names
+from tollgraph.providers.anthropic import MESSAGES, counts_of, iterations
+from tollgraph.providers.content import label
 
 
 class _Message(Exchange):

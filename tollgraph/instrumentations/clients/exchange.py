@@ -9,8 +9,8 @@ from typing import Any
 from opentelemetry import context as otel_context
 from opentelemetry.context import Context
 
-from tollgraph import conventions as names
 from tollgraph.exporters.destinations import before_exit
+from tollgraph.model import conventions as names
 from tollgraph.tracer.call import ModelCall, Prompt
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.forks import after_fork

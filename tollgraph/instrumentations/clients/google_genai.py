@@ -8,14 +8,14 @@ import functools
 from typing import Any
 from urllib.parse import urlsplit
 
-from tollgraph import conventions as names
 from tollgraph.instrumentations.clients.bodies import parsed
-from tollgraph.instrumentations.clients.content import mapping
 from tollgraph.instrumentations.clients.exchange import Exchange
-from tollgraph.instrumentations.clients.gemini_api import route
 from tollgraph.instrumentations.clients.streams import WatchedAsyncStream, WatchedStream, opened_here
 from tollgraph.instrumentations.clients.wrapper import traced, traced_async
 from tollgraph.instrumentations.patching import Patches
+from tollgraph.model import conventions as names
+from tollgraph.providers.content import mapping
+from tollgraph.providers.gemini import route
 
 
 def _begin(client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchange | None:

@@ -14,14 +14,18 @@ from urllib.parse import unquote, urlsplit
 
 from opentelemetry.context import Context
 
-from tollgraph import conventions as names
-from tollgraph.instrumentations.clients import anthropic_api, bedrock_api, gemini_api, ollama_api, openai_api
 from tollgraph.instrumentations.clients.bodies import parsed, watch_response
-from tollgraph.instrumentations.clients.content import mapping
 from tollgraph.instrumentations.clients.exchange import Api, Exchange
-from tollgraph.instrumentations.clients.providers import maker_of, provider_at
 from tollgraph.instrumentations.clients.wrapper import traced, traced_async
 from tollgraph.instrumentations.patching import Patches
+from tollgraph.model import conventions as names
+from tollgraph.providers import anthropic as anthropic_api
+from tollgraph.providers import bedrock as bedrock_api
+from tollgraph.providers import gemini as gemini_api
+from tollgraph.providers import ollama as ollama_api
+from tollgraph.providers import openai as openai_api
+from tollgraph.providers.content import mapping
+from tollgraph.providers.hosts import maker_of, provider_at
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.guard import Enforced, contained
 

@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from tollgraph.instrumentations.clients.exchange import Exchange
-from tollgraph.instrumentations.clients.ollama_api import APIS
 from tollgraph.instrumentations.clients.streams import WatchedAsyncStream, WatchedStream, opened_here
 from tollgraph.instrumentations.clients.wrapper import traced, traced_async
 from tollgraph.instrumentations.patching import Patches
+from tollgraph.providers.ollama import APIS
 from tollgraph.tracer.guard import contained
 
 

@@ -5,13 +5,13 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Any
 
-from tollgraph import conventions as names
 from tollgraph.config.environment import switch_setting
-from tollgraph.instrumentations.clients import openai_api
 from tollgraph.instrumentations.clients.exchange import Exchange
-from tollgraph.instrumentations.clients.providers import provider_at
 from tollgraph.instrumentations.clients.stainless import Outgoing, install_hooks
 from tollgraph.instrumentations.patching import Patches
+from tollgraph.model import conventions as names
+from tollgraph.providers import openai as openai_api
+from tollgraph.providers.hosts import provider_at
 from tollgraph.tracer.call import ModelCall
 
 STREAM_USAGE_VARIABLE = "TOLLGRAPH_STREAM_USAGE"

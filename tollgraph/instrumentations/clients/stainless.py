@@ -4,12 +4,12 @@ import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from tollgraph import conventions as names
 from tollgraph.instrumentations.clients.bodies import watch_response
 from tollgraph.instrumentations.clients.exchange import Exchange, Json, current_exchange
-from tollgraph.instrumentations.clients.providers import maker_of, provider_at
 from tollgraph.instrumentations.clients.wrapper import Deliver, count_retry, traced, traced_async
 from tollgraph.instrumentations.patching import Patches
+from tollgraph.model import conventions as names
+from tollgraph.providers.hosts import maker_of, provider_at
 from tollgraph.tracer.guard import contained
 
 # Words in the names of client classes that are made for one cloud.

@@ -6,10 +6,10 @@ from time import time_ns
 from typing import Any
 
 from tollgraph.instrumentations.clients.exchange import Exchange
-from tollgraph.instrumentations.wrappers import Proxy
+from tollgraph.instrumentations.copyable_wrapper import Proxy
 from tollgraph.tracer.context import current_context
+from tollgraph.tracer.decorator import Marker
 from tollgraph.tracer.guard import contained
-from tollgraph.tracer.marker import Marker
 from tollgraph.tracer.propagation import Unchanged
 
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tollgraph.instrumentations.frameworks.passages import (
+from tollgraph.instrumentations.frameworks.hooks import (
     Passage,
     argument,
     innermost,

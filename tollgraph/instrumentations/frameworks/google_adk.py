@@ -4,8 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Any
 
-from tollgraph import conventions as names
-from tollgraph.instrumentations.frameworks.passages import (
+from tollgraph.instrumentations.frameworks.hooks import (
     Passage,
     argument,
     enclosing,
@@ -16,6 +15,7 @@ from tollgraph.instrumentations.frameworks.passages import (
     with_run,
 )
 from tollgraph.instrumentations.patching import Patches
+from tollgraph.model import conventions as names
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import Scope

@@ -3,8 +3,8 @@
 Callbacks can neither make a run current around a node nor say which node led to it, so these are wrappers.
 """
 
+from tollgraph.instrumentations.frameworks.hooks import scoped
 from tollgraph.instrumentations.frameworks.langchain import chat_models, checkpoints, graphs, nodes, tools
-from tollgraph.instrumentations.frameworks.passages import scoped
 from tollgraph.instrumentations.patching import Patches
 
 

@@ -8,8 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from tollgraph import conventions as names
-from tollgraph.instrumentations.frameworks.passages import (
+from tollgraph.instrumentations.frameworks.hooks import (
     Passage,
     argument,
     enclosing,
@@ -21,11 +20,12 @@ from tollgraph.instrumentations.frameworks.passages import (
 )
 from tollgraph.instrumentations.frameworks.pauses import read_pause, resume, write_pause
 from tollgraph.instrumentations.patching import Patches, Wrapper
+from tollgraph.model import conventions as names
+from tollgraph.prompts.sizes import texts_in
+from tollgraph.tracer.decorator import Steps
 from tollgraph.tracer.guard import contained
-from tollgraph.tracer.marker import Steps
 from tollgraph.tracer.run import Source, Tool
 from tollgraph.tracer.scope import Scope, is_failure
-from tollgraph.tracer.sizes import texts_in
 
 # Where a run that awaits approval keeps its note: on the result, on its state, and in the state's JSON.
 _NOTE = "_tollgraph"

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from opentelemetry import trace
 from opentelemetry.trace import NonRecordingSpan, Span, SpanContext
 
-from tollgraph import conventions as names
+from tollgraph.model import conventions as names
 from tollgraph.tracer import carrier
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.request import Request

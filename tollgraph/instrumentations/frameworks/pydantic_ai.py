@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
 
-from tollgraph.instrumentations.frameworks.passages import (
+from tollgraph.instrumentations.frameworks.hooks import (
     Passage,
     argument,
     own_request,

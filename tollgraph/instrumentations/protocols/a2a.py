@@ -9,11 +9,11 @@ from typing import Any
 import wrapt
 from opentelemetry import trace
 
-from tollgraph import conventions as names
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.instrumentations.protocols.served import Served, start_serving
+from tollgraph.model import conventions as names
+from tollgraph.tracer.decorator import Marker
 from tollgraph.tracer.guard import contained
-from tollgraph.tracer.marker import Marker
 from tollgraph.tracer.propagation import Send, Unchanged, entries, extract, start_send
 from tollgraph.tracer.remote import mark_received
 from tollgraph.tracer.run import Run

@@ -11,8 +11,8 @@ from tollgraph.instrumentations.launch import traced_like_this_process
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.tracer import carrier, handoff
 from tollgraph.tracer.context import current_context
+from tollgraph.tracer.decorator import Marker
 from tollgraph.tracer.guard import contained
-from tollgraph.tracer.marker import Marker
 from tollgraph.tracer.propagation import Unchanged, entries, extract, start_send
 from tollgraph.tracer.run import Tool
 from tollgraph.tracer.scope import Scope, current_scope

@@ -10,8 +10,8 @@ from typing import Any
 
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.instrumentations.protocols.served import Served, start_serving
+from tollgraph.tracer.decorator import Marker
 from tollgraph.tracer.guard import contained
-from tollgraph.tracer.marker import Marker
 from tollgraph.tracer.scope import current_scope
 
 _HANDOFFS = ("invite", "grantFloor", "utterance")

@@ -6,8 +6,8 @@ itself, so the inner run takes the handoff and the outer one becomes plumbing.
 
 from typing import Any
 
-from tollgraph import conventions as names
 from tollgraph.instrumentations.patching import Patches
+from tollgraph.model import conventions as names
 from tollgraph.tracer.call import ModelCall, Prompt
 from tollgraph.tracer.observers import Observer, observers
 from tollgraph.tracer.remote import DESCRIPTION

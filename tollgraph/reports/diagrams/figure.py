@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from tollgraph.analysis.bill.graph import Agent, Edge
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.graph import Agent, Edge
-from tollgraph.analysis.outline import UNATTRIBUTED, Measure, Outline, amount_of
+from tollgraph.analysis.page.trimmed_graph import UNATTRIBUTED, Measure, Outline, amount_of
 from tollgraph.reports.diagrams.text import fit
 from tollgraph.reports.numbers import at_least, count, money, percent, share_of, times
 from tollgraph.reports.phrases import amplifiers

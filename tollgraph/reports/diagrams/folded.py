@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from tollgraph.analysis.outline import Measure, amount_of
-from tollgraph.analysis.stacks import Stack
+from tollgraph.analysis.page.stacks import Stack
+from tollgraph.analysis.page.trimmed_graph import Measure, amount_of
 from tollgraph.reports.diagrams.text import clean
 
 

@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from tollgraph.analysis.diff import Diff
-from tollgraph.analysis.quality import Point
+from tollgraph.analysis.baseline.quality import Point
+from tollgraph.analysis.history.diff import Diff
 
 _STEPS = 1_000
 # The plotting area of the frontier, in its own pixels.

@@ -3,7 +3,7 @@
 import html
 from typing import Self
 
-from tollgraph.analysis.report import Report
+from tollgraph.analysis.bill.report import Report
 from tollgraph.profiles.profile import Profile
 
 
@@ -19,7 +19,7 @@ class NotebookReport(Report):
 
     def _repr_html_(self) -> str | None:
         """The frame has no origin, so the page cannot reach the notebook or its kernel."""
-        from tollgraph.analysis.page import build_page
+        from tollgraph.analysis.page.contents import build_page
         from tollgraph.reports.html.page import to_html
 
         profile = getattr(self, "_profile", None)

@@ -11,8 +11,8 @@ import jinja2
 from markupsafe import Markup
 
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.outline import amount_of
-from tollgraph.analysis.page import Page
+from tollgraph.analysis.page.contents import Page
+from tollgraph.analysis.page.trimmed_graph import amount_of
 from tollgraph.reports import numbers, phrases
 from tollgraph.reports.diagrams import figure, layout, svg
 from tollgraph.reports.diagrams.text import shorten, shorten_words

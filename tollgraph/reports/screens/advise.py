@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tollgraph.analysis.advice import Advice, Fix
-from tollgraph.analysis.changes import Changes
 from tollgraph.analysis.gaps import counted
+from tollgraph.analysis.savings.advice import Advice, Fix
+from tollgraph.analysis.savings.changes import Changes
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import at_least, money, percent
 from tollgraph.reports.phrases import edge_name

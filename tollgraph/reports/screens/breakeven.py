@@ -1,10 +1,10 @@
 """`tollgraph breakeven`."""
 
-from tollgraph.analysis.breakeven import POOLED, Breakeven
-from tollgraph.analysis.pairing import ratio
-from tollgraph.conventions import BASELINE_VARIANT
-from tollgraph.reports import comparisons, phrases
-from tollgraph.reports.comparisons import ends, factor
+from tollgraph.analysis.baseline.pairing import ratio
+from tollgraph.analysis.breakeven.verdict import POOLED, Breakeven
+from tollgraph.model.conventions import BASELINE_VARIANT
+from tollgraph.reports import comparison_phrases, phrases
+from tollgraph.reports.comparison_phrases import ends, factor
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, money, money_column, number, percent
 
@@ -19,7 +19,7 @@ def _plain(value: float | None) -> str:
 def _verdict(result: Breakeven, yardstick: str = _SINGLE) -> str:
     if result.baseline_kind == "measured" and result.cost_ratio is not None:
         figures = (result.cost_ratio, result.low, result.high)
-        return comparisons.answer(
+        return comparison_phrases.answer(
             "the graph", yardstick, result.verdict, figures, result.tasks or 0, result.paired
         )
     if result.cost_ratio is not None:
@@ -182,14 +182,14 @@ def _table(result: Breakeven) -> Table:
 def _notes(result: Breakeven) -> list[str]:
     notes = [
         *(text for text in result.warnings if not text.startswith(POOLED)),
-        *comparisons.left_out(result.left_out),
+        *comparison_phrases.left_out(result.left_out),
     ]
     if result.tool_gap:
         notes.append(
-            f"{comparisons.tool_gap(result.tool_gap, 'the baseline', 'the graph')} Those are counted."
+            f"{comparison_phrases.tool_gap(result.tool_gap, 'the baseline', 'the graph')} Those are counted."
         )
     if result.too_few:
-        notes.append(comparisons.TOO_FEW)
+        notes.append(comparison_phrases.TOO_FEW)
     if result.baseline_kind and result.baseline_model is None:
         notes.append("The classes have different baseline models, so α, f and r are given only by class.")
     if result.baseline_kind == "estimated":

@@ -1,6 +1,6 @@
 """`tollgraph check`."""
 
-from tollgraph.analysis.budgets import Check, Verdict
+from tollgraph.analysis.budgets.check import Check, Verdict
 from tollgraph.analysis.gaps import counted
 from tollgraph.config.budgets import EVERY_REQUEST, SHARES
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table

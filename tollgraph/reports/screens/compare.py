@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 
-from tollgraph.analysis.compare import Comparison, Ratio, Variant
-from tollgraph.analysis.confidence import Interval
+from tollgraph.analysis.baseline.compare import Comparison, Ratio, Variant
+from tollgraph.analysis.baseline.quality import Score
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.quality import Score
-from tollgraph.reports import comparisons, phrases
-from tollgraph.reports.comparisons import ends, factor
+from tollgraph.analysis.statistics.intervals import Interval
+from tollgraph.reports import comparison_phrases, phrases
+from tollgraph.reports.comparison_phrases import ends, factor
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import count, money, money_column, number, percent, seconds
 
@@ -50,7 +50,9 @@ def _cost_sentence(baseline: str, variant: Variant) -> str:
     if cost.value is None:
         return f"{variant.name} costs {money(cost.mean)} a task, and {baseline} is free."
     ratio = (cost.value, cost.low, cost.high)
-    return comparisons.answer(variant.name, baseline, variant.verdict, ratio, variant.tasks, variant.paired)
+    return comparison_phrases.answer(
+        variant.name, baseline, variant.verdict, ratio, variant.tasks, variant.paired
+    )
 
 
 def _quality_sentence(variant: Variant) -> list[str]:
@@ -150,16 +152,16 @@ def _splits(variant: Variant, alone: bool) -> list[tuple[str, list[str]]]:
 def _notes(comparison: Comparison) -> list[str]:
     notes, variants = list(comparison.warnings), comparison.variants
     for variant in variants:
-        own = comparisons.left_out(variant.left_out)
+        own = comparison_phrases.left_out(variant.left_out)
         if variant.tool_gap:
-            own.append(comparisons.tool_gap(variant.tool_gap, comparison.baseline, variant.name))
+            own.append(comparison_phrases.tool_gap(variant.tool_gap, comparison.baseline, variant.name))
         if variant.tasks and not variant.paired:
             own.append("Some or all requests are matched by class: no task of theirs ran on both sides.")
         notes += [f"{variant.name}: " * (len(variants) > 1) + note for note in own]
     if any(row.reason == "different_tools" for variant in variants for row in variant.left_out):
         notes.append("Give both sides the same tools, or compare them as they are with --keep-unfair.")
     if any(variant.tasks and variant.too_few for variant in variants):
-        notes.append(comparisons.TOO_FEW)
+        notes.append(comparison_phrases.TOO_FEW)
     if comparison.frontier:
         tasks = counted(min(point.tasks for point in comparison.frontier), "task")
         notes.append(

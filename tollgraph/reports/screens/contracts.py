@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from tollgraph.analysis.budgets.violations import ContractResult
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.violations import ContractResult
 from tollgraph.reports.document import Document, Labelled, Table
 from tollgraph.reports.numbers import at_least, count, money_column, share_of
 from tollgraph.reports.phrases import edge_name

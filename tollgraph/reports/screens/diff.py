@@ -1,6 +1,6 @@
 """`tollgraph diff`."""
 
-from tollgraph.analysis.diff import FEWEST_REQUESTS, Diff, EdgeChange, Side
+from tollgraph.analysis.history.diff import FEWEST_REQUESTS, Diff, EdgeChange, Side
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import at_least, count, money, money_column, number, percent, times

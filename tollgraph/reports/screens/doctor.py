@@ -1,6 +1,6 @@
 """`tollgraph doctor`."""
 
-from tollgraph.analysis.doctor import Checkup
+from tollgraph.analysis.bill.doctor import Checkup
 from tollgraph.analysis.gaps import counted
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import count, percent

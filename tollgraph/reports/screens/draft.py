@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
-from tollgraph.analysis.drafting import Draft, DraftTable
+from tollgraph.analysis.budgets.drafting import Draft, DraftTable
 from tollgraph.analysis.gaps import counted
 from tollgraph.reports.numbers import percent
 

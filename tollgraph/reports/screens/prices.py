@@ -3,8 +3,8 @@
 import json
 from collections import Counter
 
+from tollgraph.analysis.bill.prices import Prices
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.prices import Prices
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, count
 

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 
+from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.report import Report
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph
 from tollgraph.reports.numbers import at_least, count, money, number, percent, seconds, share_of
 from tollgraph.reports.screens import report_tables as tables
 from tollgraph.reports.screens.contracts import contract_blocks
-from tollgraph.reports.screens.flow import flow_blocks
+from tollgraph.reports.screens.prompt_origins import flow_blocks
 
 _AGENTS = 8
 _PATHS = 3

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from tollgraph.analysis.groups import Grouping
-from tollgraph.analysis.report import Report
+from tollgraph.analysis.bill.groups import Grouping
+from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.results import Figures
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Table

@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+from tollgraph.analysis.bill.request import Call, RequestDetail, Run
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.request import Call, RequestDetail, Run
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, at_least, count, money, money_column, seconds, share_of

@@ -1,7 +1,7 @@
 """`tollgraph whatif`."""
 
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.whatif import Swap, WhatIf
+from tollgraph.analysis.savings.whatif import Swap, WhatIf
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import money, money_column, percent, times
 

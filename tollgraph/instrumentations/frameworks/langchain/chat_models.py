@@ -5,8 +5,8 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing
 from typing import Any
 
-from tollgraph import conventions as names
-from tollgraph.instrumentations.frameworks.passages import Passage, argument, enclosing, safely
+from tollgraph.instrumentations.frameworks.hooks import Passage, argument, enclosing, safely
+from tollgraph.model import conventions as names
 from tollgraph.tracer.call import ModelCall, Prompt
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.scope import Scope

@@ -8,8 +8,8 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, suppress
 from typing import Any
 
+from tollgraph.instrumentations.frameworks.hooks import argument, enclosing, safely
 from tollgraph.instrumentations.frameworks.langchain.graphs import Graph
-from tollgraph.instrumentations.frameworks.passages import argument, enclosing, safely
 from tollgraph.instrumentations.frameworks.pauses import Pause, read_pause, write_pause
 from tollgraph.tracer.guard import contained
 

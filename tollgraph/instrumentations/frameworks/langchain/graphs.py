@@ -2,19 +2,13 @@
 
 from typing import Any
 
-from tollgraph import conventions as names
+from tollgraph.instrumentations.frameworks.hooks import Passage, enclosing, innermost, own_request, with_run
 from tollgraph.instrumentations.frameworks.langchain.routes import Control, Routes
-from tollgraph.instrumentations.frameworks.passages import (
-    Passage,
-    enclosing,
-    innermost,
-    own_request,
-    with_run,
-)
 from tollgraph.instrumentations.frameworks.pauses import Pause, resume
+from tollgraph.model import conventions as names
+from tollgraph.prompts.sizes import payload_keys
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.run import Run, Source, Tool
-from tollgraph.tracer.sizes import payload_keys
 
 _UNNAMED = "LangGraph"
 # Supplied by the runtime to each graph that declares them, so never handed over.

@@ -3,9 +3,9 @@
 import dataclasses
 from typing import Any
 
-from tollgraph import conventions as names
+from tollgraph.instrumentations.frameworks.hooks import Passage, enclosing, safely, with_run
 from tollgraph.instrumentations.frameworks.langchain.graphs import Graph, is_hidden
-from tollgraph.instrumentations.frameworks.passages import Passage, enclosing, safely, with_run
+from tollgraph.model import conventions as names
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.observers import observers
 from tollgraph.tracer.run import Run

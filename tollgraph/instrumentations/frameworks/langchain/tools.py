@@ -4,11 +4,11 @@ from typing import Any
 
 from opentelemetry import trace
 
+from tollgraph.instrumentations.frameworks.hooks import Passage, enclosing, innermost, passes_control
 from tollgraph.instrumentations.frameworks.langchain.nodes import Node
-from tollgraph.instrumentations.frameworks.passages import Passage, enclosing, innermost, passes_control
+from tollgraph.prompts.sizes import fields_of
 from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import Scope
-from tollgraph.tracer.sizes import fields_of
 
 
 class _LangChainTool(Tool):

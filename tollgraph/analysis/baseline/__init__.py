@@ -1,0 +1,1 @@
+"""The graph against a single call, and one variant against another."""

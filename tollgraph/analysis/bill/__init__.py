@@ -1,0 +1,1 @@
+"""The bill: by class, edge, agent, cause, model and request."""

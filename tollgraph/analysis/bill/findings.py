@@ -1,0 +1,153 @@
+"""The amplifiers that are large enough to look at. docs/definitions.md gives these thresholds."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from tollgraph.analysis.bill.graph import Edge
+from tollgraph.analysis.results import Cause, Number, Result
+from tollgraph.profiles.engine import sql
+from tollgraph.profiles.profile import Profile
+
+# The least share of the bill that each kind must cost.
+MIN_SHARE = {
+    "escalation": 0.05,
+    "loops": 0.05,
+    "fan_out": 0.05,
+    "payload": 0.05,
+    "retries": 0.02,
+    "context": 0.5,
+}
+BY_DESIGN_RATE = 0.9
+FAN_OUT_AGENTS = 3
+FAN_OUT_RUNS = 3
+FAN_OUT_ALWAYS = 0.9
+PAYLOAD_GROWTH = 3
+PAYLOAD_PILED = 0.5
+FAILED_ATTEMPTS = 5
+FAILED_PER_CALL = 0.2
+CONTEXT_CACHE_HITS = 0.2
+
+
+class Finding(Result):
+    kind: Cause
+    caller: str
+    callee: str  # for fan-out, the costliest of `callees`
+    cost_usd: float | None
+    share: Number | None  # of the bill
+    evidence: str
+    callees: list[str]
+    is_bound: bool = False
+    by_design: bool = False
+    request: str  # one to look at
+    link: str | None
+
+
+def _escalation(edge: Edge) -> dict[str, Any]:
+    rate = edge.escalation_rate or 0
+    if not rate:
+        return {"evidence": "escalates when it is back in control"}
+    by_design = rate >= BY_DESIGN_RATE
+    evidence = f"escalates in {rate:.0%} of runs" + ", perhaps by design" * by_design
+    return {"evidence": evidence, "by_design": by_design}
+
+
+def _loops(edge: Edge) -> dict[str, Any]:
+    name = "clarifications" if edge.clarifications == edge.loops else "repeats"
+    return {"evidence": f"{edge.loop_rate or edge.loops / edge.handoffs:.0%} of handoffs are {name}"}
+
+
+def _retries(edge: Edge) -> dict[str, Any]:
+    if edge.rerun_rate:
+        return {"evidence": f"{edge.rerun_rate:.0%} of runs fail and are run again"}
+    return {"evidence": f"{edge.failed_attempts:,} failed attempts for {edge.calls:,} calls"}
+
+
+def _fails_often(edge: Edge) -> bool:
+    return edge.failed_attempts >= max(FAILED_ATTEMPTS, FAILED_PER_CALL * edge.calls)
+
+
+def _by_edge(profile: Profile, edges: Sequence[Edge], bill: float) -> Iterator[dict[str, Any]]:
+    """Loops, escalations and retries, each at the edge where it began."""
+    by_name = {(edge.caller, edge.callee): edge for edge in edges}
+    describe = {"escalation": _escalation, "loops": _loops, "retries": _retries}
+    for row in profile.rows("""
+        SELECT coalesce(cause, 'retries') AS kind, if(cause IS NULL, caller, cause_caller) AS caller,
+               if(cause IS NULL, agent, cause_callee) AS callee,
+               known_usd(sum(cost_usd) FILTER (cause IS NOT NULL),
+                         sum(if(cause IS NULL, 0, calls + unpriced_calls))) AS cost_usd,
+               arg_max(request_id, costliness(cost_usd, request_key)) AS request
+        FROM calls
+        WHERE cause IS NOT NULL OR failed_attempts > 0
+        GROUP BY ALL
+    """):
+        edge = by_name[row["caller"], row["callee"]]
+        if _is_large(row["kind"], row["cost_usd"], bill) or (row["kind"] == "retries" and _fails_often(edge)):
+            yield row | describe[row["kind"]](edge)
+
+
+def _is_large(kind: str, usd: Any, bill: float) -> bool:
+    return bool(usd) and float(usd) >= MIN_SHARE[kind] * bill
+
+
+def _payloads(profile: Profile, edges: Sequence[Edge], bill: float) -> Iterator[dict[str, Any]]:
+    for edge in edges:
+        if not _is_large("payload", edge.causes.payload, bill) or (edge.payload_growth or 0) < PAYLOAD_GROWTH:
+            continue
+        if profile.value(sql("analysis/bill/inherited_state"), edge.caller, edge.callee) >= PAYLOAD_PILED:
+            yield _on(edge, "payload", f"starts at {edge.payload_growth:.1f}× the entry size") | {
+                "is_bound": edge.payload_is_bound
+            }
+
+
+def _contexts(edges: Sequence[Edge], bill: float) -> Iterator[dict[str, Any]]:
+    for edge in edges:
+        uncached = edge.cache_read_tokens < CONTEXT_CACHE_HITS * edge.input_tokens
+        if uncached and _is_large("context", edge.causes.context, bill):
+            yield _on(edge, "context", "rereads its own history with little caching")
+
+
+def _on(edge: Edge, kind: str, evidence: str) -> dict[str, Any]:
+    ends = {"caller": edge.caller, "callee": edge.callee, "request": edge.costliest_request}
+    return {"kind": kind, "cost_usd": getattr(edge.causes, kind), "evidence": evidence, **ends}
+
+
+def _fan_outs(profile: Profile, edges: Sequence[Edge], bill: float) -> Iterator[dict[str, Any]]:
+    """A caller that starts the same several agents whatever it is asked. Many runs of one agent are a batch."""
+    if not _is_large("fan_out", sum(edge.causes.fan_out or 0 for edge in edges), bill):
+        return
+    for row in profile.rows(
+        sql("analysis/bill/fixed_fan_outs"), FAN_OUT_ALWAYS, FAN_OUT_AGENTS, FAN_OUT_RUNS
+    ):
+        if _is_large("fan_out", row["cost_usd"], bill):
+            evidence = f"starts the same {len(row['callees'])} agents in nearly every run"
+            yield row | {"kind": "fan_out", "callee": row["callees"][0], "evidence": evidence}
+
+
+def findings(profile: Profile, edges: Sequence[Edge]) -> list[Finding]:
+    bill = sum(edge.cost_usd or 0 for edge in edges)
+    rows = [
+        *_by_edge(profile, edges, bill),
+        *_payloads(profile, edges, bill),
+        *_fan_outs(profile, edges, bill),
+        *_contexts(edges, bill),
+    ]
+    found = [
+        Finding(
+            **{"callees": [row["callee"]], **row},
+            share=float(row["cost_usd"]) / bill if bill and row["cost_usd"] is not None else None,
+            link=link_to(profile, row["request"]),
+        )
+        for row in rows
+    ]
+    return sorted(
+        found, key=lambda finding: (-(finding.cost_usd or 0), finding.kind, finding.caller, finding.callee)
+    )
+
+
+def link_to(profile: Profile, request_id: str) -> str | None:
+    """A request in the team's own trace viewer."""
+    if profile.config.trace_url is None:
+        return None
+    return profile.config.link(
+        profile.value("SELECT min(trace_id) FROM requests WHERE request_id = ?", request_id)
+    )

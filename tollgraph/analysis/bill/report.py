@@ -1,0 +1,149 @@
+"""The report: everything that one look at a graph's bill needs."""
+
+from tollgraph.analysis.baseline.amplification import Amplification, amplifications
+from tollgraph.analysis.bill import graph
+from tollgraph.analysis.bill.findings import Finding, findings
+from tollgraph.analysis.bill.footprint import Footprint, footprint
+from tollgraph.analysis.bill.groups import Grouping, group, suggested_keys
+from tollgraph.analysis.budgets.violations import ContractResult, contract_results
+from tollgraph.analysis.content.origins import StateFlow, state_flow
+from tollgraph.analysis.gaps import gaps
+from tollgraph.analysis.results import Causes, Figures, Number, Period, Result, Spread, Versioned
+from tollgraph.profiles.engine import CAUSE_SUMS, FIGURES
+from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.rates import to_moment
+
+
+class Totals(Figures):
+    """Means and percentiles are over complete requests."""
+
+    requests: int
+    incomplete_requests: int
+    cost_per_request_usd: Spread
+    calls_per_request: Spread
+    tokens_per_request: Spread
+    latency_s: Spread  # without time spent waiting for a person
+    human_wait_s: Number
+
+
+class RequestClass(Totals):
+    name: str
+    causes: Causes
+    amplification: Amplification
+
+
+class Baseline(Amplification):
+    """The overall amplification, and what measured baselines cost. That is not in the totals."""
+
+    measured_requests: int
+    measured_cost_usd: float | None
+
+
+class TierShare(Figures):
+    name: str
+
+
+class Scaled(Result):
+    """An estimate of all traffic, from sampled traces whose rate is known."""
+
+    requests: Number
+    calls: Number
+    cost_usd: Number | None
+
+
+class Report(Versioned):
+    period: Period | None
+    totals: Totals
+    monthly_cost_usd: Number | None
+    scaled: Scaled | None
+    baseline: Baseline
+    causes: Causes
+    payload_is_bound: bool
+    classes: list[RequestClass]
+    edges: list[graph.Edge]
+    agents: list[graph.Agent]
+    findings: list[Finding]
+    tiers: list[TierShare]
+    paths: list[graph.Path]
+    deliveries: list[graph.Delivery]
+    flow: StateFlow
+    contracts: list[ContractResult]
+    footprint: Footprint | None
+    grouping: Grouping | None
+    suggested_keys: list[str]
+    warnings: list[str]
+
+
+_TOTALS = f"""
+    count(*) AS requests, count(*) FILTER (incomplete) AS incomplete_requests,
+    spread(r.cost_usd, NOT incomplete) AS cost_per_request_usd, spread(r.calls, NOT incomplete) AS calls_per_request,
+    spread(r.input_tokens + r.output_tokens, NOT incomplete) AS tokens_per_request,
+    spread(greatest(end_ns - start_ns - human_wait_ns, 0) / 1e9, NOT incomplete) AS latency_s,
+    coalesce(sum(human_wait_ns), 0) / 1e9 AS human_wait_s, {FIGURES}, {CAUSE_SUMS}
+"""
+
+
+def period_of(profile: Profile) -> Period | None:
+    row = profile.row("SELECT min(start_ns) AS first, max(start_ns) AS last, count(*) AS n FROM requests")
+    if not row["n"]:
+        return None
+    return Period(first=to_moment(row["first"]), last=to_moment(row["last"]), requests=row["n"])
+
+
+def _scaled(profile: Profile) -> Scaled:
+    return Scaled(
+        **profile.row("""
+            SELECT sum(weight) AS requests, sum(weight * calls) AS calls, sum(weight * cost_usd) AS cost_usd
+            FROM (SELECT coalesce(sample_weight, 1) AS weight, * FROM requests)
+        """)
+    )
+
+
+def build_report(profile: Profile, by: str | None = None) -> Report:
+    whole = profile.row(f"""
+        SELECT {_TOTALS}, coalesce(bool_or(payload_is_bound), false) AS payload_is_bound,
+               bool_or(class_is_declared) AS has_classes, bool_or(sample_weight > 1) AS is_sampled
+        FROM requests r
+    """)
+    totals = Totals(**whole)
+    overall, by_class = amplifications(profile)
+    classes = profile.rows(f"""
+        FROM (SELECT class AS name, {_TOTALS} FROM requests r GROUP BY class) ORDER BY cost_usd DESC NULLS LAST, name
+    """)
+    measured = profile.row(
+        f"SELECT count(*) AS requests, {FIGURES} FROM all_requests WHERE NOT in_bill(variant)"
+    )
+    tiers = profile.rows(f"""
+        FROM (SELECT coalesce(tier, 'unknown') AS name, {FIGURES} FROM calls GROUP BY tier)
+        ORDER BY cost_usd DESC NULLS LAST, calls DESC, name
+    """)
+    period, edges = period_of(profile), graph.edges(profile)
+    return Report(
+        period=period,
+        totals=totals,
+        monthly_cost_usd=period.monthly(totals.cost_usd) if period else None,
+        scaled=_scaled(profile) if whole["is_sampled"] else None,
+        baseline=Baseline(
+            **dict(overall), measured_requests=measured["requests"], measured_cost_usd=measured["cost_usd"]
+        ),
+        causes=Causes.of(whole),
+        payload_is_bound=whole["payload_is_bound"],
+        classes=[
+            RequestClass(
+                **row, causes=Causes.of(row), amplification=by_class.get(row["name"], Amplification())
+            )
+            for row in classes
+        ],
+        edges=edges,
+        agents=graph.agents(profile),
+        findings=findings(profile, edges),
+        tiers=[TierShare(**row) for row in tiers],
+        paths=graph.commonest_paths(profile),
+        deliveries=graph.deliveries(profile),
+        flow=state_flow(profile),
+        contracts=contract_results(profile),
+        footprint=footprint(profile),
+        grouping=group(profile, by) if by else None,
+        suggested_keys=suggested_keys(profile) if totals.requests > 1 and not whole["has_classes"] else [],
+        warnings=[*profile.warnings, *map(str, gaps(profile))],
+    )

@@ -1,0 +1,1 @@
+"""When a graph of cheap models beats one strong call."""

@@ -1,0 +1,1 @@
+"""Holding recorded traffic to budgets and contracts."""

@@ -1,0 +1,155 @@
+"""Checking budgets. Nothing passes on missing data."""
+
+from collections.abc import Mapping
+from typing import Literal
+
+from tollgraph.analysis.budgets.metrics import Figure, measure, scopes_seen
+from tollgraph.analysis.budgets.violations import contract_results
+from tollgraph.analysis.gaps import Gap
+from tollgraph.analysis.results import Number, Result, Versioned
+from tollgraph.config.budgets import EVERY_REQUEST, Budget, is_edge
+from tollgraph.model.errors import did_you_mean
+from tollgraph.profiles.profile import Profile
+
+Status = Literal["breached", "unknown", "passed"]
+_ORDER: list[Status] = ["breached", "unknown", "passed"]
+_NAMED_EDGES = 4
+_NO_BUDGETS = Gap(
+    kind="no_budgets",
+    count=0,
+    problem="There is no budget to check.",
+    fix="Add one to tollgraph.toml; `tollgraph draft` proposes some.",
+)
+_NO_REQUESTS = Gap(
+    kind="no_requests", count=0, problem="There is no request to check.", fix="`tollgraph report` says why."
+)
+_NO_FIGURE = Gap(
+    kind="no_figure", count=0, problem="No request gives this figure.", fix="See `tollgraph report`."
+)
+_STRADDLES = Gap(
+    kind="estimated",
+    count=0,
+    problem="The limit lies inside the estimated range.",
+    fix="Measure the baseline with `tollgraph compare`.",
+)
+
+
+class Verdict(Result):
+    """One limit of one budget."""
+
+    scope: str  # a class, "*" or "caller -> callee"
+    metric: str
+    statistic: str
+    limit: float
+    status: Status
+    requests: int
+    value: Number | None  # the low end, if `high` is given
+    high: Number | None  # only against an estimated baseline
+    gaps: list[Gap]  # why the value is in doubt
+    request: str | None  # the one with the highest figure
+
+
+class Check(Versioned):
+    passed: bool
+    requests: int
+    verdicts: list[Verdict]  # breaches first, then those that cannot be judged
+    gaps: list[Gap]  # why there is no verdict at all
+    unbudgeted_classes: list[str]
+    warnings: list[str]
+
+    def with_status(self, status: Status) -> list[Verdict]:
+        return [verdict for verdict in self.verdicts if verdict.status == status]
+
+
+def _absent(scope: str, classes: list[str], edges: list[str]) -> Figure:
+    if not classes:
+        return Figure({}, [_NO_REQUESTS], None)
+    seen = edges if is_edge(scope) else classes
+    where = f"uses the edge {scope}" if is_edge(scope) else f"is of the class {scope}"
+    if scope.replace(":", " -> ") in edges:  # as `whatif` writes an edge
+        seen = [scope.replace(":", " -> ")]
+    gap = Gap(
+        kind="no_requests",
+        count=0,
+        problem=f"No request {where}.",
+        fix=did_you_mean(scope, seen).strip() or "Record some, or remove the budget.",
+    )
+    return Figure({}, [gap], None)
+
+
+def _over(value: float | None, limit: float) -> bool:
+    # A figure that equals its limit must not fail on the last bit of a float.
+    return value is not None and value > limit * (1 + 1e-10)
+
+
+def _verdict(scope: str, metric: str, statistic: str, limit: float, requests: int, figure: Figure) -> Verdict:
+    low, high = figure.statistics.get(statistic, (None, None))
+    gaps = figure.gaps
+    if not gaps and (low is None or (_over(high, limit) and not _over(low, limit))):
+        gaps = [_STRADDLES if low is not None else _NO_FIGURE]
+    return Verdict(
+        scope=scope,
+        metric=metric,
+        statistic=statistic,
+        limit=limit,
+        status="breached" if _over(low, limit) else "unknown" if gaps else "passed",
+        requests=requests,
+        value=low,
+        high=high if low is not None and _over(high, low) else None,
+        gaps=gaps,
+        request=figure.worst_request,
+    )
+
+
+def _concerning_class(profile: Profile, budgets: Mapping[str, Budget], edges: list[str]) -> dict[str, Budget]:
+    """A filter by class sets aside other classes' budgets, and those of edges that only other classes use."""
+    _, every_edge = scopes_seen(profile.narrowed(request_class=None))
+    aside = set(every_edge) - set(edges)
+    return {
+        scope: budget
+        for scope, budget in budgets.items()
+        if scope in (profile.filters.request_class, EVERY_REQUEST) or (is_edge(scope) and scope not in aside)
+    }
+
+
+def _broken_contracts(profile: Profile, limits: list[tuple[str, str, str, float]]) -> list[str]:
+    if any(metric == "violation_rate" for _, metric, _, _ in limits):
+        return []
+    broken = [f"{row.caller} -> {row.callee}" for row in contract_results(profile) if row.broken]
+    names = ", ".join(broken[:_NAMED_EDGES] + ["others"] * (len(broken) > _NAMED_EDGES))
+    return [f"Contracts were broken: {names}. To fail on that, budget violation_rate = 0."] * bool(broken)
+
+
+def _unused_contracts(profile: Profile, edges: list[str]) -> list[str]:
+    """A misspelt edge would keep its contract for ever. Under a filter, an edge may just be out of view."""
+    if not edges or profile.filters.request_class or profile.filters.service:
+        return []
+    unused = [edge for edge in profile.config.contracts if edge not in edges]
+    return [
+        f"No handoff falls under the contract {edge}.{did_you_mean(edge, edges)}"
+        for edge in unused[:_NAMED_EDGES]
+    ]
+
+
+def check_budgets(profile: Profile, budgets: Mapping[str, Budget] | None = None) -> Check:
+    """Judges the config's budgets, unless others are given."""
+    budgets = profile.config.budgets if budgets is None else budgets
+    classes, edges = scopes_seen(profile)
+    if profile.filters.request_class is not None:
+        budgets = _concerning_class(profile, budgets, edges)
+    limits = [(scope, *limit) for scope, budget in budgets.items() for limit in budget.limits()]
+    found = measure(profile, budgets, {metric for _, metric, _, _ in limits}) if limits else {}
+    verdicts = [
+        _verdict(scope, metric, statistic, limit, found[scope].requests, found[scope].figures[metric])
+        if scope in found
+        else _verdict(scope, metric, statistic, limit, 0, _absent(scope, classes, edges))
+        for scope, metric, statistic, limit in limits
+    ]
+    return Check(
+        passed=bool(verdicts) and all(verdict.status == "passed" for verdict in verdicts),
+        requests=profile.value("SELECT count(*) FROM requests"),
+        verdicts=sorted(verdicts, key=lambda verdict: _ORDER.index(verdict.status)),
+        gaps=[] if verdicts else [_NO_BUDGETS],
+        unbudgeted_classes=[] if EVERY_REQUEST in budgets else [c for c in classes if c not in budgets],
+        warnings=[*profile.warnings, *_broken_contracts(profile, limits), *_unused_contracts(profile, edges)],
+    )

@@ -1,0 +1,212 @@
+"""The figures that a budget can limit, for any class or edge, each with the reasons to doubt it."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from tollgraph.analysis.baseline.amplification import amplifications, estimated_classes
+from tollgraph.analysis.budgets.violations import judge_handoffs
+from tollgraph.analysis.gaps import Gap, counted
+from tollgraph.config.budgets import EVERY_REQUEST, is_edge
+from tollgraph.profiles.engine import sql, text_table
+from tollgraph.profiles.profile import Profile
+
+_PERCENTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99, "max": 1.0}
+
+
+class _Metric(NamedTuple):
+    """A request's figure is above ÷ below. The mean is a ratio of totals."""
+
+    above: str
+    below: str = "1"
+    gaps: tuple[str, ...] = ()
+    least_below: str | None = None  # gives the high end of a range
+
+
+_METRICS = {
+    "cost_usd": _Metric("cost_usd", gaps=("unpriced", "no_usage")),
+    "calls": _Metric("calls", gaps=("from_sums",)),
+    "tokens": _Metric("input_tokens + output_tokens", gaps=("no_usage",)),
+    "input_tokens": _Metric("input_tokens", gaps=("no_usage",)),
+    "output_tokens": _Metric("output_tokens", gaps=("no_usage",)),
+    "frontier_share": _Metric("frontier_calls", "calls", ("untiered",)),
+    "fan_out": _Metric("fan_out", gaps=("no_agents",)),
+    "loop_rate": _Metric("loops", "handoffs", ("no_agents",)),
+    "amplification": _Metric("cost_usd", "dear_usd", ("unpriced", "no_usage", "no_baseline"), "cheap_usd"),
+    "violation_rate": _Metric("broken", "contracted", ("no_contract", "unjudged")),
+}
+_ALWAYS = ("dropped", "incomplete", "no_calls")
+
+
+class _Doubt(NamedTuple):
+    count_sql: str
+    noun: str
+    verbs: str
+    problem: str
+    fix: str
+
+
+_DOUBTS = {
+    "dropped": _Doubt(
+        "(SELECT sum(spans_dropped) FROM sources)",
+        *("span", "was/were", "dropped by an exporter."),
+        "The app's log says why. Use --since to check a period without losses.",
+    ),
+    "incomplete": _Doubt(
+        # A request that has lost its top span has lost its class too, and so may belong to any.
+        """count_if(incomplete) + (
+            SELECT count(*) FROM requests r
+            WHERE r.incomplete AND NOT r.class_is_declared AND NOT r.is_marked
+              AND r.request_key NOT IN (SELECT request_key FROM spending own WHERE own.scope = s.scope)
+        )""",
+        *("request", "is/are", "incomplete."),
+        "Check that every service flushes at exit. --until 5m leaves out those still running.",
+    ),
+    "no_calls": _Doubt(
+        "if(sum(request_calls) = 0, count(*), 0)",
+        *("request", "has/have", "no model call at all."),
+        "Run `tollgraph doctor` to see whether the model's client is traced.",
+    ),
+    "unpriced": _Doubt(
+        "sum(unpriced_calls)",
+        *("call", "has/have", "no price."),
+        "Add a price or an alias to tollgraph.toml; see `tollgraph prices`.",
+    ),
+    "no_usage": _Doubt(
+        "sum(calls_without_usage)",
+        *("call", "has/have", "no usage."),
+        'For OpenAI chat streams, set stream_options={"include_usage": True}; read streams to their end.',
+    ),
+    "from_sums": _Doubt(
+        "sum(calls_from_sums)",
+        *("call", "is/are", "known only from an agent span's total, and may be several."),
+        "Add an instrumentation for the model's client.",
+    ),
+    "untiered": _Doubt(
+        "sum(untiered_calls)",
+        *("call", "has/have", "no tier."),
+        "Give the model a tier or a price in tollgraph.toml.",
+    ),
+    "no_agents": _Doubt(
+        "if(sum(handoffs) = 0, count(*), 0)",
+        *("request", "has/have", "no agent."),
+        "Mark agents with @tollgraph.agent, or instrument your framework.",
+    ),
+    "no_baseline": _Doubt(
+        "count_if(NOT incomplete AND coalesce(cheap_usd, 0) = 0)",
+        *("request", "has/have", "no baseline that costs anything."),
+        "Name a priced model under [baseline], or measure one with `tollgraph compare`.",
+    ),
+    "no_contract": _Doubt(
+        "if(count(contracted) = 0, count(*), 0)",
+        *("request", "has/have", "no handoff with a contract."),
+        "Add one under [contracts]; `tollgraph draft` proposes some.",
+    ),
+    "unjudged": _Doubt(
+        "sum(unjudged)",
+        *("handoff", "has/have", "a term that the spans say too little about."),
+        "`tollgraph report` names the terms.",
+    ),
+}
+
+
+@dataclass
+class Figure:
+    """Each statistic is a low and a high end, which differ only against an estimated baseline."""
+
+    statistics: dict[str, tuple[float | None, float | None]]
+    gaps: list[Gap]
+    worst_request: str | None
+
+
+@dataclass
+class Spending:
+    requests: int
+    figures: dict[str, Figure] = field(default_factory=dict)
+
+
+def _joined(profile: Profile, metrics: Collection[str]) -> str:
+    """The rows to measure. Baselines and contracts are worked out only if a metric needs them."""
+    rows = "spending s"
+    if "amplification" in metrics:
+        estimated_classes(profile)
+        profile.connection.execute(sql("analysis/budgets/spending_baselines"))
+        rows += " LEFT JOIN yardstick USING (request_key)"
+    if "violation_rate" in metrics:
+        judge_handoffs(profile)
+        rows += """ LEFT JOIN (
+            SELECT request_key, scope, count(*) AS contracted, count_if(len(codes) > 0) AS broken,
+                   count_if(len(codes) = 0 AND len(unjudged) > 0) AS unjudged
+            FROM (
+                SELECT c.*, unnest(list_distinct([class, '*', caller || ' -> ' || callee])) AS scope
+                FROM contracted c JOIN requests USING (request_key)
+            ) GROUP BY ALL
+        ) USING (request_key, scope)"""
+    return rows
+
+
+def _statistics(above: str, below: str) -> str:
+    # A share of nothing is 0: an edge that made no call sent none to a frontier model.
+    known = f"FILTER (NOT incomplete AND ({above}) IS NOT NULL AND {below} IS NOT NULL)"
+    return f"""list_prepend(
+        if(sum({below}) {known} = 0, 0, ratio(sum({above}) {known}, sum({below}) {known})),
+        quantile_cont(coalesce(ratio({above}, {below}), 0), {list(_PERCENTILES.values())}) {known}
+    )"""
+
+
+def _columns(metrics: Collection[str]) -> Iterator[str]:
+    for name in metrics:
+        metric = _METRICS[name]
+        yield f"{_statistics(metric.above, metric.below)} AS low_{name}"
+        yield f"{_statistics(metric.above, metric.least_below or metric.below)} AS high_{name}"
+        yield f"max((coalesce(ratio({metric.above}, {metric.below}), 0), request_id))[2] AS worst_{name}"
+    for kind in {*_ALWAYS, *(kind for name in metrics for kind in _METRICS[name].gaps)}:
+        yield f"{_DOUBTS[kind].count_sql} AS gap_{kind}"
+
+
+def _gap(kind: str, count: int) -> Gap:
+    doubt = _DOUBTS[kind]
+    problem = f"{counted(count, doubt.noun, doubt.verbs)} {doubt.problem}"
+    return Gap(kind=kind, count=count, problem=problem, fix=doubt.fix)
+
+
+def _figure(name: str, row: dict[str, Any]) -> Figure:
+    names = ["mean", *_PERCENTILES]
+    ends = zip(row[f"low_{name}"], row[f"high_{name}"], strict=True)
+    gaps = [_gap(kind, count) for kind in (*_ALWAYS, *_METRICS[name].gaps) if (count := row[f"gap_{kind}"])]
+    statistics = dict.fromkeys(names, (None, None)) | dict(zip(names, ends, strict=False))
+    return Figure(statistics, gaps, row[f"worst_{name}"])
+
+
+def _take_reported_means(profile: Profile, found: dict[str, Spending]) -> None:
+    """A class's amplification is the report's, which pairs tasks and averages their repeats."""
+    overall, by_class = amplifications(profile)
+    for scope, reported in {**by_class, EVERY_REQUEST: overall}.items():
+        if scope in found and not is_edge(scope):
+            ends = (reported.low, reported.high) if reported.value is None else (reported.value,) * 2
+            found[scope].figures["amplification"].statistics["mean"] = ends
+
+
+def measure(profile: Profile, scopes: Collection[str], metrics: Collection[str]) -> dict[str, Spending]:
+    """A scope that no request is in is left out."""
+    text_table(profile.connection, "wanted_scope", ["scope"], [[scope] for scope in scopes])
+    profile.connection.execute(sql("analysis/budgets/metrics"))
+    rows = profile.rows(f"""
+        SELECT scope, count(*) AS requests, {", ".join(_columns(metrics))}
+        FROM {_joined(profile, metrics)} GROUP BY scope
+    """)
+    found = {
+        row["scope"]: Spending(row["requests"], {name: _figure(name, row) for name in metrics})
+        for row in rows
+    }
+    if "amplification" in metrics:
+        _take_reported_means(profile, found)
+    return found
+
+
+def scopes_seen(profile: Profile) -> tuple[list[str], list[str]]:
+    """The classes and the edges in the traces, dearest first."""
+    query = "SELECT {} AS name FROM {} GROUP BY name ORDER BY sum(cost_usd) DESC NULLS LAST, name"
+    classes = profile.rows(query.format("class", "requests"))
+    edges = profile.rows(query.format("caller || ' -> ' || callee", "handoffs WHERE kind IS NOT NULL"))
+    return [row["name"] for row in classes], [row["name"] for row in edges]

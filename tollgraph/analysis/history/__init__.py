@@ -1,0 +1,1 @@
+"""The bill over time: snapshots, diffs and the periodic review."""

@@ -1,0 +1,65 @@
+"""The quarterly review: what the graph costs now, what changed, and what is to be decided."""
+
+from typing import Literal
+
+from tollgraph.analysis.bill.report import Report, build_report
+from tollgraph.analysis.budgets.check import Check, check_budgets
+from tollgraph.analysis.history.diff import Diff, diff
+from tollgraph.analysis.history.snapshot import Snapshot
+from tollgraph.analysis.results import Number, Result, Versioned
+from tollgraph.analysis.savings.advice import Advice, advise
+from tollgraph.profiles.profile import Profile
+
+_TASKS_PER_CLASS = 5
+
+
+class Representative(Result):
+    role: Literal["simplest", "typical", "most complex"]
+    request_class: str
+    requests: int
+    calls_per_request: Number
+    tasks: list[str]  # task ids, else request ids, of the requests nearest the class's median cost
+
+
+class Proposal(Versioned):
+    classes: list[Representative]
+
+
+class Review(Versioned):
+    report: Report
+    diff: Diff | None
+    check: Check | None  # None if there are no budgets
+    advice: Advice
+
+
+def propose(profile: Profile) -> Proposal:
+    """The classes with the fewest and the most calls per request, and the busiest of the rest."""
+    profile.require_requests()
+    rows = profile.rows(f"""
+        SELECT class AS request_class, count(*) AS requests, avg(calls) AS calls_per_request,
+               min_by(coalesce(task, request_id), (distance, request_key), {_TASKS_PER_CLASS}) AS tasks
+        FROM (
+            SELECT *, coalesce(abs(cost_usd - median(cost_usd) OVER (PARTITION BY class)), 0) AS distance
+            FROM requests WHERE NOT incomplete
+        )
+        GROUP BY class ORDER BY calls_per_request, avg(cost_usd), class
+    """)
+    chosen = {"typical": rows[0]} if len(rows) == 1 else {}
+    if len(rows) > 1:
+        typical = {"typical": max(rows[1:-1], key=lambda row: row["requests"])} if len(rows) > 2 else {}
+        chosen = {"simplest": rows[0], **typical, "most complex": rows[-1]}
+    return Proposal(
+        classes=[
+            Representative.model_validate(row | {"role": role, "tasks": list(dict.fromkeys(row["tasks"]))})
+            for role, row in chosen.items()
+        ]
+    )
+
+
+def review(profile: Profile, now: Snapshot, before: Snapshot | None, label: str | None = None) -> Review:
+    return Review(
+        report=build_report(profile),
+        diff=diff(before, now, label) if before else None,
+        check=check_budgets(profile) if profile.config.budgets else None,
+        advice=advise(profile),
+    )

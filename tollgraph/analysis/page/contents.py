@@ -1,0 +1,149 @@
+"""Everything that the shareable page shows. Each list is bounded, so the size does not grow with the store."""
+
+from tollgraph.analysis.baseline.compare import Comparison, compare
+from tollgraph.analysis.baseline.variants import variant_names
+from tollgraph.analysis.bill.graph import Edge
+from tollgraph.analysis.bill.report import Baseline, Report, RequestClass, Scaled, Totals, build_report
+from tollgraph.analysis.bill.request import COSTLIEST, TYPICAL
+from tollgraph.analysis.breakeven.verdict import Breakeven, breakeven
+from tollgraph.analysis.budgets.violations import ContractResult
+from tollgraph.analysis.content.results import Growth
+from tollgraph.analysis.history.diff import Diff, diff
+from tollgraph.analysis.history.snapshot import Snapshot, take_snapshot
+from tollgraph.analysis.page.distributions import Variation, variations
+from tollgraph.analysis.page.stacks import Flame, flame
+from tollgraph.analysis.page.timeline import Timeline, timeline
+from tollgraph.analysis.page.trend import Trend, trend
+from tollgraph.analysis.page.trimmed_graph import Outline, outline, sum_of
+from tollgraph.analysis.results import Causes, Number, Period, Result
+from tollgraph.analysis.savings.advice import Advice, Fix, advise
+from tollgraph.model.conventions import BASELINE_VARIANT
+from tollgraph.model.errors import TollgraphError
+from tollgraph.profiles.profile import Profile
+
+MOST_CLASSES = 8
+MOST_VARIANTS = 8
+MOST_WARNINGS = 20
+_FROM_REPORT = ("period", "totals", "monthly_cost_usd", "scaled", "baseline", "causes", "payload_is_bound")
+
+
+class EdgeDetail(Variation):
+    edge: Edge
+    contract: ContractResult | None
+    fixes: list[Fix]
+
+
+class View(Result):
+    """The page for all requests, or for one class."""
+
+    name: str | None
+    period: Period
+    totals: Totals
+    monthly_cost_usd: Number | None
+    scaled: Scaled | None
+    baseline: Baseline
+    causes: Causes
+    payload_is_bound: bool
+    loops_are_inferred: bool
+    advice: Advice
+    outline: Outline
+    edges: list[EdgeDetail]  # in the outline's order
+    flame: Flame
+    growth: list[Growth]
+    timelines: list[Timeline]
+    breakeven: Breakeven | None
+    comparison: Comparison | None
+    folded_variants: int
+    trend: Trend
+    warnings: list[str]
+
+
+class Page(Result):
+    filters: dict[str, str]
+    views: list[View]  # all requests, then the costliest classes if there are several
+    classes: list[RequestClass]
+    folded_classes: int
+    folded_cost_usd: float | None
+    diff: Diff | None
+
+
+def _breakeven(profile: Profile) -> Breakeven | None:
+    try:
+        return breakeven(profile)
+    except TollgraphError:  # no request is complete and priced
+        return None
+
+
+def _comparison(profile: Profile) -> tuple[Comparison | None, int]:
+    """Against the measured baseline, or else the first variant; and how many variants that leaves out."""
+    names = sorted(variant_names(profile), key=lambda name: name != BASELINE_VARIANT)
+    if len(names) < 2:
+        return None, 0
+    return compare(profile, names[0], names[1:MOST_VARIANTS]), len(names[MOST_VARIANTS:])
+
+
+def _edges(profile: Profile, report: Report, edges: list[Edge], advice: Advice) -> list[EdgeDetail]:
+    def concerns(fix: Fix, edge: Edge) -> bool:
+        # Fan-out is the caller's doing, so its fix belongs to every branch.
+        is_branch = fix.kind == "fan_out" and bool(edge.causes.fan_out)
+        return fix.caller == edge.caller and (fix.callee == edge.callee or is_branch)
+
+    contracts = {(result.caller, result.callee): result for result in report.contracts}
+    return [
+        EdgeDetail(
+            **dict(variation),
+            edge=edge,
+            contract=contracts.get((edge.caller, edge.callee)),
+            fixes=[fix for fix in advice.fixes if concerns(fix, edge)],
+        )
+        for edge, variation in zip(edges, variations(profile, edges), strict=True)
+    ]
+
+
+def _view(profile: Profile, report: Report, name: str | None) -> View:
+    assert report.period is not None
+    drawn, advice = outline(report), advise(profile)
+    comparison, folded_variants = _comparison(profile)
+    even = _breakeven(profile)
+    warnings = list(dict.fromkeys([*report.warnings, *(even.warnings if even else ())]))
+    if more := len(warnings[MOST_WARNINGS:]):
+        warnings[MOST_WARNINGS:] = [f"`tollgraph report` lists {more:,} more."]
+    return View(
+        **{field: getattr(report, field) for field in _FROM_REPORT},
+        name=name,
+        loops_are_inferred=any(edge.loops > edge.clarifications for edge in report.edges),
+        advice=advice,
+        outline=drawn,
+        edges=_edges(profile, report, drawn.edges, advice),
+        flame=flame(profile, drawn.measure),
+        growth=report.flow.growth,
+        timelines=[timeline(profile, kind) for kind in (TYPICAL, COSTLIEST)],
+        breakeven=even,
+        comparison=comparison,
+        folded_variants=folded_variants,
+        trend=trend(profile, report.period),
+        warnings=warnings,
+    )
+
+
+def build_page(profile: Profile, report: Report, snapshot: Snapshot | None = None) -> Page:
+    """`report` is the profile's own. With a `snapshot`, the page says what changed since."""
+    profile.require_requests()
+    change = diff(snapshot, take_snapshot(profile)) if snapshot else None
+    classes, rest = report.classes[:MOST_CLASSES], report.classes[MOST_CLASSES:]
+    views = [_view(profile, report, None)]
+    for request_class in classes if len(classes) > 1 else ():
+        narrowed = profile.narrowed(request_class=request_class.name)
+        views.append(_view(narrowed, build_report(narrowed), request_class.name))
+    return Page(
+        filters={
+            key.removeprefix("request_"): value
+            for key, value in vars(profile.filters).items()
+            if isinstance(value, str)
+        },
+        views=views,
+        classes=classes,
+        folded_classes=len(rest),
+        folded_cost_usd=sum_of(rest, "cost"),
+        diff=change,
+    )

@@ -1,0 +1,1 @@
+"""What a change would save, and which changes to make first."""

@@ -1,0 +1,1 @@
+"""What all dialects share for reading a span's attributes."""

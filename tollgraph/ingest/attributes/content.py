@@ -1,0 +1,147 @@
+"""A span's text by part, in any dialect. It is there to be measured, and is never stored."""
+
+import zlib
+from typing import Any
+
+import msgspec
+
+from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes.messages import as_text, plain_text, role_of, tool_names
+from tollgraph.ingest.attributes.values import MAX_NAMES, decoded, dig, items
+from tollgraph.ingest.detect_dialect import DIALECTS, dialect_of
+from tollgraph.ingest.dialects import genai, langfuse
+from tollgraph.ingest.model import Attributes, RawSpan, Role, Span
+
+_HIDDEN = ("__REDACTED__", "<REDACTED>", "<elided>", "{}")
+# The conventions' older form: one span event for each message.
+_MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
+
+
+def _with_fallbacks(own: ContentNames) -> ContentNames:
+    """The conventions' names are the most exact, and Langfuse keeps any dialect's text under its own."""
+    parts = zip(genai.DIALECT.content, own, langfuse.DIALECT.content, strict=True)
+    return ContentNames(*(tuple(dict.fromkeys(a + b + c)) for a, b, c in parts))
+
+
+def _signs(names: ContentNames) -> frozenset[str]:
+    """Attributes of which a span with a prompt has at least one, so that others are passed over quickly."""
+    starts = ("0.role", "0.content", "0.message.role", "1.message.role")
+    series = [name + start for name in names.input if name.endswith(".") for start in starts]
+    return frozenset([*names.input, *names.tools, *series])
+
+
+_NAMES = {dialect.name: _with_fallbacks(dialect.content) for dialect in DIALECTS}
+_SIGNS = {dialect: _signs(names) for dialect, names in _NAMES.items()}
+
+
+class Content(msgspec.Struct):
+    """A part that the span does not carry is empty."""
+
+    system: str = ""
+    tools: str = ""  # the definitions of the tools on offer
+    tool_names: list[str] = []
+    messages: list[tuple[str, str]] = []  # (role, text), where role is "user", "assistant" or "tool"
+    output: str = ""
+    tool_arguments: str = ""
+    tool_result: str = ""
+
+
+def content_of(raw: RawSpan, role: Role | None) -> Content:
+    """`role` is that of the translated span: it says whether input is a prompt or a tool's arguments."""
+    names = _NAMES[(dialect_of(raw) or genai.DIALECT).name]
+    attributes = _with_events(raw)
+    given, returned = _first(attributes, names.input), _first(attributes, names.output)
+    if role in ("tool", "transfer"):
+        if raw.events and type(given) is list:
+            given, returned = plain_text(given), plain_text(returned)
+        return Content(tool_arguments=as_text(given), tool_result=as_text(returned))
+    content = _prompt(attributes, names)
+    content.output = plain_text(decoded(returned)) or as_text(returned)
+    return content
+
+
+def measure_prompt(raw: RawSpan, dialect: Dialect, span: Span) -> None:
+    """Sizes are set only where the messages are known, since a share of the prompt needs them all."""
+    if not raw.events and _SIGNS[dialect.name].isdisjoint(raw.attributes):
+        return
+    prompt = _prompt(_with_events(raw), _NAMES[dialect.name])
+    span.tool_names = prompt.tool_names[:MAX_NAMES] or None
+    if prompt.messages:
+        span.system_chars = len(prompt.system)
+        span.tools_chars = len(prompt.tools) if prompt.tools or dialect.shows_tools else None
+        span.messages_chars = sum([len(text) for _, text in prompt.messages])
+        span.prefix_checksum = zlib.crc32((prompt.tools + prompt.system).encode(errors="replace"))
+
+
+def _prompt(attributes: Attributes, names: ContentNames) -> Content:
+    given = decoded(_first(attributes, names.input))
+    system = plain_text(decoded(_first(attributes, names.system)))
+    tools = items(_first(attributes, names.tools))
+    if type(given) is dict:  # a whole request
+        options = given.get("config") or given
+        instructions = [dig(options, key) for key in ("system", "instructions", "system_instruction")]
+        system = system or plain_text(instructions)
+        tools = tools or items(dig(options, "tools"))
+        given = next(
+            (given[key] for key in ("messages", "contents", "input", "prompt") if key in given), None
+        )
+    if type(dig(given, 0)) is list:  # LangChain's batch of one
+        given = given[0]
+    listed = given if isinstance(given, list | tuple) else [given]
+    messages = [(role_of(message), text) for message in listed if (text := plain_text(message))]
+    return Content(
+        # Some emitters give the system prompt both on its own and as a message.
+        system=system or "".join([text for role, text in messages if role == "system"]),
+        tools="".join(map(as_text, tools)),
+        tool_names=tool_names(tools),
+        messages=[message for message in messages if message[0] != "system" and message[1] not in _HIDDEN],
+    )
+
+
+def _first(attributes: Attributes, names: tuple[str, ...]) -> Any:
+    for name in names:
+        value = _series(attributes, name) if name.endswith(".") else attributes.get(name)
+        if value and value not in _HIDDEN:
+            return value
+    return None
+
+
+def _series(attributes: Attributes, prefix: str) -> list[Attributes]:
+    """Attributes such as PREFIX.0.role and PREFIX.0.content, as one dict for each number."""
+    entries: dict[int, Attributes] = {}
+    for name in [name for name in attributes if name.startswith(prefix)]:
+        number, _, key = name[len(prefix) :].partition(".")
+        if not number.isdecimal() or len(number) > 9:
+            continue
+        entry = entries.setdefault(int(number), {})
+        key, value = key.removeprefix("message."), attributes[name]
+        if key.endswith(("content", "text")):
+            entry.setdefault("parts", []).append(value)
+        elif key.endswith("arguments"):
+            if key.startswith(("tool_calls", "function_call")):  # OpenInference repeats them under "contents"
+                entry.setdefault("parts", []).append(value)
+        elif key != "parts":
+            entry[key] = value
+    return [entries[number] for number in sorted(entries)]
+
+
+def _with_events(raw: RawSpan) -> Attributes:
+    """The span's attributes, with the text of its events under the conventions' names."""
+    if not raw.events:
+        return raw.attributes
+    found: Attributes = {}
+    messages, choices = [], []
+    for event in raw.events:
+        if event.name in _MESSAGE_EVENTS:
+            parts = _event_parts(event.attributes.get("content"))
+            messages.append({"role": _MESSAGE_EVENTS[event.name], "parts": parts})
+        elif event.name == "gen_ai.choice":
+            choices.append(_event_parts(event.attributes.get("message")))
+        elif event.name.startswith("gen_ai."):
+            found |= event.attributes
+    return {"gen_ai.input.messages": messages, "gen_ai.output.messages": choices} | found | raw.attributes
+
+
+def _event_parts(value: Any) -> Any:
+    parts = decoded(value)
+    return parts if type(parts) is list and plain_text(parts) else value

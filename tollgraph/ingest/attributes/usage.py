@@ -1,0 +1,123 @@
+"""Token counts, brought to one habit: input includes cache, and output includes reasoning."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from tollgraph.ingest.attributes import caveats
+from tollgraph.ingest.attributes.values import MAX_COUNT, count
+from tollgraph.ingest.model import Span
+
+# By kind: input, output, total, cache_read, cache_write, cache_write_1h, reasoning, input_audio,
+# output_audio and web_searches. "refused", "refused_input" and "refused_output" note unusable values.
+Counts = dict[str, int]
+
+_UNKNOWN: Counts = {}
+_HIDES_THOUGHTS = re.compile("gemini", re.IGNORECASE)
+
+
+class UsageNames:
+    """The names that a source gives to each kind of count, best first and separated by spaces."""
+
+    def __init__(self, prefix: str = "", **kinds: str) -> None:
+        self._kinds = [(prefix + name, kind) for kind, names in kinds.items() for name in names.split()]
+
+    def __add__(self, other: "UsageNames") -> "UsageNames":
+        both = UsageNames()
+        both._kinds = self._kinds + other._kinds
+        return both
+
+    def read(self, values: Mapping[str, Any]) -> Counts:
+        counts: Counts = {}
+        for name, kind in self._kinds:
+            if name in values and not counts.get(kind) and (value := values[name]) is not None:
+                number = count(value)
+                if number is not None:
+                    counts[kind] = number
+                elif kind in ("input", "output"):
+                    counts["refused_" + kind] = counts["refused"] = 1
+                else:
+                    counts["refused"] = 1
+        return counts
+
+
+def with_cache_added(counts: Counts) -> Counts:
+    """For a source whose input is known to leave out the cache."""
+    cache = counts.get("cache_read", 0) + counts.get("cache_write", 0)
+    return counts | {"input": counts["input"] + cache} if "input" in counts else counts
+
+
+def with_reasoning_added(counts: Counts) -> Counts:
+    """For a source whose output is known to leave out reasoning."""
+    if not counts.get("reasoning") or "refused_output" in counts:
+        return counts
+    return counts | {"output": counts.get("output", 0) + counts["reasoning"]}
+
+
+def set_usage(span: Span, counts: Counts) -> None:
+    """Replaces the span's usage, unless `counts` is empty. Set its model and operation first."""
+    if not counts:
+        return
+    span.caveat = caveats.REFUSED_COUNT if "refused" in counts else None
+    if span.caveat and any(
+        f"refused_{side}" in counts and side not in counts for side in ("input", "output")
+    ):
+        _store(span, None, None, _UNKNOWN)
+        return
+    input_tokens, output_tokens = counts.get("input", 0), counts.get("output", 0)
+    cache = counts.get("cache_read", 0) + counts.get("cache_write", 0)
+    reasoning = counts.get("reasoning", 0)
+    surplus = counts.get("total", 0) - input_tokens - output_tokens
+    if surplus > 0:
+        if left_out := _left_out(span, counts, surplus):
+            input_tokens, output_tokens = input_tokens + left_out[0], output_tokens + left_out[1]
+            if left_out[1] and not reasoning and "output" in counts:
+                counts = counts | {"reasoning": left_out[1]}
+        else:
+            span.caveat = caveats.UNEXPLAINED_TOTAL
+    if cache > input_tokens:
+        input_tokens += cache
+    if reasoning > output_tokens:
+        output_tokens += reasoning
+
+    if input_tokens > MAX_COUNT or output_tokens > MAX_COUNT:
+        span.caveat = caveats.REFUSED_COUNT
+        _store(span, None, None, _UNKNOWN)
+    elif input_tokens or output_tokens:
+        _store(span, input_tokens, output_tokens, counts)
+        one_sided = not (input_tokens or "input" in counts) or not (output_tokens or "output" in counts)
+        if one_sided and span.operation == "chat":
+            span.caveat = caveats.ONE_SIDED
+    else:
+        _store(span, None, None, _UNKNOWN)
+
+
+def _left_out(span: Span, counts: Counts, surplus: int) -> tuple[int, int] | None:
+    """How a total's surplus divides between input and output, if the other counts show it."""
+    read, write = counts.get("cache_read", 0), counts.get("cache_write", 0)
+    reasoning = counts.get("reasoning", 0)
+    if surplus == reasoning > counts.get("output", 0):
+        return 0, reasoning
+    for cache in (read + write, read, write, 0):
+        if surplus in (cache, cache + reasoning):
+            return cache, surplus - cache
+    if "input" not in counts:
+        return (surplus, 0) if "output" in counts or span.operation in ("embeddings", "rerank") else None
+    model = span.response_model or span.request_model or ""
+    if "output" not in counts or (not reasoning and _HIDES_THOUGHTS.search(model)):
+        return 0, surplus
+    return None
+
+
+def _store(span: Span, input_tokens: int | None, output_tokens: int | None, counts: Counts) -> None:
+    get = counts.get
+    span.input_tokens, span.output_tokens = input_tokens, output_tokens
+    span.cache_read_tokens, span.cache_write_tokens = get("cache_read"), get("cache_write")
+    span.reasoning_tokens, span.web_searches = get("reasoning"), get("web_searches")
+    span.cache_write_1h_tokens = _part(get("cache_write_1h"), span.cache_write_tokens)
+    span.input_audio_tokens = _part(get("input_audio"), input_tokens)
+    span.output_audio_tokens = _part(get("output_audio"), output_tokens)
+
+
+def _part(part: int | None, whole: int | None) -> int | None:
+    return min(part, whole) if part and whole else None

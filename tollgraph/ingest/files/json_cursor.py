@@ -1,0 +1,97 @@
+"""A position in a stream of JSON text, which holds only as much of the text as the next value needs."""
+
+import json
+import re
+from typing import Any, TextIO
+
+from tollgraph.ingest.files.streams import TOO_LARGE
+from tollgraph.ingest.formats import values
+
+NOT_JSON = "this is not valid JSON"
+CUT_OFF = "the file is cut off here, and what came before is kept"
+_READ_CHARS = 1 << 16
+# More than any number or keyword that the end of the buffer could split, or any indentation.
+_MARGIN = 256
+_TOKEN = re.compile(r"[^\s\ufeff\x1e]")
+_LAST_WORD = re.compile(r"[\w.+\\-]{0,16}\s*\Z")
+_decode = json.JSONDecoder().raw_decode
+
+
+class Damage(Exception):
+    def __init__(self, reason: str, line: int) -> None:
+        self.reason, self.line = reason, line
+
+
+class Cursor:
+    def __init__(self, text: TextIO) -> None:
+        self._text = text
+        self._buffer, self._at, self._ended = "", 0, False
+        self.line = 1
+        self.last_size = 0
+
+    def ahead(self) -> str:
+        return self._buffer[self._at : self._at + _MARGIN]
+
+    def advance(self, chars: int) -> None:
+        self._move(min(self._at + chars, len(self._buffer)))
+
+    def whole(self, limit: int) -> Any:
+        """Decode the next value, and move past it only if that works."""
+        while True:
+            try:
+                value, end = _decode(self._buffer, self._at)
+                if self._ended or end < len(self._buffer) - _MARGIN:
+                    self.last_size = end - self._at
+                    self._move(end)
+                    return value
+            except json.JSONDecodeError as error:
+                ran_out = error.msg.startswith("Unterminated") or _LAST_WORD.match(self._buffer, error.pos)
+                if self._ended or not ran_out:
+                    line = self.line + self._buffer.count("\n", self._at, error.pos)
+                    raise Damage(CUT_OFF if ran_out else NOT_JSON, line) from None
+            except RecursionError:
+                raise Damage(values.TOO_DEEP, self.line) from None
+            except ValueError:
+                raise Damage(NOT_JSON, self.line) from None
+            held = len(self._buffer) - self._at
+            if held > limit:
+                raise Damage(TOO_LARGE, self.line)
+            self._read(min(3 * held, limit - held + 1))
+
+    def expect(self, char: str) -> None:
+        found = self.peek()
+        if found != char:
+            raise Damage(NOT_JSON if found else CUT_OFF, self.line)
+        self._move(self._at + 1)
+
+    def peek(self) -> str:
+        """Move to the next character that is not a space and return it, or nothing at the end."""
+        return self._buffer[self._at] if self.find(_TOKEN) else ""
+
+    def indent(self) -> str | None:
+        """The spaces before this point, if nothing else precedes it on its line."""
+        _, newline, before = self._buffer[max(self._at - _MARGIN, 0) : self._at].rpartition("\n")
+        return before if newline and not before.strip(" \t") else None
+
+    def resume(self, pattern: str) -> bool:
+        """Go on to the next line that starts with the pattern, which may be this one."""
+        self._at -= len(self.indent() or "")
+        return self.find(re.compile(pattern, re.MULTILINE))
+
+    def find(self, pattern: re.Pattern[str]) -> bool:
+        while True:
+            match = pattern.search(self._buffer, self._at)
+            if self._ended or (match and match.end() < len(self._buffer) - _MARGIN):
+                self._move(match.start() if match else len(self._buffer))
+                return match is not None
+            self._move(match.start() if match else max(self._at, len(self._buffer) - _MARGIN))
+            self._read(0)
+
+    def _move(self, to: int) -> None:
+        self.line += self._buffer.count("\n", self._at, to)
+        self._at = to
+
+    def _read(self, chars: int) -> None:
+        more = self._text.read(max(chars, _READ_CHARS))
+        start = max(self._at - _MARGIN, 0)
+        self._buffer, self._at, self._ended = self._buffer[start:] + more, self._at - start, not more

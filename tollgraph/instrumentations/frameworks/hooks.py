@@ -1,0 +1,113 @@
+"""What every framework's hooks share: scopes that have no span, and how runs and tools begin."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+
+from tollgraph.instrumentations.patching import Wrapper
+from tollgraph.model import conventions as names
+from tollgraph.tracer.decorator import Marker
+from tollgraph.tracer.guard import contained
+from tollgraph.tracer.request import Request
+from tollgraph.tracer.run import Run, Tool
+from tollgraph.tracer.scope import Scope, current_scope
+
+S = TypeVar("S", bound=Scope)
+# (instance, args, kwargs) → the scope in which the call runs
+Opener = Callable[[Any, tuple[Any, ...], dict[str, Any]], Scope]
+
+
+class Passage(Scope):
+    """A place in the context with no span of its own. It ends `owned`, the scopes opened on its behalf."""
+
+    def __init__(self, *owned: Scope) -> None:
+        super().__init__(owned[-1].context if owned else None)
+        self.span = trace.get_current_span(self.parent)
+        self.owned = list(owned)
+        self.result: Any = None  # for a call that does not return its result, such as a stream
+
+    def end(self, error: BaseException | None = None, result: Any = None) -> None:
+        if self.ended:
+            return
+        self.ended = True
+        result, self.result = result if self.result is None else self.result, None
+        try:
+            with contained("ending a framework's call"):
+                self.finish(error, result)
+        finally:
+            _end_all(self.owned, error, result)
+
+
+def _end_all(scopes: list[Scope], error: BaseException | None, result: Any) -> None:
+    if scopes:
+        try:
+            scopes.pop().end(error, result)
+        finally:  # An enforced contract raises from `end`.
+            _end_all(scopes, error, result)
+
+
+def own_request(conversation_id: Any = None) -> list[Scope]:
+    """A request for a call into a framework, unless the app has something open already."""
+    if current_scope():
+        return []
+    return [Request({names.CONVERSATION_ID: None if conversation_id is None else str(conversation_id)})]
+
+
+def enclosing(kind: type[S]) -> S | None:
+    scope = current_scope()
+    while scope is not None and not isinstance(scope, kind):
+        scope = current_scope(scope.parent)
+    return scope
+
+
+def innermost(context: Context | None = None) -> Scope | None:
+    """The nearest scope that has a span."""
+    scope = current_scope(context)
+    while isinstance(scope, Passage):
+        scope = current_scope(scope.parent)
+    return scope
+
+
+def with_run(opened: list[Scope], name: str, **options: Any) -> list[Scope]:
+    """`opened` and a run inside it, unless the app has already marked this activation as an agent."""
+    context = opened[-1].context if opened else None
+    outer = innermost(context)
+    is_marked = isinstance(outer, Run) and outer.is_agent and not outer.ended and not options.get("sources")
+    if is_marked and str(outer and outer.agent).casefold() == name.casefold():
+        return opened
+    if isinstance(outer, Tool) and options.get("declared", True):
+        outer.set({names.TRANSFER_MODE: "return_to_caller", names.TRANSFER_TARGET: name})
+    try:
+        return [*opened, Run(name, context, **options)]
+    except BaseException as error:
+        _end_all(opened, error, None)
+        raise
+
+
+def passes_control(target: str | None) -> dict[str, Any]:
+    """The attributes of a tool that is a transfer."""
+    return {names.TRANSFER_MODE: "pass_control", names.TRANSFER_TARGET: target}
+
+
+def argument(args: tuple[Any, ...], kwargs: dict[str, Any], position: int, name: str) -> Any:
+    return args[position] if len(args) > position else kwargs.get(name)
+
+
+def safely(open_scope: Callable[[], Scope]) -> Marker[Scope]:
+    """Runs a block or any kind of function in a scope, or as it is if the scope cannot be opened."""
+
+    def guarded() -> Scope:
+        with contained("tracing a framework's call"):
+            return open_scope()
+        return Passage()
+
+    return Marker(guarded)
+
+
+def scoped(opener: Opener) -> Wrapper:
+    def wrapper(wrapped: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return safely(lambda: opener(instance, args, kwargs))(wrapped)(*args, **kwargs)
+
+    return wrapper

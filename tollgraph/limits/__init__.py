@@ -1,0 +1,1 @@
+"""Contracts and caps, checked while the app runs."""

@@ -1,0 +1,127 @@
+"""Keeps a running account of each request, and warns or stops before the call that would pass a cap."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary, WeakSet
+
+from opentelemetry.trace import StatusCode
+
+from tollgraph.config.budgets import EVERY_REQUEST
+from tollgraph.config.caps import Cap
+from tollgraph.limits.edges import arrivals, request_of
+from tollgraph.limits.errors import CapExceeded
+from tollgraph.model import conventions as names
+from tollgraph.tracer.call import ModelCall, Prompt
+from tollgraph.tracer.guard import logger, warn_once
+from tollgraph.tracer.observers import Observer
+from tollgraph.tracer.run import Run
+from tollgraph.tracer.scope import Scope, current_scope
+
+if TYPE_CHECKING:
+    from tollgraph.limits.metering import Meter
+
+
+@dataclass
+class _Account:
+    calls: int = 0  # those started, so that threads cannot slip past together
+    cost_usd: float = 0
+    # Calls marked by hand around a traced client, which count only as the calls inside them.
+    wrappers: WeakSet[ModelCall] = field(default_factory=WeakSet)
+    warned: set[str] = field(default_factory=set)
+    stop: tuple[str, float, float] | None = None  # after this, the request makes no call
+    lock: threading.RLock = field(default_factory=threading.RLock)
+
+
+def _label(scope: Scope, name: str) -> Any:
+    return scope.request.labels.get(name) if scope.request else None
+
+
+class Caps(Observer):
+    def __init__(self) -> None:
+        self.by_class: dict[str, list[Cap]] = {}
+        self.meter: Meter | None = None
+        self._accounts: WeakKeyDictionary[Scope, _Account] = WeakKeyDictionary()
+
+    def _account(self, scope: Scope) -> _Account:
+        request = request_of(scope)
+        return self._accounts.get(request) or self._accounts.setdefault(request, _Account())
+
+    def _caps(self, scope: Scope) -> list[Cap]:
+        if scope.request and scope.request.ended:
+            return []  # A worker that one request started may go on to serve all the others.
+        own = self.by_class.get(_label(scope, names.REQUEST_CLASS), [])
+        return [*self.by_class.get(EVERY_REQUEST, ()), *own]
+
+    def _judge(self, scope: Scope, account: _Account, **used: float) -> bool:
+        """Whether to stop a request that has had `used` so far, and wants more."""
+        stops = False
+        for cap in self._caps(scope):
+            for name, amount in used.items():
+                if (limit := getattr(cap, name)) is None or round(amount, 10) < limit:
+                    continue
+                if cap.enforce:
+                    account.stop, stops = account.stop or (name, limit, amount), True
+                elif name not in account.warned:
+                    account.warned.add(name)
+                    self._record(scope, name)
+                    request = _label(scope, names.REQUEST_ID) or "unmarked"
+                    reached = CapExceeded(name, limit, amount)
+                    logger.warning("tollgraph: %s It carries on (request %s).", reached, request)
+        return stops
+
+    def _record(self, scope: Scope, name: str) -> None:
+        if scope.run:
+            arrivals.record(scope.run, [f"cap:{name}"])
+
+    def _enforce(self, scope: Scope, account: _Account) -> None:
+        if account.stop:
+            self._record(scope, account.stop[0])
+            if scope.run:
+                arrivals.record_stop(scope.run)
+            raise CapExceeded(*account.stop)
+
+    def run_started(self, run: Run, payload: Any) -> None:
+        if (arrival := arrivals.of(run)) and arrival.runs == 1:
+            account = self._account(run)
+            with account.lock:
+                # Only rounds stop a run, so an app that catches the error can still run a fallback agent.
+                if self._judge(run, account, rounds=max(arrival.rounds.values()) - 1):
+                    self._enforce(run, account)
+
+    def call_starting(self, call: ModelCall, prompt: Prompt | None) -> None:
+        account = self._account(call)
+        with account.lock:
+            outer = current_scope(call.parent)
+            if isinstance(outer, ModelCall) and outer not in account.wrappers:
+                account.wrappers.add(outer)
+                return
+            self._judge(call, account, cost_usd=account.cost_usd, calls=account.calls)
+            if not call.is_past:
+                self._enforce(call, account)
+            account.calls += 1
+
+    def call_ended(self, call: ModelCall, output: Any) -> None:
+        account = self._account(call)
+        if self.meter and call not in account.wrappers:
+            cost_usd = self.meter.cost_usd(call)
+            with account.lock:
+                account.cost_usd += cost_usd or 0
+            if (
+                cost_usd is None
+                and not _failed(call)
+                and any(c.cost_usd is not None for c in self._caps(call))
+            ):
+                warn_once(
+                    f"cap {call.model}",
+                    f"a call to {call.model} has no price or no usage, so the dollar cap does not count it. "
+                    "Add a price to tollgraph.toml, and cap calls as well.",
+                )
+        if account.stop and call.is_past:
+            call.set(call.facts)  # it was paid for, so it stays in the bill
+            self._enforce(call, account)
+
+
+def _failed(call: ModelCall) -> bool:
+    status = getattr(call.span, "status", None)
+    return status is not None and status.status_code is StatusCode.ERROR

@@ -1,0 +1,1 @@
+"""The words that every part shares: attribute names, errors, billable units, causes and gaps."""

@@ -1,0 +1,1 @@
+"""The SQL that turns one bucket of spans into calls, runs and requests, in numbered steps."""

@@ -1,0 +1,107 @@
+"""Profiles one bucket: the unit of work that one machine runs in turn and a cluster runs side by side."""
+
+import functools
+import importlib.metadata
+from pathlib import Path
+
+from tollgraph.config.schema import Config
+from tollgraph.pricing.pricer import Pricer
+from tollgraph.profiles.buckets import Bucket
+from tollgraph.profiles.engine import Connection, connect, json_pointer, literal, sql, text_table
+from tollgraph.profiles.rates import load_rates
+from tollgraph.store.schema import SCHEMA
+
+# The view that reports read → the table that the SQL leaves for it.
+RESULTS = {
+    "requests": "out_request",
+    "handoffs": "out_handoff",
+    "calls": "out_call",
+    "deliveries": "out_delivery",
+    "sources": "out_source",
+}
+_STEPS = sorted(f"profiles/build/{file.stem}" for file in Path(__file__).parent.glob("*.sql"))
+_AFTER_CALLS = _STEPS[6:]
+_PARQUET = "(COMPRESSION lz4, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE 32768)"
+_PROFILED_BY = {"discount", "models", "aliases", "edges", "classes"}
+
+
+@functools.cache
+def _code() -> str:
+    versions = [importlib.metadata.version(name) for name in ("tollgraph", "genai-prices", "duckdb")]
+    return repr(
+        [
+            versions,
+            *map(sql, ("profiles/macros", *_STEPS)),
+        ]
+    )
+
+
+def rules(config: Config) -> str:
+    """Everything other than spans that a profile depends on."""
+    return repr([_code(), config.model_dump_json(include=_PROFILED_BY), _auxiliary(config)])
+
+
+def _auxiliary(config: Config) -> list[list[str]]:
+    return [[name] for name, agent in config.agents.items() if agent.auxiliary]
+
+
+def _load_config(connection: Connection, config: Config) -> None:
+    text_table(connection, "agent_alias", ["name", "agent"], list(config.aliases.agents.items()))
+    text_table(connection, "auxiliary", ["agent"], _auxiliary(config))
+    purposes = [[*name.split(" -> "), edge.purpose] for name, edge in config.edges.items()]
+    text_table(connection, "edge_purpose", ["caller", "callee", "purpose"], purposes)
+    class_rules = [
+        [
+            f"{position:06}",
+            rule.name,
+            rule.agent,
+            rule.service,
+            rule.attribute and json_pointer(rule.attribute),
+            rule.equals,
+        ]
+        for position, rule in enumerate(config.classes)
+    ]
+    text_table(
+        connection, "class_rule", ["position", "name", "agent", "service", "pointer", "equals"], class_rules
+    )
+
+
+def select_spans(connection: Connection, bucket: Bucket) -> str:
+    """A query for a bucket's stored rows. A column that an older file lacks reads as NULL."""
+    connection.register("no_spans", SCHEMA.empty_table())
+    selects = ["FROM no_spans"]
+    for index, part in enumerate(bucket.slices):
+        paths = ", ".join(literal(str(store.path(file))) for store, file in part.files)
+        select = f"FROM read_parquet([{paths}], union_by_name = true, hive_partitioning = false)"
+        if part.traces:
+            text_table(connection, f"listed_{index}", ["trace_id"], [[trace] for trace in part.traces])
+            select += f" {'SEMI' if part.only else 'ANTI'} JOIN listed_{index} USING (trace_id)"
+        if bucket.parts > 1:
+            select += f" WHERE hash(trace_id) % {bucket.parts} = {bucket.part}"
+        selects.append(select)
+    return " UNION ALL BY NAME ".join(selects)
+
+
+def run_models(connection: Connection, bucket: Bucket, config: Config) -> None:
+    _load_config(connection, config)
+    connection.execute(f"CREATE TEMP VIEW bucket AS {select_spans(connection, bucket)}")
+    connection.execute(sql("profiles/build/01_spans"))
+    if connection.execute("SELECT count(*) FROM repeated").fetchall()[0][0]:
+        connection.execute(sql("profiles/build/02_duplicate_spans"))
+    connection.execute(sql("profiles/build/03_parents"))
+    connection.execute(sql("profiles/build/04_tree"))
+    if connection.execute("SELECT (SELECT count(*) FROM place) < count(*) FROM link").fetchall()[0][0]:
+        connection.execute(sql("profiles/build/05_parent_cycles"))
+        connection.execute(sql("profiles/build/04_tree"))
+    connection.execute(sql("profiles/build/06_calls"))
+    load_rates(connection, "attempt_fact", Pricer(config))
+    for name in _AFTER_CALLS:
+        connection.execute(sql(name))
+
+
+def build(bucket: Bucket, config: Config, folder: Path) -> None:
+    """Write the bucket's results into a folder, as one Parquet file per view."""
+    with connect() as connection:
+        run_models(connection, bucket, config)
+        for view, table in RESULTS.items():
+            connection.execute(f"COPY {table} TO {literal(str(folder / view) + '.parquet')} {_PARQUET}")

@@ -1,0 +1,56 @@
+"""From what the user named (stores, trace files, or nothing) to a profile."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from tollgraph.config.schema import Config
+from tollgraph.model.conventions import INCOMING_FOLDER
+from tollgraph.profiles.cache import build_here
+from tollgraph.profiles.cluster import Cluster
+from tollgraph.profiles.filters import Filters
+from tollgraph.profiles.profile import Profile
+from tollgraph.store.compaction import tidy
+from tollgraph.store.imports.files import import_paths
+from tollgraph.store.incoming import copy_unread, take_in
+from tollgraph.store.store import FORMAT_FILE, Store
+
+Location = str | os.PathLike[str]
+
+
+def _is_store(path: Location) -> bool:
+    folder = Path(os.path.expanduser(path))
+    return "://" in os.fspath(path) or (
+        os.path.exists(folder / FORMAT_FILE) or os.path.isdir(folder / INCOMING_FOLDER)
+    )
+
+
+def open_profile(
+    paths: Sequence[Location],
+    store: Location | None,
+    config: Config,
+    filters: Filters,
+    *,
+    strict: bool = False,
+    progress: Callable[[int, int | None], None] | None = None,
+    cluster: str | None = None,
+) -> Profile:
+    """With no paths, the store. Trace files are read into a scratch store that goes with the profile."""
+    scratch = tempfile.TemporaryDirectory(prefix="tollgraph-")
+    lasting = [Store(path) for path in paths if _is_store(path)] if paths else [Store(store)]
+    stores, warnings = list(lasting), []
+    with ExitStack() as stack:
+        workers = stack.enter_context(Cluster(cluster)) if cluster else None
+        for index, origin in enumerate(lasting):
+            warnings += take_in(origin, config)
+            tidy(origin, config)
+            copies, more = copy_unread(origin, Path(scratch.name, f"unread-{index}"), config)
+            stores.append(copies)
+            warnings += more
+        if files := [path for path in paths if not _is_store(path)]:
+            stores.append(passing := Store(Path(scratch.name, "files")))
+            summary = import_paths(files, passing, config, strict=strict, progress=progress, executor=workers)
+            warnings += summary.warnings
+        return Profile(stores, config, filters, warnings, scratch, workers.build if workers else build_here)

@@ -1,0 +1,1 @@
+"""The sizes, parts and origins of a prompt, measured live and at import."""

@@ -1,0 +1,53 @@
+"""Anthropic's Messages format, whose input count leaves out the cache."""
+
+from tollgraph.instrumentations.clients.exchange import Api, Json
+from tollgraph.model import conventions as names
+from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of
+
+
+def counts_of(usage: Json) -> Json:
+    fresh, written = count(usage.get("input_tokens")), count(usage.get("output_tokens"))
+    if fresh is None or written is None:
+        return {}
+    cache_read = count(usage.get("cache_read_input_tokens"))
+    cache_write = count(usage.get("cache_creation_input_tokens"))
+    for_an_hour = count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+    return {
+        names.INPUT_TOKENS: fresh + (cache_read or 0) + (cache_write or 0),
+        names.OUTPUT_TOKENS: written,
+        names.CACHE_READ_TOKENS: cache_read,
+        names.CACHE_WRITE_TOKENS: cache_write,
+        names.CACHE_WRITE_1H_TOKENS: for_an_hour or None,
+        names.REASONING_TOKENS: count(mapping(usage.get("output_tokens_details")).get("thinking_tokens")),
+    }
+
+
+def iterations(heard: Json, kind: str) -> list[Json]:
+    steps = listed(mapping(heard.get("usage")).get("iterations"))
+    return [step for step in steps if mapping(step).get("type") == kind]
+
+
+def _facts(heard: Json) -> Json:
+    usage = mapping(heard.get("usage"))
+    facts = counts_of(usage)
+    for compaction in iterations(heard, "compaction"):  # billed, but not in the totals
+        for name, tokens in counts_of(compaction).items():
+            if tokens:
+                facts[name] = (facts.get(name) or 0) + tokens
+    return facts | {
+        names.RESPONSE_ID: label(heard.get("id")),
+        names.RESPONSE_MODEL: label(heard.get("model")),
+        names.SERVICE_TIER: label(usage.get("service_tier")),
+        names.SPEED: label(usage.get("speed")),
+        names.WEB_SEARCHES: count(mapping(usage.get("server_tool_use")).get("web_search_requests")) or None,
+    }
+
+
+MESSAGES = Api(
+    "chat",
+    prompt=lambda body: prompt_of(body.get("system"), body.get("tools"), body.get("messages")),
+    text=lambda event: text_of(event.get("delta") or event.get("content")),
+    kept=("id", "model", "usage"),
+    facts=_facts,
+    envelope="message",
+)

@@ -1,0 +1,96 @@
+"""Gemini's wire format, whose counts leave out thoughts and the prompts of built-in tools."""
+
+from typing import Any
+
+from tollgraph.instrumentations.clients.exchange import Api, Json
+from tollgraph.model import conventions as names
+from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of, total
+from tollgraph.tracer.call import Prompt
+
+_TRAFFIC_TIERS = {"ON_DEMAND_PRIORITY": "priority", "ON_DEMAND_FLEX": "flex"}
+
+
+def _prompt(body: Json) -> Prompt:
+    tools = [
+        declared
+        for tool in map(mapping, listed(body.get("tools")))
+        for declared in listed(
+            tool.get("functionDeclarations") or tool.get("function_declarations") or [tool]
+        )
+    ]
+    contents = [{"role": "user", **mapping(content)} for content in listed(body.get("contents"))]
+    return prompt_of(body.get("systemInstruction") or body.get("system_instruction"), tools, contents)
+
+
+def _text(event: Json) -> str:
+    contents = (mapping(mapping(candidate).get("content")) for candidate in listed(event.get("candidates")))
+    return text_of(
+        [part for c in contents for part in listed(c.get("parts")) if not mapping(part).get("thought")]
+    )
+
+
+def _audio(details: Any) -> int | None:
+    return total(
+        *(d.get("tokenCount") for d in map(mapping, listed(details)) if d.get("modality") == "AUDIO")
+    )
+
+
+def _facts(heard: Json) -> Json:
+    usage = mapping(heard.get("usageMetadata"))
+    facts: Json = {
+        names.RESPONSE_ID: label(heard.get("responseId")),
+        names.RESPONSE_MODEL: label(heard.get("modelVersion")),
+        names.SERVICE_TIER: label(usage.get("serviceTier"))
+        or _TRAFFIC_TIERS.get(str(usage.get("trafficType"))),
+    }
+    if count(usage.get("promptTokenCount")) is None:
+        return facts
+    # Gemini leaves out any count that is zero.
+    return facts | {
+        names.INPUT_TOKENS: total(usage["promptTokenCount"], usage.get("toolUsePromptTokenCount")),
+        names.OUTPUT_TOKENS: total(0, usage.get("candidatesTokenCount"), usage.get("thoughtsTokenCount")),
+        names.CACHE_READ_TOKENS: count(usage.get("cachedContentTokenCount")),
+        names.REASONING_TOKENS: count(usage.get("thoughtsTokenCount")),
+        names.INPUT_AUDIO_TOKENS: _audio(usage.get("promptTokensDetails")),
+        names.OUTPUT_AUDIO_TOKENS: _audio(usage.get("candidatesTokensDetails")),
+    }
+
+
+def _embedding_prompt(body: Json) -> Prompt:
+    items = listed(body.get("requests") or body.get("instances") or [body])
+    return prompt_of(None, None, [text_of(item) for item in items])
+
+
+def _embedding_facts(heard: Json) -> Json:
+    embeddings = (mapping(mapping(found).get("embeddings")) for found in listed(heard.get("predictions")))
+    on_vertex = total(*(mapping(embedding.get("statistics")).get("token_count") for embedding in embeddings))
+    return _facts({"usageMetadata": {"promptTokenCount": on_vertex}} | heard)
+
+
+GENERATE = Api(
+    "generate_content",
+    prompt=_prompt,
+    text=_text,
+    kept=("responseId", "modelVersion", "usageMetadata"),
+    facts=_facts,
+    usage_marker=b"usageMetadata",
+)
+EMBED = Api(
+    "embeddings",
+    prompt=_embedding_prompt,
+    text=lambda _: "",
+    kept=("usageMetadata", "predictions"),
+    facts=_embedding_facts,
+)
+_METHODS = {
+    "generateContent": GENERATE,
+    "streamGenerateContent": GENERATE,
+    "embedContent": EMBED,
+    "batchEmbedContents": EMBED,
+}
+
+
+def route(path: str) -> tuple[Api | None, str]:
+    """The format and the model that a path such as `…/models/NAME:generateContent` names."""
+    model, _, method = path.rpartition("/")[2].partition(":")
+    return EMBED if method == "predict" and "embed" in model else _METHODS.get(method), model

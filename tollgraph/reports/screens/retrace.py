@@ -1,0 +1,74 @@
+"""`tollgraph retrace`."""
+
+from tollgraph.analysis.history.retrace import Proposal, Review
+from tollgraph.analysis.page.trimmed_graph import outline
+from tollgraph.reports.diagrams.figure import figure
+from tollgraph.reports.diagrams.mermaid import to_mermaid
+from tollgraph.reports.document import Document, Paragraph, Table
+from tollgraph.reports.markdown import escape, to_markdown
+from tollgraph.reports.numbers import count
+from tollgraph.reports.phrases import dates, edge_name
+from tollgraph.reports.screens.advise import advice_screen
+from tollgraph.reports.screens.check import answer, check_screen
+from tollgraph.reports.screens.contracts import contract_blocks
+from tollgraph.reports.screens.diff import diff_screen
+from tollgraph.reports.screens.report import report_screen
+
+_NO_BUDGETS = "There are no budgets. `tollgraph draft` proposes some."
+
+
+def proposal_screen(proposal: Proposal) -> Document:
+    if not proposal.classes:
+        return [Paragraph(["No request is complete, so none can stand for its class."], lead=True)]
+    rows = [
+        [
+            row.role,
+            row.request_class,
+            count(row.requests),
+            f"{row.calls_per_request:.1f}",
+            ", ".join(row.tasks),
+        ]
+        for row in proposal.classes
+    ]
+    lines = ["Re-trace these. Their costs are nearest the median of their class."]
+    return [
+        Paragraph([*lines, "No text is stored, so put their inputs in a task file yourself."], lead=True),
+        Table(["", "Class", "Requests", "Calls", "Tasks"], "llrrw", rows),
+    ]
+
+
+def summary_screen(review: Review) -> Document:
+    """The opening lines of each part."""
+    return [
+        report_screen(review.report)[0],
+        *(diff_screen(review.diff)[:1] if review.diff else ()),
+        answer(review.check) if review.check else Paragraph([_NO_BUDGETS]),
+        advice_screen(review.advice)[0],
+    ]
+
+
+def _decisions(review: Review) -> str:
+    boxes = [
+        f"- [ ] {escape(fix.title)} ({escape(edge_name(fix.caller, fix.callee))}): do it, or say why not"
+        for fix in review.advice.fixes
+    ]
+    return "\n".join([to_markdown(advice_screen(review.advice)), *boxes]).rstrip() + "\n"
+
+
+def review_markdown(review: Review) -> str:
+    report = review.report
+    sections = {
+        "Graph": f"```mermaid\n{to_mermaid(figure(outline(report))).rstrip()}\n```\n",
+        "Change": to_markdown(diff_screen(review.diff))
+        if review.diff
+        else "No earlier snapshot was given.\n",
+        "Profile": to_markdown(report_screen(report.model_copy(update={"contracts": []}))),
+        "Contracts": to_markdown(contract_blocks(report.contracts))
+        if report.contracts
+        else "No edge has one.\n",
+        "Budgets": to_markdown(check_screen(review.check)) if review.check else f"{_NO_BUDGETS}\n",
+        "Decisions": _decisions(review),
+    }
+    title = f"# Agent graph review{f', {dates(report.period)}' if report.period else ''}\n"
+    body = (f"## {heading}\n\n{text}" for heading, text in sections.items())
+    return "\n".join([title, to_markdown(summary_screen(review)), *body])

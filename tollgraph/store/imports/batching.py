@@ -1,0 +1,113 @@
+"""Turning a stream of raw spans into store files of the right size."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import BinaryIO, Self
+
+import pyarrow as pa
+
+from tollgraph.config.schema import Config
+from tollgraph.ingest.formats import values
+from tollgraph.ingest.model import RawSpan, Span
+from tollgraph.ingest.notes import Notes
+from tollgraph.ingest.prompt_origins import Composer
+from tollgraph.ingest.translate import Translator
+from tollgraph.model.errors import TollgraphError
+from tollgraph.store.schema import SCHEMA, to_table
+from tollgraph.store.store import BUCKET_SPANS, Store
+
+_TABLE_SPANS = 20_000
+# Each table costs tens of kilobytes however few its rows.
+_MAX_TABLES = 256
+
+
+def to_tables(batches: Iterable[list[RawSpan]], config: Config, notes: Notes) -> Iterator[pa.Table]:
+    translate = Translator(config).translate
+    composer = Composer()
+    spans: list[Span] = []
+    for batch in batches:
+        for raw in batch:
+            try:
+                span = translate(raw)
+            except values.MALFORMED as error:
+                notes.skip(values.bad_span(error, f"{raw.span_id:016x}"))
+                continue
+            spans.append(span)
+            composer.see(raw, span)
+            if span.role == "call":
+                notes.calls += 1
+            elif not notes.calls:
+                _describe(raw, span, notes)
+        if len(spans) >= _TABLE_SPANS:
+            final, spans = composer.split(spans)
+            notes.spans += len(final)
+            yield to_table(final)
+    composer.finish()
+    if spans:
+        notes.spans += len(spans)
+        yield to_table(spans)
+
+
+def _describe(raw: RawSpan, span: Span, notes: Notes) -> None:
+    notes.has_usage |= span.input_tokens is not None
+    if notes.described < 1000:
+        notes.described += 1
+        notes.saw("spans named", raw.name)
+        notes.saw("the services", span.service)
+        notes.saw("the instrumentations", span.scope)
+
+
+class Batcher:
+    """Writes full files as they fill, and the rest on `flush`. With `hold`, nothing is stored before then."""
+
+    def __init__(self, store: Store, *, hold: bool = False) -> None:
+        self._store, self._hold = store, hold
+        self._tables: list[pa.Table] = []
+        self._held: BinaryIO | None = None
+        self._files = ExitStack()
+        self.waiting = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._files.close()
+
+    def add(self, table: pa.Table) -> None:
+        self._tables.append(table)
+        self.waiting += table.num_rows
+        if len(self._tables) > _MAX_TABLES:
+            self._tables = [pa.concat_tables(self._tables).combine_chunks()]
+        while self.waiting >= BUCKET_SPANS:
+            whole = pa.concat_tables(self._tables)
+            self._tables, self.waiting = [whole.slice(BUCKET_SPANS)], self.waiting - BUCKET_SPANS
+            with self.writing():
+                (self._set_aside if self._hold else self._store.add)(whole.slice(0, BUCKET_SPANS))
+
+    def flush(self) -> None:
+        with self.writing():
+            if self._held:
+                end = self._held.tell()
+                self._held.seek(0)
+                while self._held.tell() < end:
+                    self._store.add(pa.ipc.open_stream(self._held).read_all())
+                self._held = None
+            if self.waiting:
+                self._store.add(pa.concat_tables(self._tables))
+        self._tables, self.waiting = [], 0
+
+    def _set_aside(self, table: pa.Table) -> None:
+        self._held = self._held or self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        with pa.ipc.new_stream(self._held, SCHEMA, options=pa.ipc.IpcWriteOptions(compression="zstd")) as out:
+            out.write_table(table)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise TollgraphError(
+                f"Cannot write to the store {self._store.location}: {error.strerror or error}.\n"
+                "Fix that and import again. No span will count twice."
+            ) from error
