@@ -5,9 +5,8 @@ INTEGRATIONS := .cache/integrations
 CREWAI := .cache/crewai
 LOWEST := .cache/lowest
 # Without the two slowest files, which `make test` runs.
-RECORDING_TESTS := tests/clients tests/propagation tests/composition/test_live.py \
-	tests/governance/test_caps.py tests/governance/test_contracts.py \
-	--ignore tests/clients/test_memory.py --ignore tests/clients/test_exits.py
+RECORDING_TESTS := tests/exporters tests/instrumentations tests/limits tests/tracer tests/cli/test_run.py \
+	tests/prompts/test_live.py
 # Libraries import several times faster with their bytecode cached.
 unexport PYTHONDONTWRITEBYTECODE
 

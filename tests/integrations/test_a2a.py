@@ -116,7 +116,7 @@ def asked_once(text, **server):
     ],
     ids=str,
 )
-def test_c5_each_message_on_one_connection_joins_its_own_request(recording, server):
+def test_each_message_on_one_connection_joins_its_own_request(recording, server):
     shared = ClientCallContext(service_parameters={"tenant": "acme"})
 
     async def handle(client, name, purpose):
@@ -147,7 +147,7 @@ def test_c5_each_message_on_one_connection_joins_its_own_request(recording, serv
         assert run.attributes["tollgraph.handoff.payload.bytes"] == len(name)
 
 
-def test_c5_a_bad_traceparent_is_ignored(recording):
+def test_a_bad_traceparent_is_ignored(recording):
     async def main():
         async with connected() as client:
             await ask(client, "m", context=ClientCallContext(service_parameters={"traceparent": "00-bad"}))

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from examples.model_server import Reply, Usage
-from tests.clients.contract import ANSWER, ClientContract, both_ways, check_usage_shapes
-from tests.clients.driving import SCHEMA, TOOL, Driver, billed, calls_in, chat_messages, in_loop
-from tests.clients.fixtures import is_async, quiet, server, usage_shapes, watcher
-from tests.clients.sdks import Messages
+from tests.support.client_contract import ANSWER, ClientContract, both_ways, check_usage_shapes
+from tests.support.driving import SCHEMA, TOOL, Driver, billed, calls_in, chat_messages, in_loop
+from tests.support.fixtures import is_async, quiet, server, usage_shapes, watcher
+from tests.support.sdks import Messages
 from tollgraph.model import conventions as names
 
 boto3 = pytest.importorskip("boto3")
@@ -58,7 +58,7 @@ class TestConverse(ClientContract):
 
 
 @in_loop
-async def test_a2_a_stream_passes_for_botocores(client):
+async def test_a_stream_passes_for_botocores(client):
     assert isinstance((await client.open()).stream, botocore.eventstream.EventStream)
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.clients.collectors import over_http
-from tests.clients.driving import billed, run_app
+from tests.support.collectors import over_http
+from tests.support.driving import billed, run_app
 from tests.support.recording import Recording
 
 pytest.importorskip("gevent")

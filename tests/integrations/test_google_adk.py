@@ -118,7 +118,7 @@ def test_containers_are_plumbing(recording, server, monkeypatch, with_its_own_sp
     assert edges(checked_report(recording, server)) == expected
 
 
-def test_e4_m2_leaving_the_event_loop_ends_the_request(recording, server):
+def test_leaving_the_event_loop_ends_the_request(recording, server):
     async def main():
         for _ in range(3):
             runner = google_adk_app.runner_for(

@@ -4,9 +4,9 @@ import ssl
 import pytest
 
 from examples.model_server import Reply, ToolCall
-from tests.clients.contract import ANSWER, ClientContract, both_ways, check_usage_shapes
-from tests.clients.driving import SCHEMA, TOOL, Driver, Reader, billed, calls_in, in_loop, settled, tokens_of
-from tests.clients.fixtures import is_async, quiet, server, usage_shapes, watcher
+from tests.support.client_contract import ANSWER, ClientContract, both_ways, check_usage_shapes
+from tests.support.driving import SCHEMA, TOOL, Driver, Reader, billed, calls_in, in_loop, settled, tokens_of
+from tests.support.fixtures import is_async, quiet, server, usage_shapes, watcher
 from tollgraph.model import conventions as names
 
 genai = pytest.importorskip("google.genai")

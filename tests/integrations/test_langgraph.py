@@ -157,7 +157,7 @@ def test_handoffs_pass_through_a_cached_node(recording, server):
 
 
 @sync_and_async
-def test_h1_a_command_to_the_parent_is_one_transfer(recording, server, run):
+def test_a_command_to_the_parent_is_one_transfer(recording, server, run):
     @tool
     def to_billing():
         """Pass the customer on."""
@@ -178,7 +178,7 @@ def test_h1_a_command_to_the_parent_is_one_transfer(recording, server, run):
 @pytest.mark.parametrize(
     ("way", "durability"), [("invoke", "async"), ("ainvoke", "sync"), ("invoke", "exit")]
 )
-def test_h2_a_resumed_graph_joins_its_request(recording, server, way, durability):
+def test_a_resumed_graph_joins_its_request(recording, server, way, durability):
     def review(state):
         ask("review")
         return {"log": [interrupt("Send it?"), interrupt("Sure?")]}
@@ -200,7 +200,7 @@ def test_h2_a_resumed_graph_joins_its_request(recording, server, way, durability
     assert not report.causes.loops
 
 
-def test_h2_an_edit_at_a_breakpoint_stays_in_the_request_and_the_next_turn_does_not(recording, server):
+def test_an_edit_at_a_breakpoint_stays_in_the_request_and_the_next_turn_does_not(recording, server):
     graph = graph_of("START draft send").compile(InMemorySaver(), interrupt_before=["send"])
     graph.invoke({}, THREAD)
     graph.update_state(THREAD, {"log": ["edited"]})
@@ -210,7 +210,7 @@ def test_h2_an_edit_at_a_breakpoint_stays_in_the_request_and_the_next_turn_does_
     assert edges(checked_report(recording, server, requests=2)) == {(USER, "draft"): 2, ("draft", "send"): 1}
 
 
-def test_h2_a_delegate_that_awaits_approval_is_one_handoff(recording, server):
+def test_a_delegate_that_awaits_approval_is_one_handoff(recording, server):
     @tool
     def refund():
         """Pay."""
@@ -228,7 +228,7 @@ def test_h2_a_delegate_that_awaits_approval_is_one_handoff(recording, server):
     assert edges(checked_report(recording, server)) == chain("boss", "billing")
 
 
-def test_h4_one_agent_as_a_tool_and_as_the_next_node(recording, server):
+def test_one_agent_as_a_tool_and_as_the_next_node(recording, server):
     expert = prebuilt("expert")
     consult = tool("consult", description="Ask.")(
         lambda: expert.invoke({"messages": "?"})["messages"][-1].text
@@ -242,7 +242,7 @@ def test_h4_one_agent_as_a_tool_and_as_the_next_node(recording, server):
 
 
 @sync_and_async
-def test_h5_three_sends_are_a_fan_out(recording, server, run):
+def test_three_sends_are_a_fan_out(recording, server, run):
     graph = graph_of("START plan", "work merge")
     graph.add_conditional_edges("plan", lambda state: [Send("work", state)] * 3)
     run(graph.compile(), {}, {"max_concurrency": 1})
@@ -382,7 +382,7 @@ def test_state_is_measured_and_keys_that_a_subgraph_drops_are_named(recording, s
     ]
 
 
-def test_e4_breaking_out_of_a_stream_ends_the_request(recording, server):
+def test_breaking_out_of_a_stream_ends_the_request(recording, server):
     graph = graph_of("START first second").compile()
     for _ in graph.stream({}):
         ask("(not an agent)")  # between chunks, so the consumer's
@@ -398,7 +398,7 @@ def test_e4_breaking_out_of_a_stream_ends_the_request(recording, server):
     assert edges(checked_report(recording, server, requests=3)) == {(USER, "first"): 2}
 
 
-def test_c2_fifty_requests_at_once_keep_their_own_calls(recording, server):
+def test_fifty_requests_at_once_keep_their_own_calls(recording, server):
     model = ChatOpenAI(model=MODEL)
 
     def echo(name):
@@ -452,7 +452,7 @@ def test_a_chat_model_that_no_client_instrumentation_sees_is_recorded_once(recor
     assert (agent.name, agent.calls, agent.input_tokens, agent.output_tokens) == ("work", 5, 150, 25)
 
 
-def test_r5_an_answer_from_langchains_cache_costs_nothing(recording, server):
+def test_an_answer_from_langchains_cache_costs_nothing(recording, server):
     cache = InMemoryCache()
 
     def work(state):
@@ -466,7 +466,7 @@ def test_r5_an_answer_from_langchains_cache_costs_nothing(recording, server):
     assert (billed.calls, totals.calls, totals.input_tokens) == (1, 2, billed.input_tokens + 30)
 
 
-def test_m2_abandoned_and_cancelled_graphs_leave_nothing_open(recording):
+def test_abandoned_and_cancelled_graphs_leave_nothing_open(recording):
     async def main():
         started = asyncio.Event()
 

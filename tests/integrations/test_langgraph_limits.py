@@ -16,8 +16,8 @@ from langgraph.types import RetryPolicy
 
 import tollgraph
 from examples.model_server import Reply, ToolCall, Usage
-from tests.governance.traffic import codes, governed  # noqa: F401
 from tests.support.frameworks import serving
+from tests.support.governed_traffic import codes, governed  # noqa: F401
 from tollgraph.analysis.budgets.violations import contract_results
 
 TEN_TOKENS = Usage(input_tokens=8, output_tokens=2)

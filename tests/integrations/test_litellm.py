@@ -5,8 +5,8 @@ import pytest
 import tollgraph
 from examples.model_server import Reply, Usage
 from examples.model_server.wire import Response
-from tests.clients.contract import ANSWER, ENDLESS, both_ways, collected_until, until
-from tests.clients.driving import (
+from tests.support.client_contract import ANSWER, ENDLESS, both_ways, collected_until, until
+from tests.support.driving import (
     CHAT_TOOLS,
     Driver,
     Reader,
@@ -19,7 +19,7 @@ from tests.clients.driving import (
     stored_bytes,
     tokens_of,
 )
-from tests.clients.fixtures import is_async, server, watcher
+from tests.support.fixtures import is_async, server, watcher
 from tollgraph.model import conventions as names
 from tollgraph.tracer.guard import Enforced
 
@@ -104,7 +104,7 @@ async def test_a_limit_stops_the_request(client, server, watcher, streamed):
 
 
 @in_loop
-async def test_c4_a_stream_belongs_to_the_agent_that_opened_it(client, recording):
+async def test_a_stream_belongs_to_the_agent_that_opened_it(client, recording):
     with tollgraph.agent("opener"):
         reader = await client.open()
     with tollgraph.agent("reader"):
@@ -113,7 +113,7 @@ async def test_c4_a_stream_belongs_to_the_agent_that_opened_it(client, recording
 
 
 @in_loop
-async def test_s1_litellms_estimate_is_not_taken_for_usage(server, recording, is_async):
+async def test_litellms_estimate_is_not_taken_for_usage(server, recording, is_async):
     server.queue(Reply(ANSWER, usage=None))
     chunks = await (await LiteLLM("deepseek", server.url, is_async).open()).rest()
     assert chunks[-1].usage.prompt_tokens > 0
@@ -121,7 +121,7 @@ async def test_s1_litellms_estimate_is_not_taken_for_usage(server, recording, is
 
 
 @in_loop
-async def test_e1_closing_early_is_one_call(main_client, server, recording):
+async def test_closing_early_is_one_call(main_client, server, recording):
     server.queue(ENDLESS)
     reader = await main_client.open()
     await reader.next()
@@ -132,7 +132,7 @@ async def test_e1_closing_early_is_one_call(main_client, server, recording):
 
 
 @in_loop
-async def test_e3_a_dead_connection_is_a_failed_attempt(main_client, server, recording):
+async def test_a_dead_connection_is_a_failed_attempt(main_client, server, recording):
     server.queue(Reply(ANSWER, drop_after=3))
     with pytest.raises(litellm.exceptions.MidStreamFallbackError):
         await main_client.stream()
@@ -140,7 +140,7 @@ async def test_e3_a_dead_connection_is_a_failed_attempt(main_client, server, rec
 
 
 @in_loop
-async def test_r1_retries_at_any_level_are_failed_attempts(main_client, server, recording):
+async def test_retries_at_any_level_are_failed_attempts(main_client, server, recording):
     server.queue(Reply(status=429), Reply(status=500))
     main_client.options["num_retries"] = 2
     await main_client.ask()
@@ -149,7 +149,7 @@ async def test_r1_retries_at_any_level_are_failed_attempts(main_client, server, 
 
 
 @in_loop
-async def test_r2_failing_every_try_is_no_call_and_stores_no_text(main_client, server, recording):
+async def test_failing_every_try_is_no_call_and_stores_no_text(main_client, server, recording):
     server.script = lambda _: Reply("ZEBRA", status=429)
     with pytest.raises(litellm.RateLimitError, match="ZEBRA"):
         await main_client.ask("ZEBRA")
@@ -159,7 +159,7 @@ async def test_r2_failing_every_try_is_no_call_and_stores_no_text(main_client, s
 
 @both_ways
 @in_loop
-async def test_r5_a_cached_answer_adds_no_cost(main_client, server, recording, monkeypatch, streamed):
+async def test_a_cached_answer_adds_no_cost(main_client, server, recording, monkeypatch, streamed):
     monkeypatch.setattr(litellm, "cache", litellm.Cache(type="local"))
     await main_client.either(streamed)
     await until(lambda: litellm.cache.cache.cache_dict)

@@ -87,7 +87,7 @@ def above(spans, name):
 
 
 @pytest.mark.parametrize("name", ["one", "two"])
-def test_c5_each_call_on_one_connection_joins_its_own_request(spans, name):
+def test_each_call_on_one_connection_joins_its_own_request(spans, name):
     request, caller, tool, callee, _ = above(spans, f"chat {name}")
 
     assert request.attributes["tollgraph.request.class"] == name
@@ -96,7 +96,7 @@ def test_c5_each_call_on_one_connection_joins_its_own_request(spans, name):
     assert callee.attributes["tollgraph.caller"] == callee.attributes["tollgraph.request.class"] == name
 
 
-def test_c5_a_bad_traceparent_starts_a_request_of_its_own(spans):
+def test_a_bad_traceparent_starts_a_request_of_its_own(spans):
     names = [span.name for span in above(spans, "chat stranger")]
 
     assert names == ["execute_tool research", "invoke_agent research", "chat stranger"]

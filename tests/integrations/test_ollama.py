@@ -3,8 +3,8 @@ import inspect
 
 import pytest
 
-from tests.clients.contract import ClientContract, both_ways, check_usage_shapes
-from tests.clients.driving import (
+from tests.support.client_contract import ClientContract, both_ways, check_usage_shapes
+from tests.support.driving import (
     CHAT_TOOLS,
     Driver,
     Reader,
@@ -14,7 +14,7 @@ from tests.clients.driving import (
     in_loop,
     settled,
 )
-from tests.clients.fixtures import is_async, quiet, server, usage_shapes, watcher
+from tests.support.fixtures import is_async, quiet, server, usage_shapes, watcher
 from tollgraph.model import conventions as names
 
 ollama = pytest.importorskip("ollama")
@@ -45,7 +45,7 @@ class TestOllama(ClientContract):
 
 
 @in_loop
-async def test_a2_a_stream_is_still_a_generator(client):
+async def test_a_stream_is_still_a_generator(client):
     assert (inspect.isasyncgen if client.is_async else inspect.isgenerator)((await client.open()).stream)
 
 

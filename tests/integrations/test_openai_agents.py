@@ -115,7 +115,7 @@ def test_the_runs_in_one_trace_block_are_one_request(recording, server, run, dis
 
 
 @plain_and_streamed
-def test_h3_of_two_handoffs_in_a_turn_only_the_one_that_ran_is_an_edge(recording, server, run):
+def test_of_two_handoffs_in_a_turn_only_the_one_that_ran_is_an_edge(recording, server, run):
     server.queue(asks("transfer_to_billing", "transfer_to_sales"))
     run(agent("triage", handoffs=[agent("billing"), agent("sales")]))
 
@@ -127,7 +127,7 @@ def test_h3_of_two_handoffs_in_a_turn_only_the_one_that_ran_is_an_edge(recording
 
 
 @plain_and_streamed
-def test_h4_one_agent_as_a_tool_and_as_a_handoff_target(recording, server, run):
+def test_one_agent_as_a_tool_and_as_a_handoff_target(recording, server, run):
     expert = agent("expert")
     server.queue(asks("consult", input="?"), Reply("Maybe."), asks("transfer_to_expert"))
     run(agent("triage", tools=[expert.as_tool("consult", "Ask.")], handoffs=[expert]))
@@ -165,7 +165,7 @@ def test_a_guardrails_agent_is_a_delegate_of_the_agent_that_it_guards(recording,
 
 
 @plain_and_streamed
-def test_h2_a_run_that_awaited_approval_joins_its_request(recording, server, run):
+def test_a_run_that_awaited_approval_joins_its_request(recording, server, run):
     refund = function_tool(lambda: "Paid.", name_override="refund", needs_approval=True)
     triage = agent("triage", handoffs=[agent("billing", tools=[refund])])
     server.queue(asks("transfer_to_billing"), asks("refund"))
@@ -188,7 +188,7 @@ def test_the_apps_own_mark_around_a_run_is_the_same_run(recording, server):
     assert edges(report, "transfers") == {("triage", "billing"): 1}
 
 
-def test_e4_m2_streams_that_are_left_or_cancelled_end_their_requests(recording, server):
+def test_streams_that_are_left_or_cancelled_end_their_requests(recording, server):
     async def main():
         for cancels in (False, True) * 15:
             result = Runner.run_streamed(agent("helper"), "Hi")
@@ -213,7 +213,7 @@ def test_e4_m2_streams_that_are_left_or_cancelled_end_their_requests(recording, 
     )
 
 
-def test_c2_requests_at_once_keep_their_own_runs(recording, server):
+def test_requests_at_once_keep_their_own_runs(recording, server):
     server.script = lambda prompt: asks(*prompt.tools)
     triage = agent("triage", handoffs=[agent("billing")])
 

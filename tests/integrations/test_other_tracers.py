@@ -10,10 +10,10 @@ from opentelemetry import trace
 
 import tollgraph
 from examples.model_server import Reply
-from tests.clients.driving import billed, in_loop, reported, settled, stored_bytes
-from tests.clients.fixtures import server, set_app_provider
-from tests.clients.sdks import Chat, Responses
+from tests.support.driving import billed, in_loop, reported, settled, stored_bytes
+from tests.support.fixtures import server, set_app_provider
 from tests.support.recording import Recording
+from tests.support.sdks import Chat, Responses
 
 TRACERS = {
     "OpenInference": "openinference.instrumentation.openai",
@@ -47,7 +47,7 @@ def remove_leftover_wrappers():
 
 @pytest.mark.parametrize("ours_first", [True, False], ids=["tollgraph first", "tollgraph last"])
 @in_loop
-async def test_a8_each_call_counts_once(other, ours_first, server, set_app_provider, tmp_path):
+async def test_each_call_counts_once(other, ours_first, server, set_app_provider, tmp_path):
     exporter, recording = set_app_provider(), Recording(tmp_path / "store")
     steps = [
         lambda: tollgraph.instrument(store=recording.store),

@@ -95,7 +95,7 @@ def test_agents_named_after_their_variables_run_in_a_chain(recording, server):
     assert edges(checked_report(recording, server)) == {(USER, "first"): 1, ("first", "second"): 1}
 
 
-def test_e4_m2_leaving_a_stream_ends_the_request(recording, server):
+def test_leaving_a_stream_ends_the_request(recording, server):
     async def main():
         for _ in range(5):
             async with agent("drafter", name="drafter").run_stream("Hi") as result:

@@ -5,8 +5,8 @@ import pytest
 
 import tollgraph
 from examples.model_server import ModelServer, Reply, Usage
-from tests.clients.collectors import over_grpc
 from tests.packaging.collector import collecting
+from tests.support.collectors import over_grpc
 from tollgraph.cli.main import JOBS
 
 WHAT_TO_INSTALL = "pip install tollgraph"

@@ -1,5 +1,0 @@
-from tests.clients.contract import ClientContract
-
-
-class TestOpenAIAndAnthropic(ClientContract):
-    pass

@@ -1,1 +1,0 @@
-from tests.governance.traffic import governed  # noqa: F401

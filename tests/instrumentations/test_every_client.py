@@ -1,0 +1,5 @@
+from tests.support.client_contract import ClientContract
+
+
+class TestOpenAIAndAnthropic(ClientContract):
+    pass

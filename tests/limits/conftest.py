@@ -1,0 +1,1 @@
+from tests.support.governed_traffic import governed  # noqa: F401

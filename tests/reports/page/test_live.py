@@ -1,0 +1,85 @@
+"""The page that `tollgraph serve` shows."""
+
+import base64
+import threading
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+import pytest
+from aiohttp import web
+
+from tests.reports.page.chromium import watched
+from tests.server.conftest import listen, store  # noqa: F401
+from tests.server.harness import as_protobuf, conversation, conversations
+from tollgraph.server.access import Access
+from tollgraph.server.live_page import MOST_WAITING, LivePage
+
+# ruff: noqa: F811
+
+
+def basic(text):
+    return {"Authorization": f"Basic {base64.b64encode(text.encode()).decode()}"}
+
+
+def test_a_browser_signs_in_sees_new_spans_and_filters_by_time(listen, browser):
+    receiver = listen(access=Access(token="s3:cret"))
+    address = f"http://127.0.0.1:{receiver.http_port}/"
+    with watched(browser, http_credentials={"username": "anyone", "password": "s3:cret"}) as tab:
+        tab.goto(address)
+        assert "No traces yet" in tab.inner_text("main")
+
+        receiver.post(as_protobuf(conversations(3)), headers={"Authorization": "Bearer s3:cret"})
+        response = tab.reload()
+        assert "3 requests" in tab.inner_text(".eyebrow")
+        assert "frame-ancestors 'none'" in response.headers["content-security-policy"]
+
+        tab.fill("[name=since]", "2026-09-21T14:13:21")  # a second after the first
+        with tab.expect_navigation():
+            tab.press("[name=since]", "Enter")
+        assert "2 requests" in tab.inner_text(".eyebrow")
+        assert all(asked.startswith(address) for asked in tab.asked)
+
+
+def test_the_page_needs_the_token(listen):
+    receiver = listen(access=Access(token="s3cret"))
+
+    for wrong in [{}, basic("s3cret"), basic("s3cret:"), basic(":s3cre"), {"Authorization": "Basic é"}]:
+        refusal = receiver.ask("GET", "/", headers=wrong)
+        assert (refusal.status, refusal.headers["WWW-Authenticate"]) == (401, 'Basic realm="tollgraph"')
+    assert (
+        receiver.ask("GET", "/?since=x", headers=basic(":s3cret") | {"Host": "costs.example"}).status == 400
+    )
+
+
+@pytest.mark.parametrize(
+    "host, status",
+    [
+        *[(host, 400) for host in ("localhost:4318", "LOCALHOST", "127.0.0.1:1", "[::1]:4318")],
+        *[(host, 403) for host in ("site.example:4318", "127.0.0.1.example", "localhost.example", "[")],
+    ],
+)
+def test_with_no_token_only_an_address_opens_the_page(listen, host, status):
+    receiver = listen()
+    answer = receiver.ask("GET", "/?since=%22%3E%3Cb%3Esoon", headers={"Host": host})
+
+    assert answer.status == status
+    assert (b"as a time" in answer.body) == (status == 400) and b"<b>soon" not in answer.body
+    assert receiver.post(as_protobuf(conversation(0)), headers={"Host": "collector.example"}).status == 200
+
+
+def test_pages_are_made_one_at_a_time_while_spans_keep_arriving(listen, monkeypatch):
+    release, threads = threading.Event(), set()
+
+    def held(_page, _period):
+        threads.add(threading.get_ident())
+        assert release.wait(60)
+        return web.Response()
+
+    monkeypatch.setattr(LivePage, "_render", held)
+    receiver = listen()
+    with ThreadPoolExecutor(MOST_WAITING + 1) as browsers:
+        answers = as_completed([browsers.submit(receiver.ask, "GET", "/") for _ in range(MOST_WAITING + 1)])
+        assert next(answers).result().status == 429
+        assert receiver.post(as_protobuf(conversation(0))).status == 200
+        release.set()
+        assert [answer.result().status for answer in answers] == [200] * MOST_WAITING
+    assert len(threads) == 1
