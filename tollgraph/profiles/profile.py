@@ -19,6 +19,7 @@ from tollgraph.profiles.cache import Builder, Cache, build_here
 from tollgraph.profiles.empty_message import why_empty
 from tollgraph.profiles.engine import connect, fetch, literal, sql
 from tollgraph.profiles.filters import Filters
+from tollgraph.profiles.question import Question
 from tollgraph.store.compaction import out_of_reach
 from tollgraph.store.retention import without_pruned
 from tollgraph.store.store import Store
@@ -98,7 +99,7 @@ class Profile:
                 condition = self.filters.condition("start_ns" if view == "requests" else "request_start_ns")
                 self.connection.execute(f"CREATE VIEW all_{view} AS FROM {table} WHERE {condition}")
         wants_baseline = self.filters.variant == BASELINE_VARIANT
-        self.connection.execute(f"SET VARIABLE wants_baseline = {wants_baseline}")
+        self.connection.execute(f"CREATE MACRO wants_baseline() AS {wants_baseline}")
         self.connection.execute(sql("profiles/views"))
 
     def narrowed(self, **filters: Any) -> Self:
@@ -113,6 +114,10 @@ class Profile:
         """Raise an error that says what to do next, if there is nothing to report on."""
         if not self.value("SELECT count(*) FROM requests"):
             raise TollgraphError(why_empty(self))
+
+    def question(self) -> Question:
+        """For anything that takes several steps: `with profile.question() as question:`."""
+        return Question(self.connection)
 
     def rows(self, query: str, *parameters: Any) -> list[dict[str, Any]]:
         return fetch(self.connection, query, parameters)

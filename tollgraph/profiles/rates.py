@@ -1,4 +1,4 @@
-"""Fills the `rate` table that the SQL macro `rated(calls)` joins."""
+"""Prices a table of calls. Each table gets rates of its own, so none can be stale."""
 
 import itertools
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import pyarrow as pa
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.pricing.rates import PriceKey, Rates
 from tollgraph.pricing.tiers import tier_of_family, tier_of_price
-from tollgraph.profiles.engine import Connection
+from tollgraph.profiles.engine import Connection, sql
 
 _FOR_EVER = 2**63 - 1
 KEY_COLUMNS = ", ".join(PriceKey._fields)
@@ -43,8 +43,8 @@ def _rows(
             }
 
 
-def load_rates(connection: Connection, calls: str, pricer: Pricer) -> None:
-    """Replace the rates with those for a table of calls, which has `start_ns`, `price_key` and its parts."""
+def add_prices(connection: Connection, calls: str, pricer: Pricer) -> None:
+    """Create the view `<calls>_priced`. The table has `start_ns`, the counts, `price_key` and its parts."""
     keys = connection.execute(
         f"SELECT price_key, min(start_ns), max(start_ns), {KEY_COLUMNS} FROM {calls} GROUP BY ALL"
     ).fetchall()
@@ -53,6 +53,6 @@ def load_rates(connection: Connection, calls: str, pricer: Pricer) -> None:
         for hashed, first, last, *key in keys
         for row in _rows(pricer, hashed, PriceKey(*key), first, last)
     ]
-    connection.execute("DELETE FROM rate")
-    schema = connection.sql("FROM rate").to_arrow_table().schema
-    connection.from_arrow(pa.Table.from_pylist(rows, schema)).insert_into("rate")
+    connection.execute(sql("profiles/rates").replace("{calls}", calls))
+    schema = connection.sql(f"FROM {calls}_rates").to_arrow_table().schema
+    connection.from_arrow(pa.Table.from_pylist(rows, schema)).insert_into(f"{calls}_rates")

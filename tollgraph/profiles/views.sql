@@ -1,6 +1,6 @@
 -- The views that reports and `tollgraph sql` read, over the `all_*` views that the filters have narrowed.
 -- Measured baselines are the yardstick, so they stay out, unless they are what was asked for.
-CREATE OR REPLACE MACRO in_bill(variant) AS variant IS DISTINCT FROM 'baseline' OR getvariable('wants_baseline');
+CREATE OR REPLACE MACRO in_bill(variant) AS variant IS DISTINCT FROM 'baseline' OR wants_baseline();
 
 CREATE OR REPLACE VIEW requests AS FROM all_requests WHERE in_bill(variant);
 CREATE OR REPLACE VIEW handoffs AS FROM all_handoffs WHERE in_bill(variant);

@@ -10,7 +10,7 @@ from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
-from tollgraph.profiles.rates import load_rates
+from tollgraph.profiles.rates import add_prices
 
 
 class Split(Result):
@@ -70,7 +70,7 @@ def estimated_classes(profile: Profile, request_key: int | None = None) -> list[
     profile.connection.execute("SET VARIABLE baseline_model = ?::VARCHAR", [profile.config.baseline.model])
     profile.connection.execute("SET VARIABLE only_request = ?::UBIGINT", [request_key])
     profile.connection.execute(sql("analysis/baseline/single_calls"))
-    load_rates(profile.connection, "single_call", Pricer(profile.config))
+    add_prices(profile.connection, "single_call", Pricer(profile.config))
     return [
         row | {"single_calls": row["requests"]} for row in profile.rows(sql("analysis/baseline/estimates"))
     ]

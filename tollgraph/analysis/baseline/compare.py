@@ -20,7 +20,7 @@ from tollgraph.model.errors import TollgraphError, did_you_mean
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
-from tollgraph.profiles.rates import load_rates
+from tollgraph.profiles.rates import add_prices
 
 MOST_VARIANTS = 50
 _COLUMNS = {"cost": "cost_usd", "latency": "latency_s"}  # in `work`, where the name differs
@@ -128,10 +128,10 @@ def _typical_task(profile: Profile) -> float | None:
 
 def _volume_price(profile: Profile, cost_ratio: float) -> VolumePrice | None:
     profile.connection.execute(sql("analysis/baseline/on_strong_model"))
-    load_rates(profile.connection, "strong_call", Pricer(profile.config))
+    add_prices(profile.connection, "strong_call", Pricer(profile.config))
     row = profile.row("""
         SELECT min(model) AS model, ratio(sum(usd) FILTER (NOT is_base), sum(usd) FILTER (is_base)) AS volume
-        FROM (SELECT *, weight * if(operation = 'chat', rated_usd, cost_usd) AS usd FROM rated('strong_call'))
+        FROM (SELECT *, weight * if(operation = 'chat', rated_usd, cost_usd) AS usd FROM strong_call_priced)
     """)
     return VolumePrice(**row, price=cost_ratio / row["volume"]) if row["volume"] else None
 

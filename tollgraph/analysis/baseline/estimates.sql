@@ -4,7 +4,7 @@
 WITH single AS NOT MATERIALIZED (
     SELECT class, request_key, model, is_largest, usd(rated_usd) AS rated_usd, usd(output_usd) AS output_usd,
            input_tokens, output_tokens
-    FROM rated('single_call')
+    FROM single_call_priced
     WHERE rated_usd < 1e6
 ), counted AS (
     SELECT request_key, hash(model) AS model FROM single WHERE is_largest

@@ -7,7 +7,7 @@ WITH measured AS MATERIALIZED (
     WHERE NOT in_bill(variant) AND NOT incomplete AND unpriced_calls + calls_without_usage = 0
 ), estimated AS (
     SELECT request_key, min(rated_usd) AS cheap_usd, max(rated_usd) AS dear_usd
-    FROM rated('single_call')
+    FROM single_call_priced
     GROUP BY request_key
 )
 SELECT request_key, coalesce(by_task.usd, by_class.usd, cheap_usd) AS cheap_usd,

@@ -3,7 +3,7 @@
 WITH summed AS (
     SELECT class, rate_row, service_tier, speed, rated_usd IS NULL AS is_reported, count(*) AS calls,
            sum(cost_usd) AS cost_usd, coalesce(sum(COLUMNS('_tokens$|web_searches')), 0)::BIGINT
-    FROM rated('billed_call')
+    FROM billed_call_priced
     GROUP BY class, rate_row, service_tier, speed, is_reported
 ), line AS (
     SELECT class, concat_ws(', ', coalesce(r.model, '(unnamed)'), nullif(service_tier, 'default'), speed,
@@ -23,7 +23,7 @@ WITH summed AS (
                ('requests', if(r.requests > 0, calls, 0), r.requests)
            ]), recursive := true)
     FROM summed
-    JOIN rate r ON r.rowid = rate_row
+    JOIN billed_call_rates r ON r.rowid = rate_row
 )
 SELECT class, price_list, unit, sum(quantity) AS quantity, sum(quantity * rate) / 1e6 AS cost_usd
 FROM line

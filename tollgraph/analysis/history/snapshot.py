@@ -15,7 +15,7 @@ from tollgraph.model.errors import TollgraphError
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.engine import FIGURES, sql
 from tollgraph.profiles.profile import Profile
-from tollgraph.profiles.rates import KEY_COLUMNS, load_rates
+from tollgraph.profiles.rates import KEY_COLUMNS, add_prices
 
 SNAPSHOT_FORMAT = 1
 MAX_BYTES = 32 << 20
@@ -90,7 +90,7 @@ def _lines(profile: Profile) -> dict[str, list[Line]]:
                COLUMNS('^(input|output|cache).*_tokens$')
         FROM calls WHERE cost_usd IS NOT NULL
     """)
-    load_rates(profile.connection, "billed_call", Pricer(profile.config))
+    add_prices(profile.connection, "billed_call", Pricer(profile.config))
     lines = defaultdict(list)
     for row in profile.rows(sql("analysis/history/bill_lines")):
         lines[row["class"]].append(Line(**row))

@@ -13,7 +13,7 @@ from tollgraph.pricing.pricer import Pricer
 from tollgraph.pricing.rates import PriceKey
 from tollgraph.profiles.engine import FIGURES, sql, text_table
 from tollgraph.profiles.profile import Profile
-from tollgraph.profiles.rates import load_rates
+from tollgraph.profiles.rates import add_prices
 
 # A larger store is repriced on an even sample of about this many calls.
 MAX_CALLS = 200_000
@@ -95,7 +95,7 @@ class Forecaster:
         connection = self._profile.connection
         text_table(connection, "change", ["kind", "caller", "agent", "amount", "model"], rows)
         connection.execute(sql("analysis/savings/forecast"))
-        load_rates(connection, "forecast", Pricer(self._profile.config, changes.prices_on))
+        add_prices(connection, "forecast", Pricer(self._profile.config, changes.prices_on))
 
     def bill(self, changes: Changes, volumes: dict[str, float | None] | None = None) -> float:
         """The whole period's bill with the changes made. Calls whose cost is unknown today stay out of it."""
@@ -104,7 +104,7 @@ class Forecaster:
             SELECT coalesce(sum(weight * coalesce(
                 rated_usd, old_usd::DOUBLE * coalesce(ratio(input_tokens + output_tokens, old_tokens), 1)
             )), 0)
-            FROM rated('forecast') WHERE old_usd IS NOT NULL
+            FROM forecast_priced WHERE old_usd IS NOT NULL
         """)
         return float(self.bill_usd * new_usd / self._sampled_usd) if self._sampled_usd else float(new_usd)
 

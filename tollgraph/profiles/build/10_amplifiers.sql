@@ -10,7 +10,7 @@ SELECT a.id, attempt.request, trail.id AS run, trail.whole, attempt.from_sum, a.
        -- No call costs a million dollars: the span is wrong, and the cost unknown.
        usd(if(coalesce(a.rated_usd, a.reported_cost_usd) < 1e6, coalesce(a.rated_usd, a.reported_cost_usd), NULL))
            AS cost_usd
-FROM rated('attempt_fact') a
+FROM attempt_fact_priced a
 JOIN attempt USING (id)
 LEFT JOIN (
     SELECT o.id AS frame, part.request, trail.id, trail.whole

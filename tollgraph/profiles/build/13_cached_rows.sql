@@ -115,7 +115,7 @@ SELECT request_label.*, c.run AS run_key, c.whole AS whole_key,
            input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens
        ),
        f.* EXCLUDE (id, tier, price_source, rate_row, configured_tier, inferred_tier, list_output, rated_usd)
-FROM rated('attempt_fact') f
+FROM attempt_fact_priced f
 JOIN charge c USING (id)
 JOIN request_label ON request_label.request_key = c.request
 LEFT JOIN owning own ON own.target = c.run

@@ -8,7 +8,7 @@ from tollgraph.config.schema import Config
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.buckets import Bucket
 from tollgraph.profiles.engine import Connection, connect, json_pointer, literal, sql, text_table
-from tollgraph.profiles.rates import load_rates
+from tollgraph.profiles.rates import add_prices
 from tollgraph.store.schema import SCHEMA
 
 # The view that reports read → the table that the SQL leaves for it.
@@ -31,7 +31,7 @@ def _code() -> str:
     return repr(
         [
             versions,
-            *map(sql, ("profiles/macros", *_STEPS)),
+            *map(sql, ("profiles/macros", "profiles/rates", *_STEPS)),
         ]
     )
 
@@ -94,7 +94,7 @@ def run_models(connection: Connection, bucket: Bucket, config: Config) -> None:
         connection.execute(sql("profiles/build/05_parent_cycles"))
         connection.execute(sql("profiles/build/04_tree"))
     connection.execute(sql("profiles/build/06_calls"))
-    load_rates(connection, "attempt_fact", Pricer(config))
+    add_prices(connection, "attempt_fact", Pricer(config))
     for name in _AFTER_CALLS:
         connection.execute(sql(name))
 
