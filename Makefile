@@ -6,7 +6,7 @@ CREWAI := .cache/crewai
 LOWEST := .cache/lowest
 # Without the two slowest files, which `make test` runs.
 RECORDING_TESTS := tests/exporters tests/instrumentations tests/limits tests/tracer tests/cli/test_run.py \
-	tests/prompts/test_live.py
+	tests/prompts/test_live.py --ignore tests/tracer/test_memory.py --ignore tests/exporters/test_exits.py
 # Libraries import several times faster with their bytecode cached.
 unexport PYTHONDONTWRITEBYTECODE
 

@@ -54,7 +54,7 @@ def _run(
 def _counts(store: Path) -> tuple[int, int]:
     if not any(file.is_file() for file in store.rglob("*")):
         return 0, 0
-    query = "SELECT coalesce(sum(call_spans), 0) AS stored, coalesce(sum(spans_dropped), 0) AS dropped FROM sources"
+    query = "SELECT coalesce(sum(call_spans), 0) AS stored, coalesce(sum(spans_dropped), 0) AS dropped FROM span_counts"
     (counts,) = tollgraph.load(store).sql(query)
     return counts["stored"], counts["dropped"]
 

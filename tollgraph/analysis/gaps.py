@@ -98,7 +98,7 @@ _REQUEST_GAPS = [
 
 def _of_spans(profile: Profile) -> Iterator[Gap]:
     for row in profile.rows("""
-        SELECT caveat, sum(spans) AS spans, sum(spans_dropped) AS dropped FROM sources GROUP BY ALL ORDER BY caveat
+        SELECT caveat, sum(spans) AS spans, sum(spans_dropped) AS dropped FROM span_counts GROUP BY ALL ORDER BY caveat
     """):
         if row["dropped"]:
             yield Gap(

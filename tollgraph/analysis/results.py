@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, RootModel, field_validator, model_validator
 
+from tollgraph.model.causes import CAUSES
 from tollgraph.model.conventions import TIERS
-from tollgraph.profiles.engine import CAUSES
 
 # The last digits of a mean depend on the order in which threads added it up.
 Number = Annotated[float, AfterValidator(lambda value: float(f"{value:.11g}"))]
-Cause = Literal["core", "fan_out", "payload", "context", "escalation", "loops", "retries"]
 
 
 class Result(BaseModel):
@@ -42,18 +41,27 @@ class Figures(Result):
         return self.unpriced_calls + self.calls_without_usage > 0
 
 
-class Causes(Result):
-    core: float | None
-    fan_out: float | None
-    payload: float | None
-    context: float | None
-    escalation: float | None
-    loops: float | None
-    retries: float | None
+class Causes(RootModel[dict[str, float | None]]):
+    """An amount for each cause, also as an attribute. A cause that an old snapshot lacks is unknown."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @field_validator("root")
+    @classmethod
+    def _with_every_cause(cls, amounts: dict[str, float | None]) -> dict[str, float | None]:
+        return {cause: amounts.get(cause) for cause in CAUSES}
 
     @classmethod
     def of(cls, row: Mapping[str, Any]) -> Self:
-        return cls(**{cause: row[f"{cause}_usd"] for cause in CAUSES})
+        return cls({cause: row[f"{cause}_usd"] for cause in CAUSES})
+
+    def __getattr__(self, name: str) -> float | None:
+        if name not in CAUSES:
+            raise AttributeError(name)
+        return self.root[name]
+
+    def __iter__(self) -> Any:
+        return iter(self.root.items())
 
     def ranked(self) -> list[tuple[str, float]]:
         """The causes that cost anything, largest first."""

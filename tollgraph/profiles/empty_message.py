@@ -51,7 +51,7 @@ def why_empty(profile: "Profile") -> str:
             f"No request started in that period. The traces run from {first:%Y-%m-%d %H:%M} to "
             f"{last:%Y-%m-%d %H:%M} UTC: change --since or --until."
         )
-    spans = profile.value("SELECT sum(spans) FROM sources")
+    spans = profile.value("SELECT sum(spans) FROM span_counts")
     advice = "Check that the model's client is instrumented; `tollgraph doctor` lists what is."
     return "\n".join(
         [f"There are {spans:,} spans, but no model call and no agent.", *profile.warnings, advice]

@@ -1,6 +1,7 @@
 """DuckDB connections, and the SQL files that run on them."""
 
 import functools
+import re
 import tempfile
 import uuid
 from collections.abc import Sequence
@@ -10,13 +11,15 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from tollgraph.model.causes import CAUSES
+from tollgraph.store.schema import BEST_COPY_FIRST
+
 Connection = duckdb.DuckDBPyConnection
 
-CAUSES = ("core", "fan_out", "payload", "context", "escalation", "loops", "retries")
 COUNTS = (
-    *("calls", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"),
-    *("reasoning_tokens", "unpriced_calls", "calls_without_usage", "failed_attempts"),
-)
+    "calls", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens",
+    "unpriced_calls", "calls_without_usage", "failed_attempts",
+)  # fmt: skip
 
 
 def _usd_sum(column: str) -> str:
@@ -25,19 +28,30 @@ def _usd_sum(column: str) -> str:
     return f"known_usd({known}, coalesce(sum(calls + unpriced_calls), 0)) AS {column}"
 
 
-# The sums that every table shares. SQL files say `{figures}`, `{causes}` and `{counts}`.
-_COUNT_COLUMNS = f"^({'|'.join(COUNTS)}|(fast|mid|frontier)_calls)$"
 FIGURES = ", ".join([*(f"coalesce(sum({name}), 0) AS {name}" for name in COUNTS), _usd_sum("cost_usd")])
 CAUSE_SUMS = ", ".join(_usd_sum(f"{cause}_usd") for cause in CAUSES)
+
+# What SQL files may write in braces, so that no list of columns is kept in two places.
+_FRAGMENTS = {
+    "figures": FIGURES,
+    "causes": CAUSE_SUMS,
+    # Patterns for COLUMNS(…), which match those names and no other.
+    "counts": f"^({'|'.join(COUNTS)}|(fast|mid|frontier)_calls)$",
+    "money": f"^(cost|{'|'.join(CAUSES)})_usd$",
+    "whole_call_causes": ", ".join(
+        f"usd(if(cause = '{name}', cost_usd, cost_usd * 0)) AS {name}_usd"
+        for name, cause in CAUSES.items()
+        if cause.takes_whole_calls
+    ),
+    "best_copy_first": ", ".join(BEST_COPY_FIRST.values()),
+}
 
 
 @functools.cache
 def sql(path: str) -> str:
     """A SQL file's text, by its path in the package: `sql("analysis/bill/footprint")`."""
     text = (resources.files("tollgraph") / f"{path}.sql").read_text(encoding="utf-8")
-    return (
-        text.replace("{figures}", FIGURES).replace("{causes}", CAUSE_SUMS).replace("{counts}", _COUNT_COLUMNS)
-    )
+    return re.sub(r"\{(\w+)\}", lambda found: _FRAGMENTS.get(found[1], found[0]), text)
 
 
 def connect() -> Connection:

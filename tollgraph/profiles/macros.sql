@@ -13,13 +13,26 @@ CREATE MACRO tier_name(rank) AS CASE rank WHEN 1 THEN 'fast' WHEN 2 THEN 'mid' W
 -- The latest that a span may really have started. JavaScript cuts starts, and not ends, to the millisecond.
 CREATE MACRO begun(start_ns) AS start_ns + if(start_ns % 1_000_000 = 0, 999_999, 0);
 
+-- One number that orders rows by `first`, and by the unsigned 64-bit `second` where that is equal.
+CREATE MACRO sort_key(first, second) AS first::HUGEINT * 18446744073709551616 + second;
+
+-- Numbers the waves of rows that overlap in time, among those with the same `among`. Rows that only touch are apart,
+-- unless `touching` is set. Example: 0–5, 3–8 and 8–9 are in the waves 1, 1 and 2.
+CREATE MACRO in_waves(spans, touching := false) AS TABLE
+SELECT * EXCLUDE (is_first), sum(is_first::INT) OVER (PARTITION BY among ORDER BY start_ns, span_id)::INT AS wave
+FROM (
+    SELECT *, (if(touching, start_ns - 1, begun(start_ns)) < max(end_ns) OVER earlier) IS NOT TRUE AS is_first
+    FROM query_table(spans)
+    WINDOW earlier AS (PARTITION BY among ORDER BY start_ns, span_id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+);
+
 CREATE MACRO ratio(above, below) AS above::DOUBLE / nullif(below::DOUBLE, 0);
 
 CREATE MACRO price_key(provider, request_model, response_model, service_tier, speed) AS
     hash(provider::VARCHAR, request_model::VARCHAR, response_model::VARCHAR, service_tier::VARCHAR, speed::VARCHAR);
 
 -- Orders rows by cost, and by request where they cost the same.
-CREATE MACRO costliness(cost_usd, request_key) AS (coalesce(cost_usd, 0)::DOUBLE * 1e10)::HUGEINT * 18446744073709551616 + request_key;
+CREATE MACRO costliness(cost_usd, request_key) AS sort_key(coalesce(cost_usd, 0)::DOUBLE * 1e10, request_key);
 
 -- An aggregate: the mean, median and 95th percentile of the rows that are included.
 CREATE MACRO spread(value, included) AS {

@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 
 class Profile:
-    """Views: requests, handoffs, runs, calls, deliveries, edges, agents, sources; all_* add the baselines."""
+    """Views: requests, handoffs, runs, calls, deliveries, edges, agents, span_counts; all_* add the baselines."""
 
     def __init__(
         self,
@@ -92,9 +92,9 @@ class Profile:
         for view in RESULTS:
             paths = ", ".join(literal(str(folder / f"{view}.parquet")) for folder in self._folders)
             table = f"read_parquet([{paths}], hive_partitioning = false)"
-            if view == "sources":
+            if view == "span_counts":
                 days = " AND ".join(self.filters.during("day_ns", "day_ns + 86_399_999_999_999")) or "true"
-                self.connection.execute(f"CREATE VIEW sources AS FROM {table} WHERE {days}")
+                self.connection.execute(f"CREATE VIEW span_counts AS FROM {table} WHERE {days}")
             else:
                 condition = self.filters.condition("start_ns" if view == "requests" else "request_start_ns")
                 self.connection.execute(f"CREATE VIEW all_{view} AS FROM {table} WHERE {condition}")

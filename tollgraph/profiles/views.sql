@@ -1,5 +1,5 @@
 -- The views that reports and `tollgraph sql` read, over the `all_*` views that the filters have narrowed.
--- Measured baselines are the yardstick, so they stay out, unless they are what was asked for.
+-- Measured baselines are what the bill is compared with, so they stay out of it, unless they are what was asked for.
 CREATE OR REPLACE MACRO in_bill(variant) AS variant IS DISTINCT FROM 'baseline' OR wants_baseline();
 
 CREATE OR REPLACE VIEW requests AS FROM all_requests WHERE in_bill(variant);
@@ -10,9 +10,9 @@ CREATE OR REPLACE VIEW runs AS SELECT callee AS agent, * EXCLUDE (callee, owns) 
 
 -- Handoffs summed by everything that a rate depends on. Plain sums over few groups are what DuckDB does fastest.
 CREATE OR REPLACE VIEW handoff_sums AS
-SELECT caller, callee, path, kind, loop, owns, incomplete, escalated, run_again, fan_out,
+SELECT caller, callee, path, root_caller, kind, loop, owns, incomplete, escalated, run_again, fan_out,
        calls + unpriced_calls > 0 OR cost_usd > 0 AS is_billed, first_input_tokens IS NOT NULL AS is_sized,
-       count(*) AS n, sum(COLUMNS('{counts}|_usd$|^(first_input|entry)_tokens$|^payload_bytes$')),
+       count(*) AS n, sum(COLUMNS('{counts}|{money}|^(first_input|entry)_tokens$|^payload_bytes$')),
        count(payload_bytes) AS payloads, count_if(first_on_edge) AS edge_requests,
        count_if(first_of_agent) AS agent_requests, bool_or(payload_is_bound) AS payload_is_bound,
        sum(tier_rank(tier) - tier_rank(caller_tier)) AS tier_steps, count(tier_rank(tier) + tier_rank(caller_tier)) AS steps
@@ -32,7 +32,7 @@ WITH summed AS MATERIALIZED (
     SELECT edge[1] AS caller, edge[2] AS callee, sum(cost_usd) AS cumulative_cost_usd, count(*) AS billed
     FROM (
         SELECT cost_usd, unnest(list_distinct(list_append(
-            list_transform(agents, lambda agent, i: [if(i = 1, '(user)', agents[i - 1]), agent]), [caller, callee]
+            list_transform(agents, lambda agent, i: [if(i = 1, root_caller, agents[i - 1]), agent]), [caller, callee]
         ))) AS edge
         FROM (SELECT *, string_split(path, chr(31)) AS agents FROM summed WHERE is_billed)
     )

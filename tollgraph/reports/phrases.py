@@ -4,22 +4,12 @@ from tollgraph.analysis.baseline.amplification import Amplification
 from tollgraph.analysis.bill.graph import Edge
 from tollgraph.analysis.bill.report import Totals
 from tollgraph.analysis.results import Period
+from tollgraph.model.causes import CAUSES
 from tollgraph.reports.numbers import UNKNOWN, at_least, money, number, percent, times
-
-CAUSE_NAMES = {"fan_out": "fan-out"}
-CAUSE_MEANINGS = {
-    "core": "one path through the graph",
-    "fan_out": "extra branches",
-    "payload": "rereading upstream state",
-    "context": "an agent's own history",
-    "escalation": "moving up a tier",
-    "loops": "asking again",
-    "retries": "failed attempts and runs",
-}
 
 
 def cause_name(cause: str) -> str:
-    return CAUSE_NAMES.get(cause, cause)
+    return CAUSES[cause].label if cause in CAUSES else cause
 
 
 def edge_name(caller: str, callee: str) -> str:

@@ -10,18 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import feather
 
-from tollgraph.store.schema import SCHEMA
+from tollgraph.store.schema import BEST_COPY_FIRST, SCHEMA
 from tollgraph.store.store import BUCKET_SPANS, SpanFile, Store
 from tollgraph.store.trace_index import census, runs
 
-# The same choice as in profiles/sql/spans.sql, so that compaction changes no figure.
-_BEST_COPIES = """
+_BEST_COPIES = f"""
     SELECT row FROM copies
-    QUALIFY row_number() OVER (
-        PARTITION BY trace_id, span_id
-        ORDER BY greatest(start_ns, end_ns) DESC, input_tokens DESC NULLS LAST, role NULLS LAST,
-                 length(kept) DESC NULLS LAST, length(composition) DESC NULLS LAST, messages_chars DESC NULLS LAST
-    ) = 1
+    QUALIFY row_number() OVER (PARTITION BY trace_id, span_id ORDER BY {", ".join(BEST_COPY_FIRST.values())}) = 1
 """
 
 
@@ -62,7 +57,7 @@ def _widened(tables: list[pa.Table]) -> pa.Table:
 def _without_repeats(table: pa.Table) -> pa.Table:
     if len(table.group_by(["trace_id", "span_id"]).aggregate([])) == len(table):
         return table
-    keys = _widened([table]).select([name for name in SCHEMA.names if name in _BEST_COPIES])
+    keys = _widened([table]).select(["trace_id", "span_id", "start_ns", *BEST_COPY_FIRST])
     with duckdb.connect() as connection:
         connection.register("copies", keys.append_column("row", pa.array(range(len(table)))))
         return table.take(connection.sql(_BEST_COPIES).to_arrow_table()["row"])

@@ -34,11 +34,11 @@ class Checkup(Versioned, Figures):
 
 def check_up(profile: Profile, *, probe: bool = False) -> Checkup:
     spans = profile.row(
-        "SELECT coalesce(sum(COLUMNS('^(spans|repeated_spans|merged_descriptions)$')), 0) FROM sources"
+        "SELECT coalesce(sum(COLUMNS('^(spans|repeated_spans|merged_descriptions)$')), 0) FROM span_counts"
     )
     dialects = profile.rows("""
         SELECT coalesce(dialect, '(other)') AS name, sum(spans) AS spans, sum(call_spans) AS call_spans
-        FROM sources GROUP BY dialect HAVING sum(spans) > 0 ORDER BY 3 DESC, 2 DESC, name
+        FROM span_counts GROUP BY dialect HAVING sum(spans) > 0 ORDER BY 3 DESC, 2 DESC, name
     """)
     return Checkup(
         **profile.row(f"SELECT count(*) AS requests, {FIGURES} FROM requests"),

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tollgraph.analysis.bill.graph import Edge
-from tollgraph.analysis.results import Cause, Number, Result
+from tollgraph.analysis.results import Number, Result
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
@@ -29,7 +29,7 @@ CONTEXT_CACHE_HITS = 0.2
 
 
 class Finding(Result):
-    kind: Cause
+    kind: str  # a cause
     caller: str
     callee: str  # for fan-out, the costliest of `callees`
     cost_usd: float | None
@@ -81,6 +81,8 @@ def _by_edge(profile: Profile, edges: Sequence[Edge], bill: float) -> Iterator[d
         GROUP BY ALL
     """):
         edge = by_name[row["caller"], row["callee"]]
+        if row["kind"] not in describe:
+            continue
         if _is_large(row["kind"], row["cost_usd"], bill) or (row["kind"] == "retries" and _fails_often(edge)):
             yield row | describe[row["kind"]](edge)
 

@@ -1,14 +1,14 @@
 -- Callers that, in at least the share $1 of their runs, start the same $2 or more agents; seen in at least $3 runs.
 -- A run that ends before the others start is a router, and one that starts after they end is a writer: neither counts.
 WITH branch AS NOT MATERIALIZED (
-    SELECT caller, callee, giver_key, cost_usd, fan_out, start_ns, end_ns
+    SELECT caller, callee, caller_run_key, cost_usd, fan_out, start_ns, end_ns
     FROM handoffs WHERE NOT incomplete AND kind <> 'return'
 ), usual AS (
-    SELECT caller, callee, count(DISTINCT giver_key) AS runs, sum(cost_usd) AS usd
+    SELECT caller, callee, count(DISTINCT caller_run_key) AS runs, sum(cost_usd) AS usd
     FROM (
         FROM branch
         WHERE fan_out >= $2
-        WINDOW others AS (PARTITION BY giver_key ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW)
+        WINDOW others AS (PARTITION BY caller_run_key ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW)
         QUALIFY end_ns > min(start_ns) OVER others AND start_ns < max(end_ns) OVER others
     )
     GROUP BY ALL

@@ -1,7 +1,8 @@
 """Energy and CO₂e by cause, from the user's factors. Core is the workload; the rest is orchestration."""
 
 from tollgraph.analysis.results import Causes, Number, Result
-from tollgraph.profiles.engine import CAUSES, sql, text_table
+from tollgraph.model.causes import CAUSES
+from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
 
@@ -17,17 +18,22 @@ def footprint(profile: Profile) -> Footprint | None:
     if (factors := profile.config.footprint) is None:
         return None
     rows = [[tier, str(energy.input_wh), str(energy.output_wh)] for tier, energy in factors.tiers.items()]
-    text_table(profile.connection, "energy", ["tier", "input_wh", "output_wh"], rows)
-    row = profile.row(sql("analysis/bill/footprint"))
+    with profile.question() as question:
+        question.add_table("energy", ["tier", "input_wh", "output_wh"], rows)
+        question.run(sql("analysis/bill/footprint"))
+        total_wh, uncounted = question.tuples(
+            "SELECT sum(wh), coalesce(sum(calls) FILTER (wh IS NULL), 0) FROM call_energy"
+        )[0]
+        by_cause = dict(question.tuples("FROM cause_energy"))
 
-    def scaled(name: str, factor: float) -> float | None:
-        return None if row["total"] is None else float(f"{(row[name] or 0) * factor:.11g}")
+    def scaled(wh: float | None, factor: float) -> float | None:
+        return None if total_wh is None else float(f"{(wh or 0) * factor:.11g}")
 
     grams_per_wh = factors.grid_g_per_kwh / 1_000
     return Footprint(
-        energy_wh=row["total"],
-        co2e_g=scaled("total", grams_per_wh),
-        causes_wh=Causes(**{cause: scaled(cause, 1) for cause in CAUSES}),
-        causes_co2e_g=Causes(**{cause: scaled(cause, grams_per_wh) for cause in CAUSES}),
-        uncounted_calls=row["uncounted_calls"],
+        energy_wh=total_wh,
+        co2e_g=scaled(total_wh, grams_per_wh),
+        causes_wh=Causes({cause: scaled(by_cause.get(cause), 1) for cause in CAUSES}),
+        causes_co2e_g=Causes({cause: scaled(by_cause.get(cause), grams_per_wh) for cause in CAUSES}),
+        uncounted_calls=uncounted,
     )

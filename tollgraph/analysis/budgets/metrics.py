@@ -48,7 +48,7 @@ class _Doubt(NamedTuple):
 
 _DOUBTS = {
     "dropped": _Doubt(
-        "(SELECT sum(spans_dropped) FROM sources)",
+        "(SELECT sum(spans_dropped) FROM span_counts)",
         *("span", "was/were", "dropped by an exporter."),
         "The app's log says why. Use --since to check a period without losses.",
     ),

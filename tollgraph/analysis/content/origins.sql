@@ -93,7 +93,7 @@ WITH best AS MATERIALIZED (
         FROM _flow_call
         WHERE chars > 0
         GROUP BY whole_key, end_ns
-    ) s ON s.whole_key = h.giver_key AND s.end_ns <= h.start_ns + 2_000_000  -- Some exports round times.
+    ) s ON s.whole_key = h.caller_run_key AND s.end_ns <= h.start_ns + 2_000_000  -- Some exports round times.
     LEFT JOIN best b ON b.run_key = h.run_key AND b.source_id = s.id
     -- A short output that does not arrive may be a routing decision, which was never meant to.
     WHERE b.kept > 0 OR s.chars >= 160

@@ -3,7 +3,8 @@
 from datetime import datetime
 
 from tollgraph.analysis.results import Causes, Number, Period, Result
-from tollgraph.profiles.engine import CAUSE_SUMS, CAUSES, FIGURES
+from tollgraph.model.causes import CAUSES
+from tollgraph.profiles.engine import CAUSE_SUMS, FIGURES
 from tollgraph.profiles.profile import Profile
 from tollgraph.profiles.rates import to_moment
 

@@ -126,7 +126,7 @@ def class_answers(
         FROM (
             SELECT class, caller, k, started, count(*) AS runs
             FROM (
-                SELECT class, caller, giver_key, max(fan_out) AS k, sum(hash(callee)) AS started
+                SELECT class, caller, caller_run_key, max(fan_out) AS k, sum(hash(callee)) AS started
                 FROM handoffs WHERE fan_out IS NOT NULL AND NOT incomplete GROUP BY ALL
             ) GROUP BY ALL
         ) GROUP BY ALL HAVING sum(runs) >= {fewest}

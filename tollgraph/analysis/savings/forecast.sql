@@ -38,7 +38,7 @@ WITH RECURSIVE edit AS MATERIALIZED (
         SELECT later.run_key
         FROM (SELECT * FROM base_run JOIN cut USING (run_key) WHERE branch * own < 1) gone
         JOIN base_run later ON later.request_key = gone.request_key AND later.start_ns >= gone.end_ns
-        WHERE later.giver_key IN (gone.giver_key, gone.run_key) OR later.sources > 1
+        WHERE later.caller_run_key IN (gone.caller_run_key, gone.run_key) OR later.sources > 1
     )
     GROUP BY r.run_key
 ), capped AS (

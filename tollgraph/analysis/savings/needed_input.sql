@@ -9,7 +9,7 @@ WITH run AS MATERIALIZED (
 ), given AS (
     SELECT run.run_key, sum(answer.tokens) AS tokens
     FROM run
-    JOIN base_run earlier ON earlier.giver_key = run.giver_key AND earlier.end_ns <= run.start_ns
+    JOIN base_run earlier ON earlier.caller_run_key = run.caller_run_key AND earlier.end_ns <= run.start_ns
     JOIN answer ON answer.run_key = earlier.run_key
     GROUP BY ALL
 )
@@ -19,4 +19,4 @@ SELECT coalesce(avg(least(
 FROM run
 JOIN answer own USING (run_key)
 LEFT JOIN given USING (run_key)
-LEFT JOIN answer callers ON callers.run_key = run.giver_key
+LEFT JOIN answer callers ON callers.run_key = run.caller_run_key

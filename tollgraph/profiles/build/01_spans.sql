@@ -1,13 +1,17 @@
--- Each span of the bucket once. `id` is unique across traces, and `t` stands for the trace.
+-- Which spans are there? One row of `span` is one span of the bucket.
+--   trace   a number that stands for the trace
+--   id      a number that is unique across traces; `parent` is its parent's
+--   own     whether tollgraph's own tracer made it
+-- Example: the spans 1 and 2 of two traces get four different ids.
 --
--- Tables here and in the files that follow hold only the columns that their rules read, and are dropped once
--- used: writing wide tables is what costs time and memory. Other columns are read from the files at the end.
-CREATE TEMP VIEW copy AS
-SELECT hash(trace_id) AS t, xor(t, span_id) AS id, xor(t, parent_id) AS parent,
+-- The tables of every step hold only the columns that their rules read, and are dropped once used: writing wide
+-- tables is what costs time and memory. The other columns are read from the files at the end.
+CREATE TEMP VIEW stored_span AS
+SELECT hash(trace_id) AS trace, xor(trace, span_id) AS id, xor(trace, parent_id) AS parent,
        dialect IS NOT DISTINCT FROM 'tollgraph' AS own,
        * EXCLUDE (parent_id) REPLACE (greatest(start_ns, end_ns) AS end_ns)
 FROM bucket;
 
-CREATE TEMP TABLE repeated AS SELECT id, count(*) - 1 AS extra FROM copy GROUP BY id HAVING extra > 0;
+CREATE TEMP TABLE duplicated AS SELECT id, count(*) - 1 AS extra FROM stored_span GROUP BY id HAVING extra > 0;
 
-CREATE TEMP VIEW span AS FROM copy;
+CREATE TEMP VIEW span AS FROM stored_span;

@@ -1,11 +1,8 @@
--- Run only if a span has several copies. The latest and fullest stays.
+-- Which copy of a span counts, if it was sent or imported twice? One row of `best_copy` is one such span.
+-- Example: an export has a span while it ran, and again once it has ended with usage. The second stays.
 CREATE TEMP TABLE best_copy AS
-FROM copy
-SEMI JOIN repeated USING (id)
-QUALIFY row_number() OVER (
-    PARTITION BY id
-    ORDER BY end_ns DESC, input_tokens DESC NULLS LAST, role NULLS LAST,
-             length(kept) DESC NULLS LAST, length(composition) DESC NULLS LAST, messages_chars DESC NULLS LAST
-) = 1;
+FROM stored_span
+SEMI JOIN duplicated USING (id)
+QUALIFY row_number() OVER (PARTITION BY id ORDER BY {best_copy_first}) = 1;
 
-CREATE OR REPLACE TEMP VIEW span AS FROM copy ANTI JOIN repeated USING (id) UNION ALL FROM best_copy;
+CREATE OR REPLACE TEMP VIEW span AS FROM stored_span ANTI JOIN duplicated USING (id) UNION ALL FROM best_copy;

@@ -1,9 +1,10 @@
--- The tree alone, narrow enough to walk quickly. `parent` is NULL where the parent is missing.
-CREATE TEMP TABLE link AS
-SELECT s.id, p.id AS parent, s.t, s.own,
+-- What kind of span is each, and who is its parent? One row is one span, narrow enough to walk quickly.
+-- Example: a call whose parent span never arrived has a NULL `parent`, and so starts a tree of its own.
+CREATE TEMP TABLE tree_link AS
+SELECT s.id, p.id AS parent, s.trace, s.own,
        s.request_id IS NOT NULL AS is_request,
        s.role IS NOT DISTINCT FROM 'call' AS is_call,
-       -- Beside a hand-built graph's nodes, one that is named like a prebuilt agent's step is a node too.
+       -- Prebuilt agents have inner steps named 'agent' or 'model'. Among a graph's own nodes, that is just a node.
        coalesce(s.role = 'agent' OR (s.role = 'step' AND s.name IN ('agent', 'model') AND s.parent IN (
            SELECT parent FROM span WHERE role = 'agent' AND step IS NOT NULL
        )), false) AS is_agent,

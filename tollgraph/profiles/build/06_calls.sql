@@ -1,34 +1,36 @@
--- Which model requests were made? Several spans may describe one, and it must count once.
+-- Which model requests were made? One row of `attempt` is one request, answered or failed; `attempt_fact` has its facts.
+-- Several spans may describe one request, and it must count once.
+-- Example: LangChain's span holds the OpenAI SDK's span, and both report 100 tokens. That is one attempt of 100.
 
-DROP TABLE link;
+DROP TABLE tree_link;
 
--- Every span that describes a model request. A sum does so only if nothing beneath it does.
+-- Agent spans often carry the sum of their calls' usage. Such a sum stands for a call only if no call lies beneath it.
 CREATE TEMP TABLE lone_sum AS
 WITH sum AS MATERIALIZED (
-    SELECT id, s.t, s.start_ns, s.end_ns
+    SELECT id, s.trace, s.start_ns, s.end_ns
     FROM span s
     JOIN (
-        FROM place
+        FROM ancestry
         WHERE has_usage AND NOT is_call
-          AND id NOT IN (SELECT summed_in FROM place WHERE (is_call OR has_usage) AND summed_in IS NOT NULL)
+          AND id NOT IN (SELECT summed_in FROM ancestry WHERE (is_call OR has_usage) AND summed_in IS NOT NULL)
     ) USING (id)
 ), stray AS (
-    -- A call in no agent may be the sum's own, cut off by a missing span.
-    SELECT s.t, s.start_ns, s.end_ns
+    -- A call that is in no agent, but within the sum's time, may belong to it and have lost its parent span.
+    SELECT s.trace, s.start_ns, s.end_ns
     FROM span s
-    JOIN (FROM place WHERE is_call AND frame IS NULL AND t IN (SELECT t FROM sum)) USING (id)
+    JOIN (FROM ancestry WHERE is_call AND frame IS NULL AND trace IN (SELECT trace FROM sum)) USING (id)
     WHERE s.input_tokens IS NOT NULL
 )
-SELECT id FROM sum ANTI JOIN stray ON stray.t = sum.t AND stray.start_ns >= sum.start_ns AND stray.end_ns <= sum.end_ns;
+SELECT id FROM sum ANTI JOIN stray ON stray.trace = sum.trace AND stray.start_ns >= sum.start_ns AND stray.end_ns <= sum.end_ns;
 
 CREATE TEMP VIEW describing AS
 SELECT id, request, model, own_model, own, if(is_agent, id, agent) AS agent,
        if(is_agent OR is_tool, id, frame) AS frame, NOT is_call AS from_sum
-FROM place
+FROM ancestry
 WHERE is_call OR id IN (FROM lone_sum);
 
 CREATE TEMP VIEW fact AS
-SELECT id, t, span_id, coalesce(scope, dialect, '') AS scope, start_ns, end_ns, failed AND role IS NOT DISTINCT FROM 'call' AS failed,
+SELECT id, trace, span_id, coalesce(scope, dialect, '') AS scope, start_ns, end_ns, failed AND role IS NOT DISTINCT FROM 'call' AS failed,
        operation, provider, request_model, response_model, response_key, service_tier, speed, tier,
        input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cache_write_1h_tokens, reasoning_tokens,
        input_audio_tokens, output_audio_tokens, web_searches, reported_cost_usd, retries, first_chunk_s,
@@ -38,7 +40,7 @@ WHERE role = 'call' OR input_tokens IS NOT NULL;
 
 CREATE TEMP VIEW description AS FROM fact JOIN describing USING (id);
 
--- The innermost descriptions, each of one request. Ours is innermost even with other tracers' spans inside it.
+-- An anchor is the innermost of nested descriptions. Our own span is one even with other tracers' spans inside it.
 CREATE TEMP TABLE anchor AS
 WITH candidate AS NOT MATERIALIZED (
     FROM description WHERE own OR own_model IS NULL
@@ -49,12 +51,12 @@ WITH candidate AS NOT MATERIALIZED (
     -- A span that was answered is a call, even if only its failed attempts have spans.
     WHERE NOT (c.failed AND c.input_tokens IS NULL AND NOT w.failed AND w.input_tokens IS NOT NULL)
 ), around_one AS (
-    -- What only the span around it knows still helps to find a request's other descriptions.
+    -- An anchor that lacks a response id or usage borrows it from a span that holds only this call.
     SELECT id AS model, response_key, input_tokens, output_tokens
     FROM fact
-    WHERE id IN (SELECT model FROM place WHERE is_call AND model IS NOT NULL GROUP BY model HAVING count(*) = 1)
+    WHERE id IN (SELECT model FROM ancestry WHERE is_call AND model IS NOT NULL GROUP BY model HAVING count(*) = 1)
 )
-SELECT id, t, span_id, own, scope, start_ns, end_ns, model, failed, request, agent, frame, from_sum,
+SELECT id, trace, span_id, own, scope, start_ns, end_ns, model, failed, request, agent, frame, from_sum,
        coalesce(c.response_key, o.response_key) AS response_key,
        coalesce(c.input_tokens, o.input_tokens) AS input_tokens,
        coalesce(c.output_tokens, o.output_tokens) AS output_tokens
@@ -62,15 +64,15 @@ FROM candidate c
 ANTI JOIN wrapper USING (id)
 LEFT JOIN around_one o USING (model);
 
--- Anchors that share a response id and do not disagree on output.
+-- Anchors that share a response id and do not disagree on output are one request. `leader` stands for them all.
 CREATE TEMP TABLE same_response AS
 WITH shared AS (
-    SELECT *, coalesce(output_tokens, max(output_tokens) OVER (PARTITION BY t, response_key)) AS output
+    SELECT *, coalesce(output_tokens, max(output_tokens) OVER (PARTITION BY trace, response_key)) AS output
     FROM anchor
-    SEMI JOIN (SELECT t, response_key FROM anchor GROUP BY ALL HAVING count(*) > 1) USING (t, response_key)
+    SEMI JOIN (SELECT trace, response_key FROM anchor GROUP BY ALL HAVING count(*) > 1) USING (trace, response_key)
 )
 SELECT id, first(id) OVER (
-    PARTITION BY t, response_key, output ORDER BY output_tokens IS NULL, failed, NOT own, scope, span_id
+    PARTITION BY trace, response_key, output ORDER BY output_tokens IS NULL, failed, NOT own, scope, span_id
 ) AS leader
 FROM shared
 QUALIFY leader <> id;
@@ -83,26 +85,21 @@ CREATE MACRO same_model(a, b) AS
 -- has one partner per instrumentation, the nearest in order of end, so three equal votes described twice stay three.
 CREATE TEMP TABLE same_usage AS
 WITH mixed AS (
-    SELECT *, hash(t, input_tokens, output_tokens, failed) AS usage
+    SELECT *, hash(trace, input_tokens, output_tokens, failed) AS usage
     FROM anchor
     JOIN (SELECT id, request_model, response_model FROM fact) USING (id)
     ANTI JOIN same_response USING (id)
-    WHERE t IN (SELECT t FROM anchor GROUP BY t HAVING min(scope) <> max(scope))
-), opening AS (
-    SELECT *, (start_ns <= max(end_ns) OVER earlier) IS NOT TRUE AS opens
-    FROM mixed
-    WHERE usage IN (SELECT usage FROM mixed GROUP BY usage HAVING min(scope) <> max(scope))
-    WINDOW earlier AS (PARTITION BY usage ORDER BY start_ns, span_id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-), overlapping AS (
-    SELECT *, sum(opens::INT) OVER (PARTITION BY usage ORDER BY start_ns, span_id) AS island FROM opening
+    WHERE trace IN (SELECT trace FROM anchor GROUP BY trace HAVING min(scope) <> max(scope))
+), alike AS (
+    SELECT *, usage AS among FROM mixed WHERE usage IN (SELECT usage FROM mixed GROUP BY usage HAVING min(scope) <> max(scope))
 ), turn AS MATERIALIZED (
-    SELECT *, row_number() OVER (PARTITION BY usage, island, scope ORDER BY end_ns, start_ns, span_id) AS turn
-    FROM overlapping
+    SELECT *, row_number() OVER (PARTITION BY usage, wave, scope ORDER BY end_ns, start_ns, span_id) AS turn
+    FROM in_waves('alike', touching := true)
 ), pair AS (
     SELECT i.id, i.scope, i.span_id, o.id AS around, o.scope AS around_scope, o.span_id AS around_span_id,
            o.end_ns - o.start_ns AS around_ns, abs(i.turn - o.turn) AS apart, abs(o.end_ns - i.end_ns) AS gap_ns
     FROM (SELECT *, turn + unnest(range(-3, 4)) AS near FROM turn) i
-    JOIN turn o ON o.usage = i.usage AND o.island = i.island AND o.turn = i.near
+    JOIN turn o ON o.usage = i.usage AND o.wave = i.wave AND o.turn = i.near
     WHERE (
         o.scope <> i.scope AND (o.end_ns - o.start_ns, o.scope) > (i.end_ns - i.start_ns, i.scope)
         -- Some exports round times to the millisecond.
@@ -117,8 +114,8 @@ WITH mixed AS (
 )
 SELECT a.id, coalesce(b.leader, a.leader) AS leader FROM outermost a LEFT JOIN outermost b ON b.id = a.leader;
 
--- The descriptions of every request that has more than one. `distance` is 0 for anchors.
-CREATE TEMP TABLE member AS
+-- For each request with several descriptions, one row for each. `distance` counts the spans up from the anchor.
+CREATE TEMP TABLE description_of AS
 WITH RECURSIVE led AS NOT MATERIALIZED (
     SELECT a.id, a.model, a.failed, coalesce(u.leader, r.leader, a.id) AS leader
     FROM anchor a
@@ -129,7 +126,7 @@ WITH RECURSIVE led AS NOT MATERIALIZED (
     UNION
     SELECT d.model, c.leader, c.failed, c.distance + 1
     FROM climb c
-    JOIN (FROM place WHERE model IS NOT NULL) d USING (id)
+    JOIN (FROM ancestry WHERE model IS NOT NULL) d USING (id)
     WHERE c.distance < 16
 ), joined AS (
     SELECT id, leader, 0 AS distance, true AS tells_retries FROM led WHERE id <> leader
@@ -159,7 +156,7 @@ WITH ranked AS MATERIALIZED (
                PARTITION BY m.leader ORDER BY NOT d.own, m.distance, d.failed, d.end_ns - d.start_ns, d.span_id
            ) AS trust,
            first(a.name) OVER (PARTITION BY m.leader ORDER BY a.start_ns DESC NULLS LAST, a.span_id) AS innermost_agent
-    FROM member m
+    FROM description_of m
     JOIN description d USING (id)
     LEFT JOIN span a ON a.id = d.agent
 ), home AS (
@@ -179,14 +176,13 @@ WITH ranked AS MATERIALIZED (
 )
 SELECT leader AS id, * EXCLUDE (leader) FROM facts JOIN home USING (leader);
 
--- One row per model request: where it lies, and the facts of every span that describes one.
 CREATE TEMP TABLE attempt AS
-SELECT id, request, agent, frame, from_sum FROM anchor ANTI JOIN member USING (id)
+SELECT id, request, agent, frame, from_sum FROM anchor ANTI JOIN description_of USING (id)
 UNION ALL
 SELECT id, request, agent, frame, from_sum FROM merged;
 
 CREATE TEMP VIEW attempt_fact AS
-SELECT * EXCLUDE (t, scope, response_key) REPLACE (
+SELECT * EXCLUDE (trace, scope, response_key) REPLACE (
            coalesce(operation, 'chat') AS operation,
            -- Counts from different descriptions must still fit inside each other.
            least(coalesce(cache_read_tokens, 0), coalesce(input_tokens, 0)) AS cache_read_tokens,
@@ -196,7 +192,7 @@ SELECT * EXCLUDE (t, scope, response_key) REPLACE (
        ),
        price_key(provider, request_model, response_model, service_tier, speed) AS price_key
 FROM (
-    FROM fact ANTI JOIN member USING (id)
+    FROM fact ANTI JOIN description_of USING (id)
     UNION ALL BY NAME
     SELECT * EXCLUDE (descriptions, request, agent, frame, from_sum, own, model, own_model) FROM merged
 );

@@ -1,7 +1,11 @@
--- Which agent spans are runs, and whose is each tool? The other agent spans are plumbing.
+-- Which agent spans are real agents at work, and who asked for each tool? One row of `activation` is one such span.
+-- The other agent spans (routers, tool nodes, containers) are plumbing, and handoffs pass through them.
+-- Example: a graph runs the nodes `plan`, which calls a model, and `tools`, which only runs a search. `plan` is an
+-- activation, `tools` is plumbing, and `plan` asked for the search.
 
+-- One row per agent or tool span.
 CREATE TEMP TABLE frame_span AS
-SELECT s.id, s.t, s.span_id, p.request, p.frame, p.is_agent, s.role, s.dialect = 'openllmetry' AS may_float,
+SELECT s.id, s.trace, s.span_id, p.request, p.frame, p.is_agent, s.role, s.dialect = 'openllmetry' AS may_float,
        hash(s.scope) AS instrumentation,
        if(p.is_agent OR s.role <> 'tool', coalesce(alias.agent, s.name), s.name) AS name,
        s.start_ns, s.end_ns, s.failed, s.step, s.retries, s.handoff_kind, s.purpose, s.links,
@@ -13,7 +17,7 @@ SELECT s.id, s.t, s.span_id, p.request, p.frame, p.is_agent, s.role, s.dialect =
            OR (s.step IS NULL AND s.id IN (SELECT agent FROM attempt WHERE agent <> frame))
        ) AS is_run
 FROM (FROM span WHERE role <> 'call') s
-JOIN (FROM place WHERE is_agent OR is_tool) p USING (id)
+JOIN (FROM ancestry WHERE is_agent OR is_tool) p USING (id)
 LEFT JOIN agent_alias alias ON alias.name = s.name
 LEFT JOIN agent_alias caller_alias ON caller_alias.name = s.caller;
 
@@ -22,7 +26,7 @@ LEFT JOIN agent_alias caller_alias ON caller_alias.name = s.caller;
 --   above_tool  the outermost tool or send below that run
 --   in_node     whether a graph node that is no run lies between
 --   scope       the innermost of those, else the request: runs with one scope are side by side
-CREATE TEMP TABLE frame_place AS
+CREATE TEMP TABLE frame_ancestry AS
 WITH RECURSIVE narrow AS MATERIALIZED (
     SELECT f.id, p.id AS frame, f.request, f.is_run, f.is_agent, f.step IS NOT NULL AS is_node,
            f.role = 'send' AS is_send
@@ -44,17 +48,17 @@ WITH RECURSIVE narrow AS MATERIALIZED (
 )
 SELECT *, coalesce(above_tool, above_run, ~request) AS scope FROM walk;
 
--- The run that asked for each outermost tool. A hand-built graph's tool node follows the node that asked.
+-- One row per outermost tool span. Its `asker` is the run around it or, in a graph's tool node, the run that ended last.
 CREATE TEMP TABLE tool AS
 WITH outermost AS (
     SELECT f.*, p.above_run, p.in_node, p.scope
     FROM frame_span f
-    JOIN frame_place p USING (id)
+    JOIN frame_ancestry p USING (id)
     WHERE NOT f.is_agent AND p.above_tool IS NULL
 ), finished AS (
     SELECT scope, end_ns, arg_min(id, span_id) AS id
     FROM frame_span f
-    JOIN frame_place p USING (id)
+    JOIN frame_ancestry p USING (id)
     WHERE f.is_run AND scope IN (SELECT scope FROM outermost WHERE in_node)
     GROUP BY ALL
 ), followed AS (
@@ -69,16 +73,16 @@ LEFT JOIN followed USING (id);
 -- The run that each agent or tool span lies in, itself included.
 CREATE TEMP TABLE frame_owner AS
 SELECT p.id, if(p.is_run, p.id, coalesce(tool.asker, p.above_run)) AS owner
-FROM frame_place p
+FROM frame_ancestry p
 LEFT JOIN tool ON tool.id = coalesce(p.above_tool, p.id);
 
--- One row per span that is a run. `asker` is the run that it lies inside.
+-- `asker` is the activation that this one lies inside.
 CREATE TEMP TABLE activation AS
 WITH nested AS MATERIALIZED (
     SELECT f.* EXCLUDE (frame, is_agent, is_run, retries, instrumentation) REPLACE (coalesce(f.name, '(unnamed)') AS name),
            p.scope, p.above_tool, p.above_send, coalesce(tool.asker, p.above_run) AS asker
     FROM frame_span f
-    JOIN frame_place p USING (id)
+    JOIN frame_ancestry p USING (id)
     LEFT JOIN tool ON tool.id = p.above_tool
     WHERE f.is_run
 ), beside AS (

@@ -1,31 +1,35 @@
--- Who handed to each activation? `source` has one row per handoff that does not come from the user.
+-- Who handed work to each activation? One row of `handed_by` is one handoff, from the activation `source` to the
+-- activation `target`. A handoff from the user has no row. What the spans state comes first, and time decides the rest.
+-- Example: A ends, then B and C overlap, then D starts, and no span names a caller. The stages are [A], [B, C] and [D],
+-- so the rows are the transfers A→B, A→C, B→D and C→D.
 
 CREATE MACRO bare_name(name) AS regexp_replace(lower(name), '[^\pL\pN]', '', 'g');
 
--- Runs that start directly inside one that has transferred, and calls no model again. They are not its delegates:
--- they form stages of their own.
-CREATE TEMP TABLE released AS
-WITH let_go AS MATERIALIZED (
+-- Some frameworks keep an agent's span open after it has used a transfer tool. If it calls no model again, the
+-- activations that start inside it have been handed control, and are not its delegates.
+CREATE TEMP TABLE handed_on AS
+WITH transferred AS MATERIALIZED (
     SELECT asker, max(start_ns) AS start_ns FROM tool WHERE role = 'transfer' GROUP BY asker
 ), resumed AS (
     SELECT o.owner AS asker
     FROM frame_owner o
-    JOIN let_go ON let_go.asker = o.owner
+    JOIN transferred ON transferred.asker = o.owner
     JOIN attempt a ON a.frame = o.id
     JOIN fact f ON f.id = a.id
-    WHERE f.start_ns > let_go.start_ns
+    WHERE f.start_ns > transferred.start_ns
 )
 SELECT r.id, r.asker
 FROM activation r
-JOIN (FROM let_go ANTI JOIN resumed USING (asker)) l USING (asker)
+JOIN (FROM transferred ANTI JOIN resumed USING (asker)) l USING (asker)
 WHERE r.above_tool IS NULL AND r.handoff_kind IS NULL AND r.start_ns >= l.start_ns;
 
--- What the trace says outright. The lowest `rank` that has anything to say decides.
-CREATE TEMP TABLE stated AS
+-- The handoffs that the spans state. For each target, the evidence with the lowest rank decides:
+--   1 a span link   2 a transfer tool   3 a named caller   4 a graph node that runs again   5 nesting
+CREATE TEMP TABLE stated_handoff AS
 WITH linked AS (
     SELECT DISTINCT r.id AS target, s.id AS source
-    FROM (SELECT id, request, start_ns, span_id, xor(t, unnest(links)) AS link FROM activation) r
-    JOIN activation s ON s.id = r.link AND s.request = r.request
+    FROM (SELECT id, request, start_ns, span_id, xor(trace, unnest(links)) AS linked_id FROM activation) r
+    JOIN activation s ON s.id = r.linked_id AND s.request = r.request
     WHERE (s.start_ns < r.start_ns OR (s.start_ns = r.start_ns AND s.span_id < r.span_id)) IS TRUE
 ), transfer_tool AS MATERIALIZED (
     SELECT f.id, f.name, f.start_ns, o.owner, unnest([f.id, o.owner, r.scope]) AS scope
@@ -46,7 +50,7 @@ WITH linked AS (
     ORDER BY tool.id, r.start_ns, r.id
 ), unplaced AS MATERIALIZED (
     FROM activation WHERE caller IS NOT NULL AND links IS NULL AND (asker IS NULL OR handoff_kind = 'transfer')
-), said AS (
+), evidence AS (
     SELECT target, source, 'transfer' AS kind, 1 AS rank FROM linked
     UNION ALL
     SELECT DISTINCT id, owner, 'transfer', 2
@@ -62,7 +66,6 @@ WITH linked AS (
         ORDER BY request, name, start_ns, span_id
     ) s ON s.request = r.request AND s.name = r.caller AND s.start_ns < r.start_ns
     UNION ALL
-    -- A graph inside a run comes back to one of its nodes, which carries on.
     SELECT id, lag(id) OVER namesakes, 'transfer', 4
     FROM activation
     WHERE asker IS NOT NULL AND (role = 'step' OR step IS NOT NULL) AND handoff_kind IS NULL
@@ -72,23 +75,24 @@ WITH linked AS (
     UNION ALL
     SELECT id, asker, coalesce(handoff_kind, 'delegate'), 5
     FROM activation
-    ANTI JOIN released USING (id)
+    ANTI JOIN handed_on USING (id)
     WHERE asker IS NOT NULL
 )
 SELECT target, source, kind
-FROM said
-SEMI JOIN (SELECT target, min(rank) AS rank FROM said GROUP BY target) USING (target, rank);
+FROM evidence
+SEMI JOIN (SELECT target, min(rank) AS rank FROM evidence GROUP BY target) USING (target, rank);
 
--- The stages that outermost and released runs form under each span above them, up to `top`. `distance` counts up from the run.
-CREATE TEMP TABLE staged AS
+-- A stage is a set of activations that overlap in time or share a graph step. Stages are formed under each span
+-- (`level`) above the activation, up to `top`. One row per activation and level; `distance` counts the levels up.
+CREATE TEMP TABLE stage_member AS
 WITH RECURSIVE outermost AS MATERIALIZED (
     SELECT id, request, coalesce(asker, request) AS top, span_id, name, start_ns, end_ns, failed, step
     FROM activation
-    WHERE (asker IS NULL OR id IN (SELECT id FROM released)) AND request IN (
-        SELECT request FROM activation ANTI JOIN stated ON target = id GROUP BY request HAVING count(*) > 1
+    WHERE (asker IS NULL OR id IN (SELECT id FROM handed_on)) AND request IN (
+        SELECT request FROM activation ANTI JOIN stated_handoff ON target = id GROUP BY request HAVING count(*) > 1
     )
 ), ancestor AS MATERIALIZED (
-    SELECT p.id, p.parent, s.step FROM place p SEMI JOIN outermost USING (request) JOIN span s USING (id)
+    SELECT p.id, p.parent, s.step FROM ancestry p SEMI JOIN outermost USING (request) JOIN span s USING (id)
     WHERE NOT p.is_call
 ), climb AS (
     SELECT r.id, r.top, coalesce(a.parent, r.top) AS level, r.step, 1 AS distance
@@ -100,7 +104,7 @@ WITH RECURSIVE outermost AS MATERIALIZED (
     FROM climb c
     LEFT JOIN ancestor a ON a.id = c.level
     WHERE c.level <> c.top AND c.id <> c.top
-), opening AS (
+), marked AS (
     SELECT c.level, c.distance, r.* EXCLUDE (step),
            coalesce(
                c.step <> lag(c.step) OVER in_order,
@@ -113,48 +117,49 @@ WITH RECURSIVE outermost AS MATERIALIZED (
     WINDOW in_order AS (PARTITION BY c.level ORDER BY r.start_ns, r.end_ns, r.span_id)
 )
 SELECT *, sum(opens::INT) OVER (PARTITION BY level ORDER BY start_ns, end_ns, span_id)::INT AS stage
-FROM opening;
+FROM marked;
 
-CREATE TEMP TABLE source AS
+-- With nothing stated, an activation comes from the stage before its own, at the nearest level that has one.
+CREATE TEMP TABLE handed_by AS
 WITH RECURSIVE nearest AS MATERIALIZED (
     SELECT id, arg_min(level, distance) AS level, arg_min(stage, distance) - 1 AS stage
-    FROM staged
-    ANTI JOIN stated ON target = id
+    FROM stage_member
+    ANTI JOIN stated_handoff ON target = id
     WHERE stage > 1
     GROUP BY id
 ), inferred AS MATERIALIZED (
-    SELECT n.id AS target, s.id AS source, level, stage FROM nearest n JOIN staged s USING (level, stage)
-), spent AS (
-    -- Runs that passed control within their stage, or failed and were run again in it.
+    SELECT n.id AS target, s.id AS source, level, stage FROM nearest n JOIN stage_member s USING (level, stage)
+), gave_up_control AS (
+    -- These hand nothing to the next stage: they passed control on within their own, or failed and ran again in it.
     SELECT a.level, a.id AS source
-    FROM (SELECT source, target FROM inferred UNION ALL SELECT source, target FROM stated WHERE kind = 'transfer') e
-    JOIN staged a ON a.id = e.source
-    JOIN staged b ON b.id = e.target AND b.level = a.level AND b.stage = a.stage
+    FROM (SELECT source, target FROM inferred UNION ALL SELECT source, target FROM stated_handoff WHERE kind = 'transfer') e
+    JOIN stage_member a ON a.id = e.source
+    JOIN stage_member b ON b.id = e.target AND b.level = a.level AND b.stage = a.stage
     UNION ALL
     SELECT a.level, a.id
-    FROM (FROM staged WHERE failed) a
-    SEMI JOIN staged b ON b.level = a.level AND b.stage = a.stage AND b.name = a.name
+    FROM (FROM stage_member WHERE failed) a
+    SEMI JOIN stage_member b ON b.level = a.level AND b.stage = a.stage AND b.name = a.name
         AND b.start_ns >= a.end_ns AND b.id <> a.id
 ), known AS MATERIALIZED (
-    FROM stated
+    FROM stated_handoff
     UNION ALL
-    SELECT id, asker, 'transfer' FROM released ANTI JOIN stated ON target = id ANTI JOIN nearest USING (id)
+    SELECT id, asker, 'transfer' FROM handed_on ANTI JOIN stated_handoff ON target = id ANTI JOIN nearest USING (id)
 ), inner_transfer AS MATERIALIZED (
     SELECT e.source, e.target, r.start_ns
     FROM (SELECT source, target FROM known WHERE kind = 'transfer' UNION ALL SELECT source, target FROM inferred) e
     JOIN activation r ON r.id = e.target
-    WHERE r.asker = e.source OR r.id IN (SELECT id FROM released)
-), succession AS (
-    -- A run that transferred to one nested inside it no longer has control to pass on.
-    SELECT source, target AS heir, start_ns FROM inner_transfer
+    WHERE r.asker = e.source OR r.id IN (SELECT id FROM handed_on)
+), successor AS (
+    -- After a transfer to an activation nested inside it, that one holds control, and hands to the next stage.
+    SELECT source, target AS next_holder, start_ns FROM inner_transfer
     SEMI JOIN inferred USING (source)
-    WHERE source NOT IN (SELECT id FROM released)
+    WHERE source NOT IN (SELECT id FROM handed_on)
     UNION
-    SELECT s.source, e.target, e.start_ns FROM succession s JOIN inner_transfer e ON e.source = s.heir
+    SELECT s.source, e.target, e.start_ns FROM successor s JOIN inner_transfer e ON e.source = s.next_holder
 )
 FROM known
 UNION ALL
-SELECT target, coalesce(heir, source), 'transfer'
+SELECT target, coalesce(next_holder, source), 'transfer'
 FROM inferred
-ANTI JOIN spent USING (level, source)
-LEFT JOIN (SELECT source, arg_max(heir, (start_ns, heir)) AS heir FROM succession GROUP BY source) USING (source);
+ANTI JOIN gave_up_control USING (level, source)
+LEFT JOIN (SELECT source, arg_max(next_holder, (start_ns, next_holder)) AS next_holder FROM successor GROUP BY source) USING (source);

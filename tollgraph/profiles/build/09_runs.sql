@@ -1,17 +1,19 @@
--- Which activations are one run, and what path leads to each run?
+-- Which activations make one run, and by what path is it reached? One row of `run_span` or `run_path` is one run.
+-- Example: the activations lead, lead, writer, lead follow each other by transfers. The first two are one run. The last
+-- is a return: a run of its own, which resumes the first, so its path is "lead" and not "lead, writer, lead".
 
-DROP TABLE staged;
-DROP TABLE stated;
+DROP TABLE stage_member;
+DROP TABLE stated_handoff;
 
--- An activation that comes from its own agent either carries that run on or, if it failed, does it again.
-CREATE TEMP TABLE sequel AS
+-- An agent that hands to itself continues its run or, after a failure, starts it `again`. One row per such activation.
+CREATE TEMP TABLE continuation AS
 WITH RECURSIVE namesake AS (
-    -- Where several follow several, as in a pool's waves, each takes a different one.
+    -- If three workers follow three workers of the same name, each continues a different one.
     SELECT e.*, s.failed, s.end_ns, s.span_id,
            row_number() OVER (PARTITION BY e.target ORDER BY s.end_ns, s.span_id) - 1 AS source_turn,
            (row_number() OVER (PARTITION BY e.source ORDER BY r.start_ns, r.span_id) - 1)
                % count(*) OVER (PARTITION BY e.target) AS target_turn
-    FROM source e
+    FROM handed_by e
     JOIN activation s ON s.id = e.source
     JOIN activation r ON r.id = e.target
     WHERE (r.name = s.name AND CASE e.kind
@@ -27,7 +29,7 @@ WITH RECURSIVE namesake AS (
 ), follower AS MATERIALIZED (
     SELECT id, again, follows
     FROM from_itself f
-    JOIN (SELECT target AS id, count(*) AS sources FROM source GROUP BY target) every USING (id)
+    JOIN (SELECT target AS id, count(*) AS sources FROM handed_by GROUP BY target) every USING (id)
     WHERE again OR f.sources = every.sources
 ), chain AS (
     SELECT id, if(again, id, follows) AS run, follows AS origin
@@ -39,28 +41,28 @@ WITH RECURSIVE namesake AS (
 FROM chain;
 
 -- The run of each activation, and the activation whose handoffs lead into it.
-CREATE TEMP VIEW part AS
+CREATE TEMP VIEW run_part AS
 SELECT a.*, coalesce(s.run, a.id) AS run, coalesce(s.origin, a.id) AS origin
 FROM activation a
-LEFT JOIN sequel s USING (id);
+LEFT JOIN continuation s USING (id);
 
 -- One row per handoff between runs.
-CREATE TEMP TABLE arrival AS
+CREATE TEMP TABLE run_handoff AS
 WITH every AS (
-    SELECT target, source, kind FROM source
+    SELECT target, source, kind FROM handed_by
     UNION ALL
-    -- A run that is done again stands in its first try's stage, so what follows it follows the rest of that stage.
+    -- B and C run side by side, B fails and runs again, and then D starts. D follows C as well as the second B.
     SELECT next.target, beside.source, next.kind
-    FROM (SELECT id FROM sequel WHERE id = run) again
-    JOIN source beside ON beside.target = again.id
-    JOIN (FROM source WHERE kind = 'transfer') next ON next.source = again.id
+    FROM (SELECT id FROM continuation WHERE id = run) again
+    JOIN handed_by beside ON beside.target = again.id
+    JOIN (FROM handed_by WHERE kind = 'transfer') next ON next.source = again.id
     WHERE beside.source NOT IN (SELECT id FROM activation WHERE failed)
 )
 SELECT r.run AS target, s.run AS source, any_value(e.kind) AS kind,
        max(s.end_ns) AS source_end_ns, min(s.span_id) AS source_span_id
-FROM part r
+FROM run_part r
 JOIN every e ON e.target = r.origin
-JOIN part s ON s.id = e.source
+JOIN run_part s ON s.id = e.source
 WHERE r.id = r.run AND (e.kind = 'delegate' OR s.name <> r.name OR r.purpose <> 'subtask')
 GROUP BY ALL;
 
@@ -68,48 +70,50 @@ GROUP BY ALL;
 CREATE TEMP TABLE run_span AS
 WITH extent AS (
     SELECT run, max(end_ns) AS end_ns, arg_max(failed, (end_ns, span_id)) AS failed, min(purpose) AS purpose
-    FROM part
-    WHERE run IN (SELECT run FROM sequel)
+    FROM run_part
+    WHERE run IN (SELECT run FROM continuation)
     GROUP BY run
 ), owner AS (
     SELECT target, count(*) AS sources, min(kind) AS kind, max(source_end_ns) AS source_end_ns,
-           arg_max(source, source_end_ns::HUGEINT * 18446744073709551616 - source_span_id) AS source
-    FROM arrival
+           arg_max(source, sort_key(source_end_ns, ~source_span_id)) AS source
+    FROM run_handoff
     GROUP BY target
 )
 SELECT p.id, p.span_id, p.request, p.name AS agent, p.caller AS stated_caller, p.start_ns,
        coalesce(x.end_ns, p.end_ns) AS end_ns, coalesce(x.failed, p.failed) AS failed,
        coalesce(p.purpose, x.purpose) AS purpose, p.above_tool, p.above_send,
        o.source, o.source_end_ns, coalesce(o.sources, 1) AS sources, coalesce(o.kind, 'delegate') AS kind
-FROM part p
+FROM run_part p
 LEFT JOIN extent x USING (run)
 LEFT JOIN owner o ON o.target = p.id
 WHERE p.id = p.run;
 
 -- The path to each run, newest agent first, cut to 64 so that a deep chain takes linear time.
---   whole       the run that this one resumes, if it is a return; else itself
---   calls_back  whether it was delegated to an agent that is waiting for the caller
-CREATE TEMP TABLE trail AS
+--   whole_run    the run that this one resumes, if it is a return; else itself
+--   calls_back   whether it was delegated to an agent that is waiting for the caller
+--   root_caller  who called the path's first agent: the user, or an agent whose spans are not here
+CREATE TEMP TABLE run_path AS
 WITH RECURSIVE narrow AS MATERIALIZED (
-    SELECT id, source, agent, kind = 'delegate' AS delegated FROM run_span
+    SELECT id, source, agent, stated_caller, kind = 'delegate' AS delegated FROM run_span
 ), walk AS (
-    SELECT id, id AS whole, false AS calls_back, 1 AS depth, [agent] AS agents, [id] AS runs, [true] AS delegations
+    SELECT id, coalesce(stated_caller, '(user)') AS root_caller, id AS whole_run, false AS calls_back, 1 AS depth,
+           [agent] AS agents, [id] AS runs, [true] AS delegations
     FROM narrow
     WHERE source IS NULL
     UNION ALL
-    SELECT id, if(returns, runs[seen], id),
+    SELECT id, root_caller, if(returns, runs[seen], id),
            delegated AND coalesce(seen > 1 AND delegations[seen - 1], false),
            if(returns, depth - seen + 1, depth + 1),
            if(returns, agents[seen:], list_prepend(agent, agents[:63])),
            if(returns, runs[seen:], list_prepend(id, runs[:63])),
            if(returns, delegations[seen:], list_prepend(delegated, delegations[:63]))
     FROM (
-        SELECT c.id, c.agent, c.delegated, p.depth, p.agents, p.runs, p.delegations,
+        SELECT c.id, c.agent, c.delegated, p.root_caller, p.depth, p.agents, p.runs, p.delegations,
                list_position(p.agents, c.agent) AS seen, seen IS NOT NULL AND NOT c.delegated AS returns
         FROM walk p
         JOIN narrow c ON c.source = p.id
     )
 )
-SELECT id, whole, calls_back, depth,
+SELECT id, whole_run, calls_back, depth, root_caller,
        if(depth > len(agents), '…' || chr(31), '') || array_to_string(list_reverse(agents), chr(31)) AS path
 FROM walk;

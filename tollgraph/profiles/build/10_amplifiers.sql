@@ -1,7 +1,11 @@
--- Which handoffs are loops, re-runs and fan-outs, and what does each run inherit from those on its path?
+-- Which handoffs are loops, re-runs and fan-outs? One row of `classified_handoff` is one handoff, and one row of
+-- `inherited` is one run, with what the handoffs on its path mean for its calls.
+-- Example: lead starts A and B, calls a model, and starts A again. The first two are a fan-out of 2, so core's share of
+-- each is 1/2. The third is a loop.
 
+-- One row per attempt, with its run and its cost. `writes` is true for a chat call that was answered.
 CREATE TEMP TABLE priced_call AS
-SELECT a.id, attempt.request, trail.id AS run, trail.whole, attempt.from_sum, a.span_id, a.start_ns, a.end_ns, a.failed,
+SELECT a.id, attempt.request, run_path.id AS run, run_path.whole_run, attempt.from_sum, a.span_id, a.start_ns, a.end_ns, a.failed,
        a.operation = 'chat' AND NOT a.failed AS writes, a.retries::INT AS retries,
        COLUMNS('^(input|output|cache_read|cache_write|reasoning)_tokens$')::INT,
        tier_rank(coalesce(a.configured_tier, a.tier, a.inferred_tier))::TINYINT AS tier,
@@ -13,45 +17,46 @@ SELECT a.id, attempt.request, trail.id AS run, trail.whole, attempt.from_sum, a.
 FROM attempt_fact_priced a
 JOIN attempt USING (id)
 LEFT JOIN (
-    SELECT o.id AS frame, part.request, trail.id, trail.whole
+    SELECT o.id AS frame, run_part.request, run_path.id, run_path.whole_run
     FROM frame_owner o
-    JOIN part ON part.id = o.owner
-    JOIN trail ON trail.id = part.run
-) trail ON trail.frame = attempt.frame AND trail.request = attempt.request;
+    JOIN run_part ON run_part.id = o.owner
+    JOIN run_path ON run_path.id = run_part.run
+) run_path ON run_path.frame = attempt.frame AND run_path.request = attempt.request;
 
 DROP TABLE attempt;
 
--- Orders calls by start, and by span id where they start together.
-CREATE MACRO moment(start_ns, span_id) AS start_ns::HUGEINT * 18446744073709551616 + span_id;
-
 -- Each run's first call, and its first with known usage.
-CREATE TEMP TABLE opening_call AS
+CREATE TEMP TABLE first_call AS
 WITH firsts AS (
-    SELECT whole, arg_min(id, moment(start_ns, span_id)) AS first,
-           arg_min(id, moment(start_ns, span_id)) FILTER (input_tokens IS NOT NULL) AS first_sized
+    SELECT whole_run, arg_min(id, sort_key(start_ns, span_id)) AS first,
+           arg_min(id, sort_key(start_ns, span_id)) FILTER (input_tokens IS NOT NULL) AS first_sized
     FROM priced_call
-    WHERE writes AND whole IS NOT NULL
-    GROUP BY whole
+    WHERE writes AND whole_run IS NOT NULL
+    GROUP BY whole_run
 )
-SELECT f.whole, c.end_ns, c.list_output, c.configured_tier, c.tier, sized.input_tokens, sized.message_share
+SELECT f.whole_run, c.end_ns, c.list_output, c.configured_tier, c.tier, sized.input_tokens, sized.message_share
 FROM firsts f
 JOIN priced_call c ON c.id = f.first
 LEFT JOIN priced_call sized ON sized.id = f.first_sized;
 
--- Every handoff, a join's included. `giver` is the caller's whole run; the user is one per request.
-CREATE TEMP TABLE offer AS
+-- One row per handoff.
+--   caller_run   the caller's whole run. The user counts as one run in each request.
+--   owns         whether the callee's cost goes to this handoff: of several that join, only one has it
+--   answered_ns  when this caller first had an answer from this callee
+--   in_pipeline  whether the caller is plain code, which calls no model
+CREATE TEMP TABLE handoff AS
 WITH every AS (
     SELECT r.id AS target, r.request, r.span_id, r.agent AS callee, r.start_ns, r.end_ns, r.failed,
            a.source, a.source IS NOT DISTINCT FROM r.source AS owns,
-           coalesce(s.agent, r.stated_caller, '(user)') AS caller, coalesce(origin.whole, ~r.request) AS giver,
-           if(own.whole <> r.id, 'return', r.kind) AS kind, own.calls_back, r.purpose
+           coalesce(s.agent, r.stated_caller, '(user)') AS caller, coalesce(origin.whole_run, ~r.request) AS caller_run,
+           if(own.whole_run <> r.id, 'return', r.kind) AS kind, own.calls_back, r.purpose
     FROM run_span r
-    JOIN trail own USING (id)
-    LEFT JOIN arrival a ON a.target = r.id
+    JOIN run_path own USING (id)
+    LEFT JOIN run_handoff a ON a.target = r.id
     LEFT JOIN run_span s ON s.id = a.source
-    LEFT JOIN trail origin ON origin.id = a.source
+    LEFT JOIN run_path origin ON origin.id = a.source
 ), history AS (
-    SELECT giver, callee, max(start_ns) AS last_start_ns,
+    SELECT caller_run, callee, max(start_ns) AS last_start_ns,
            min(end_ns) FILTER (NOT failed AND kind <> 'return') AS answered_ns
     FROM every
     GROUP BY ALL
@@ -59,48 +64,48 @@ WITH every AS (
 )
 SELECT e.* REPLACE (coalesce(e.purpose, declared.purpose) AS purpose), h.answered_ns,
        coalesce(e.failed AND begun(h.last_start_ns) >= e.end_ns AND h.last_start_ns > e.start_ns, false) AS run_again,
-       e.giver NOT IN (SELECT whole FROM opening_call) AS in_pipeline
+       e.caller_run NOT IN (SELECT whole_run FROM first_call) AS in_pipeline
 FROM every e
-LEFT JOIN history h USING (giver, callee)
+LEFT JOIN history h USING (caller_run, callee)
 LEFT JOIN edge_purpose declared USING (caller, callee);
 
 -- The caller's last call before each handoff that may be a loop.
-CREATE TEMP TABLE asking AS
+CREATE TEMP TABLE last_call_before AS
 WITH suspect AS MATERIALIZED (
-    FROM offer WHERE NOT in_pipeline AND (calls_back OR purpose = 'clarification' OR begun(start_ns) > answered_ns)
+    FROM handoff WHERE NOT in_pipeline AND (calls_back OR purpose = 'clarification' OR begun(start_ns) > answered_ns)
 )
-SELECT o.target, o.giver, c.id AS call, c.start_ns AS asked_ns
+SELECT o.target, o.caller_run, c.id AS call, c.start_ns AS asked_ns
 FROM suspect o
 ASOF JOIN (
-    SELECT whole, start_ns, arg_max(id, span_id) AS id
+    SELECT whole_run, start_ns, arg_max(id, span_id) AS id
     FROM priced_call
-    WHERE writes AND whole IN (SELECT giver FROM suspect)
+    WHERE writes AND whole_run IN (SELECT caller_run FROM suspect)
     GROUP BY ALL
-) c ON c.whole = o.giver AND c.start_ns < o.start_ns;
+) c ON c.whole_run = o.caller_run AND c.start_ns < o.start_ns;
 
--- A caller with no model call runs a pipeline: batches of runs that overlap in time.
+-- A pipeline's runs come in batches that overlap in time. It `comes_back` to a callee if another ran in between.
 CREATE TEMP TABLE pipeline_batch AS
-WITH opening AS (
-    SELECT *, (begun(start_ns) < max(end_ns) OVER earlier) IS NOT TRUE AS opens
-    FROM offer
-    WHERE giver IN (SELECT giver FROM offer WHERE in_pipeline GROUP BY giver HAVING count(*) > 1) AND kind <> 'return'
-    WINDOW earlier AS (PARTITION BY giver ORDER BY start_ns, span_id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+WITH step AS (
+    SELECT *, caller_run AS among
+    FROM handoff
+    WHERE kind <> 'return'
+      AND caller_run IN (SELECT caller_run FROM handoff WHERE in_pipeline GROUP BY caller_run HAVING count(*) > 1)
 ), batched AS (
-    SELECT *, sum(opens::INT) OVER (PARTITION BY giver ORDER BY start_ns, span_id)::INT AS batch FROM opening
+    SELECT *, wave AS batch FROM in_waves('step')
 ), counted AS (
     SELECT *,
-           count(*) OVER (PARTITION BY giver ORDER BY batch)
-               - count(*) OVER (PARTITION BY giver, callee ORDER BY batch) AS others_so_far,
-           others_so_far - count(*) OVER (PARTITION BY giver, batch)
-               + count(*) OVER (PARTITION BY giver, callee, batch) AS others_before
+           count(*) OVER (PARTITION BY caller_run ORDER BY batch)
+               - count(*) OVER (PARTITION BY caller_run, callee ORDER BY batch) AS others_so_far,
+           others_so_far - count(*) OVER (PARTITION BY caller_run, batch)
+               + count(*) OVER (PARTITION BY caller_run, callee, batch) AS others_before
     FROM batched
 )
-SELECT target, giver, batch,
-       others_before > min(others_so_far) FILTER (NOT failed) OVER (PARTITION BY giver, callee) AS comes_back
+SELECT target, caller_run, batch,
+       others_before > min(others_so_far) FILTER (NOT failed) OVER (PARTITION BY caller_run, callee) AS comes_back
 FROM counted;
 
 -- `loop` is 'clarification' where the trace shows one, and 'repeat' where it may be a second subtask.
-CREATE TEMP TABLE judged AS
+CREATE TEMP TABLE classified_handoff AS
 WITH looped AS MATERIALIZED (
     SELECT o.*, a.call AS asking_call, coalesce(b.batch, 0) AS batch,
            CASE
@@ -110,25 +115,25 @@ WITH looped AS MATERIALIZED (
            END AS loop,
            loop IS NULL AND o.kind <> 'return' AND NOT o.run_again AND o.purpose IS DISTINCT FROM 'escalation'
                AS is_branch
-    FROM offer o
-    LEFT JOIN asking a USING (target, giver)
-    LEFT JOIN pipeline_batch b USING (target, giver)
+    FROM handoff o
+    LEFT JOIN last_call_before a USING (target, caller_run)
+    LEFT JOIN pipeline_batch b USING (target, caller_run)
 )
 SELECT l.*, if(l.is_branch, k.branches, NULL) AS fan_out
 FROM looped l
-LEFT JOIN (SELECT giver, batch, count(*) AS branches FROM looped WHERE is_branch GROUP BY ALL) k USING (giver, batch);
+LEFT JOIN (SELECT caller_run, batch, count(*) AS branches FROM looped WHERE is_branch GROUP BY ALL) k USING (caller_run, batch);
 
 -- What each run inherits. A return takes up where the run that it resumes left off.
 --   share    core's part of its calls
 --   *_from   the run at which a retry, loop or escalation on its path began, and at which its widest fan-out did
-CREATE TEMP TABLE lineage AS
+CREATE TEMP TABLE inherited AS
 WITH RECURSIVE narrow AS MATERIALIZED (
-    SELECT j.target AS id, if(j.kind = 'return', trail.whole, j.source) AS parent,
+    SELECT j.target AS id, if(j.kind = 'return', run_path.whole_run, j.source) AS parent,
            if(j.kind = 'return', 1, r.sources / coalesce(j.fan_out, 1)) AS factor, coalesce(j.fan_out, 1) AS fan_out,
            if(j.run_again, j.target, NULL) AS retry_from, if(j.loop IS NULL, NULL, j.target) AS loop_from,
            if(j.purpose = 'escalation', j.target, NULL) AS escalation_from
-    FROM judged j
-    JOIN trail ON trail.id = j.target
+    FROM classified_handoff j
+    JOIN run_path ON run_path.id = j.target
     JOIN run_span r ON r.id = j.target
     WHERE j.owns
 ), walk AS (
@@ -146,5 +151,5 @@ WITH RECURSIVE narrow AS MATERIALIZED (
 )
 FROM walk;
 
-DROP TABLE offer;
-DROP TABLE arrival;
+DROP TABLE handoff;
+DROP TABLE run_handoff;

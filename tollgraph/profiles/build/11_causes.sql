@@ -1,4 +1,7 @@
--- Why was each dollar spent? The first rule that fits a call takes it; otherwise it is split.
+-- Why was each dollar spent? One row of `charge` is one attempt, with its cost split into one column for each cause.
+-- A retry, loop or escalation takes a whole call, and is named in `cause`. Any other call is split.
+-- Example: a request starts with 100 tokens. A run that is one of 2 branches starts with 300, and its second call reads
+-- 400. Of those, 100 are context and 200 payload. The rest of that call's cost is half core and half fan-out.
 
 -- Each request's first call, which sets the entry size. Auxiliary agents count only if there is no other.
 CREATE TEMP TABLE entry AS
@@ -6,8 +9,8 @@ SELECT c.request, c.input_tokens AS entry_tokens, c.cache_read_tokens AS entry_c
 FROM priced_call c
 WHERE c.id IN (
     SELECT coalesce(
-        arg_min(c.id, moment(c.start_ns, c.span_id)) FILTER (r.id IS NULL),
-        arg_min(c.id, moment(c.start_ns, c.span_id))
+        arg_min(c.id, sort_key(c.start_ns, c.span_id)) FILTER (r.id IS NULL),
+        arg_min(c.id, sort_key(c.start_ns, c.span_id))
     )
     FROM priced_call c
     LEFT JOIN (SELECT id FROM run_span SEMI JOIN auxiliary USING (agent)) r ON r.id = c.run
@@ -17,22 +20,18 @@ WHERE c.id IN (
 
 -- Calls that overlap within one run (best of n).
 CREATE TEMP TABLE vote AS
-WITH opening AS MATERIALIZED (
-    SELECT id, whole, start_ns, span_id, (begun(start_ns) < max(end_ns) OVER earlier) IS NOT TRUE AS opens
+WITH answered AS (
+    SELECT id, whole_run AS among, start_ns, end_ns, span_id
     FROM priced_call
-    WHERE NOT failed AND whole IN (SELECT whole FROM priced_call GROUP BY whole HAVING count(*) > 1)
-    WINDOW earlier AS (PARTITION BY whole ORDER BY start_ns, span_id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-), batched AS (
-    SELECT id, whole, sum(opens::INT) OVER (PARTITION BY whole ORDER BY start_ns, span_id) AS batch
-    FROM opening
-    WHERE whole IN (SELECT whole FROM opening WHERE NOT opens)
+    WHERE NOT failed AND whole_run IN (SELECT whole_run FROM priced_call GROUP BY whole_run HAVING count(*) > 1)
 )
-SELECT id, count(*) OVER (PARTITION BY whole, batch) AS votes FROM batched;
+SELECT id, count(*) OVER (PARTITION BY among, wave) AS votes FROM in_waves('answered') QUALIFY votes > 1;
 
+-- `cause_run` is the run at which the call's cause began.
 CREATE TEMP TABLE charge AS
 WITH asked AS (
-    SELECT asking_call AS id, arg_min(target, moment(start_ns, span_id)) AS target
-    FROM judged
+    SELECT asking_call AS id, arg_min(target, sort_key(start_ns, span_id)) AS target
+    FROM classified_handoff
     WHERE loop IS NOT NULL AND owns AND asking_call IS NOT NULL
     GROUP BY asking_call
 ), ruled AS (
@@ -60,8 +59,8 @@ WITH asked AS (
                - entry.entry_tokens * if(payload_is_bound, 1, entry.message_share), 0
            ), 0) AS payload_tokens
     FROM priced_call c
-    LEFT JOIN lineage l ON l.id = c.run
-    LEFT JOIN opening_call first USING (whole)
+    LEFT JOIN inherited l ON l.id = c.run
+    LEFT JOIN first_call first USING (whole_run)
     LEFT JOIN entry ON entry.request = c.request
     LEFT JOIN asked ON asked.id = c.id
     LEFT JOIN vote ON vote.id = c.id
@@ -78,16 +77,14 @@ WITH asked AS (
                AS context_and_payload_usd
     FROM ruled
 )
-SELECT id, request, run, whole, from_sum, start_ns, end_ns, failed, writes, tier, escalated, cause, cause_run, share,
+SELECT id, request, run, whole_run, from_sum, start_ns, end_ns, failed, writes, tier, escalated, cause, cause_run, share,
        COLUMNS('^(input|output|cache_read|cache_write|reasoning|context|payload)_tokens$'), payload_is_bound, cost_usd,
        usd(to_split - context_and_payload_usd) - usd((to_split - context_and_payload_usd)::DOUBLE * share)
            AS fan_out_usd,
        usd((to_split - context_and_payload_usd)::DOUBLE * share) AS core_usd,
        usd(context_and_payload_usd - context_usd) AS payload_usd,
        usd(context_usd) AS context_usd,
-       usd(if(cause = 'escalation', cost_usd, cost_usd * 0)) AS escalation_usd,
-       usd(if(cause = 'loops', cost_usd, cost_usd * 0)) AS loops_usd,
-       usd(if(cause = 'retries', cost_usd, cost_usd * 0)) AS retries_usd,
+       {whole_call_causes},
        (NOT failed)::TINYINT AS calls,
        (coalesce(retries, 0) + failed::INT)::INT AS failed_attempts,
        (cost_usd IS NULL AND input_tokens IS NOT NULL)::TINYINT AS unpriced_calls,

@@ -1,11 +1,13 @@
--- The bucket's requests, each with its labels, its class and its sums.
+-- What did each request cost, and what is it called? One row of `out_request` is one request with a call or a run.
+-- Example: a request span with no class holds the agents triage and billing. Its class is "triage", unless a class
+-- rule of the config fits it.
 
--- The figures that add up, for whatever the rows are grouped by.
+-- One row per run, and one per request for its calls that are in no run.
 CREATE TEMP TABLE run_sum AS
 SELECT request, run,
        sum(COLUMNS('^(calls|failed_attempts|unpriced_calls|calls_without_usage)$'))::INT,
        coalesce(sum(COLUMNS('^(input|output|cache_read|cache_write|reasoning)_tokens$')), 0)::BIGINT,
-       usd(sum(COLUMNS('^(cost|core|fan_out|payload|context|escalation|loops|retries)_usd$'))),
+       usd(sum(COLUMNS('{money}'))),
        count(*) FILTER (tier = 1 AND NOT failed)::INT AS fast_calls,
        count(*) FILTER (tier = 2 AND NOT failed)::INT AS mid_calls,
        count(*) FILTER (tier = 3 AND NOT failed)::INT AS frontier_calls,
@@ -21,7 +23,7 @@ WITH labelled AS MATERIALIZED (
     SELECT p.request, (p.depth::BIGINT << 40) + (s.span_id >> 24)::BIGINT AS height, s.request_class, s.task,
            s.variant, s.passed, s.conversation_id, s.user_id, s.sample_weight, s.judged, s.kept
     FROM span s
-    JOIN place p USING (id)
+    JOIN ancestry p USING (id)
     WHERE coalesce(s.request_class, s.task, s.variant, s.conversation_id, s.user_id, s.kept) IS NOT NULL
        OR coalesce(s.passed, s.judged) IS NOT NULL OR s.sample_weight IS NOT NULL
 ), merged AS (
@@ -36,49 +38,44 @@ FROM (
 )
 LEFT JOIN merged USING (request);
 
+-- A request's topmost spans. It has several `pieces` if a span between them is missing.
 CREATE TEMP TABLE request_top AS
 WITH piece AS (
-    SELECT p.request, s.t, s.trace_id, s.span_id, s.request_id, s.request_calls, s.start_ns, s.end_ns, s.service,
+    SELECT p.request, s.trace, s.trace_id, s.span_id, s.request_id, s.request_calls, s.start_ns, s.end_ns, s.service,
            s.release, s.environment, if(s.role = 'call', NULL, s.composition) AS composition,
            s.parent IS NOT NULL AND p.parent IS NULL AS is_orphan
     FROM span s
-    JOIN (FROM place WHERE parent IS NULL OR id = request) p USING (id)
+    JOIN (FROM ancestry WHERE parent IS NULL OR id = request) p USING (id)
 )
 SELECT request, count(*) AS pieces, bool_or(is_orphan) AS is_orphan, min(start_ns) AS start_ns, max(end_ns) AS end_ns,
-       arg_min(COLUMNS('^(t|trace_id|request_id|request_calls|service|release|environment|composition)$'), moment(start_ns, span_id))
+       arg_min(COLUMNS('^(trace|trace_id|request_id|request_calls|service|release|environment|composition)$'), sort_key(start_ns, span_id))
 FROM piece
 GROUP BY request;
 
 -- The spells in which a request waited for a person, with overlapping waits merged.
 CREATE TEMP TABLE waiting AS
-SELECT request, min(start_ns) AS start_ns, max(end_ns) AS end_ns
-FROM (
-    SELECT *, sum(opens::INT) OVER (PARTITION BY request ORDER BY start_ns) AS spell
-    FROM (
-        SELECT request, start_ns, end_ns, (start_ns <= max(end_ns) OVER earlier) IS NOT TRUE AS opens
-        FROM span
-        JOIN place USING (id)
-        WHERE role = 'wait'
-        WINDOW earlier AS (PARTITION BY request ORDER BY start_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
-    )
+WITH wait AS (
+    SELECT request AS among, start_ns, end_ns, span_id FROM span JOIN ancestry USING (id) WHERE role = 'wait'
 )
-GROUP BY request, spell;
+SELECT among AS request, min(start_ns) AS start_ns, max(end_ns) AS end_ns
+FROM in_waves('wait', touching := true)
+GROUP BY among, wave;
 
 CREATE TEMP TABLE out_request AS
 WITH sums AS (
     SELECT request,
-           sum(COLUMNS('{counts}|calls_from_sums'))::BIGINT, usd(sum(COLUMNS('_usd$'))),
+           sum(COLUMNS('{counts}|calls_from_sums'))::BIGINT, usd(sum(COLUMNS('{money}'))),
            bool_or(payload_is_bound) AS payload_is_bound, bool_or(escalated) AS escalated,
            min(start_ns) AS first_call_ns, max(end_ns) AS last_call_ns
     FROM run_sum
     GROUP BY request
-), cast_list AS (
+), agents_seen AS (
     SELECT request, sum(runs)::INT AS runs, sum(loops)::INT AS loops, bool_or(escalates) AS escalates,
            list_transform(list_sort(list((first_ns, callee))), lambda pair: pair[2]) AS agents
     FROM (
         SELECT request, callee, min(start_ns) AS first_ns, count(*) FILTER (kind <> 'return') AS runs,
                count(loop) AS loops, bool_or(purpose = 'escalation') AS escalates
-        FROM judged
+        FROM classified_handoff
         WHERE owns
         GROUP BY ALL
     )
@@ -103,7 +100,7 @@ WITH sums AS (
     SELECT request, sum(uses)::INT AS tool_calls, list_sort(list(name)) AS tools_used FROM domain_tool GROUP BY request
 ), waits AS (
     SELECT request, sum(end_ns - start_ns)::BIGINT AS human_wait_ns FROM waiting GROUP BY request
-), whole AS MATERIALIZED (
+), summed AS MATERIALIZED (
     SELECT top.request AS request_key, top.trace_id, coalesce(top.request_id, top.trace_id) AS request_id,
            coalesce(own.request_class, above.request_class) AS declared_class,
            coalesce(own.task, above.task) AS task, coalesce(own.variant, above.variant) AS variant,
@@ -112,18 +109,18 @@ WITH sums AS (
            coalesce(own.user_id, above.user_id) AS user_id,
            coalesce(own.sample_weight, above.sample_weight) AS sample_weight,
            coalesce(json_merge_patch(above.kept, own.kept), above.kept)::VARCHAR AS attributes,
-           top.service, top.release, top.environment, top.composition, top.request <> top.t AS is_marked,
+           top.service, top.release, top.environment, top.composition, top.request <> top.trace AS is_marked,
            top.start_ns, greatest(top.end_ns, sums.last_call_ns) AS end_ns,
            top.pieces > 1 OR coalesce(sums.calls, 0) < coalesce(top.request_calls, 0)
                -- A loose piece beside a marked request is most likely a part of it.
-               OR (NOT is_marked AND top.is_orphan AND top.t IN (SELECT t FROM request_top WHERE request <> t))
+               OR (NOT is_marked AND top.is_orphan AND top.trace IN (SELECT trace FROM request_top WHERE request <> trace))
                AS incomplete,
            coalesce(COLUMNS('{counts}'), 0), coalesce(sums.calls_from_sums, 0) AS calls_from_sums,
-           usd(known_usd(COLUMNS('_usd$'), coalesce(sums.calls + sums.unpriced_calls, 0))),
+           usd(known_usd(COLUMNS('{money}'), coalesce(sums.calls + sums.unpriced_calls, 0))),
            coalesce(sums.payload_is_bound, false) AS payload_is_bound,
-           coalesce(sums.escalated OR cast_list.escalates, false) AS escalated,
-           coalesce(cast_list.runs, 0) AS runs, coalesce(cast_list.loops, 0) AS loops,
-           coalesce(cast_list.agents, []) AS agents,
+           coalesce(sums.escalated OR agents_seen.escalates, false) AS escalated,
+           coalesce(agents_seen.runs, 0) AS runs, coalesce(agents_seen.loops, 0) AS loops,
+           coalesce(agents_seen.agents, []) AS agents,
            coalesce(tools.tool_calls, 0) AS tool_calls, coalesce(tools.tools_used, []) AS tools_used,
            coalesce(waits.human_wait_ns, 0) AS human_wait_ns,
            entry.entry_tokens, entry.entry_cache_read_tokens,
@@ -131,17 +128,17 @@ WITH sums AS (
            extremes.largest & ((1::BIGINT << 31) - 1) AS largest_cache_read_tokens, extremes.longest_output_tokens
     FROM request_top top
     LEFT JOIN sums USING (request)
-    LEFT JOIN cast_list USING (request)
+    LEFT JOIN agents_seen USING (request)
     LEFT JOIN extremes USING (request)
     LEFT JOIN tools USING (request)
     LEFT JOIN waits USING (request)
     LEFT JOIN entry USING (request)
     LEFT JOIN label own USING (request)
-    LEFT JOIN label above ON above.request = top.t
-    WHERE sums.request IS NOT NULL OR cast_list.request IS NOT NULL
+    LEFT JOIN label above ON above.request = top.trace
+    WHERE sums.request IS NOT NULL OR agents_seen.request IS NOT NULL
 ), ruled AS (
     SELECT request_key, arg_min(rule.name, rule.position) AS class
-    FROM whole w, class_rule rule
+    FROM summed w, class_rule rule
     WHERE (rule.agent IS NULL OR list_contains(w.agents, rule.agent))
       AND (rule.service IS NULL OR rule.service = w.service)
       AND (rule.pointer IS NULL OR (w.attributes ->> rule.pointer) = coalesce(rule.equals, w.attributes ->> rule.pointer))
@@ -149,6 +146,6 @@ WITH sums AS (
 )
 SELECT coalesce(declared_class, ruled.class, agents[1], '(unattributed)') AS class,
        coalesce(declared_class, ruled.class) IS NOT NULL AS class_is_declared,
-       whole.* EXCLUDE (declared_class)
-FROM whole
+       summed.* EXCLUDE (declared_class)
+FROM summed
 LEFT JOIN ruled USING (request_key);

@@ -1,4 +1,5 @@
--- What is kept of a bucket. Each row repeats the request's labels, so that filters need no join.
+-- What do reports read? Each `out_` table is written to the cache, and its comment says what one row is.
+-- Each row repeats its request's labels. Example: `--class refund` filters calls without joining their requests.
 
 CREATE TEMP VIEW request_label AS
 SELECT request_key, trace_id, request_id, class, variant, service, release, start_ns AS request_start_ns, incomplete
@@ -25,7 +26,7 @@ CREATE TEMP TABLE protocol_tax AS
 WITH work AS (
     SELECT run AS id, start_ns, end_ns FROM charge WHERE run IS NOT NULL
     UNION ALL
-    SELECT part.run, tool.start_ns, tool.end_ns FROM tool JOIN part ON part.id = tool.asker
+    SELECT run_part.run, tool.start_ns, tool.end_ns FROM tool JOIN run_part ON run_part.id = tool.asker
     UNION ALL
     SELECT source, from_ns, to_ns FROM handoff_time WHERE source IS NOT NULL
     UNION ALL
@@ -50,43 +51,44 @@ LEFT JOIN busy USING (id);
 
 -- One row per handoff, with the figures of the calls that it owns; and one per request for calls in no run.
 CREATE TEMP VIEW out_handoff AS
-WITH told AS (
-    SELECT part.run AS id, arg_min(COLUMNS('payload_|dropped_keys|reason_chars|composition'), s.start_ns),
+WITH payload_facts AS (
+    SELECT run_part.run AS id, arg_min(COLUMNS('payload_|dropped_keys|reason_chars|composition'), s.start_ns),
            list_sort(list_distinct(flatten(list(s.violations) FILTER (s.violations IS NOT NULL)))) AS violations
     FROM span s
-    JOIN part USING (id)
+    JOIN run_part USING (id)
     WHERE s.role <> 'call' AND (
         coalesce(payload_bytes, reason_chars) IS NOT NULL OR composition IS NOT NULL
         OR coalesce(payload_keys, dropped_keys, violations) IS NOT NULL
     )
-    GROUP BY part.run
+    GROUP BY run_part.run
 ), firsts AS (
     -- Marked here, so that counting an edge's or an agent's requests takes no memory when buckets are merged.
-    SELECT target, giver, row_number() OVER (PARTITION BY request, caller, callee ORDER BY target, giver) = 1 AS first_on_edge,
+    SELECT target, caller_run, row_number() OVER (PARTITION BY request, caller, callee ORDER BY target, caller_run) = 1 AS first_on_edge,
            owns AND row_number() OVER (PARTITION BY request, callee, owns ORDER BY target) = 1 AS first_of_agent
-    FROM judged
+    FROM classified_handoff
 ), every AS (
     SELECT j.request AS request_key, j.target AS run_key, j.span_id, j.source AS source_key,
-           if(j.owns, l.parent, NULL) AS parent_key, trail.whole AS whole_key, j.giver AS giver_key,
+           if(j.owns, l.parent, NULL) AS parent_key, run_path.whole_run AS whole_key, j.caller_run AS caller_run_key,
            j.caller, j.callee, j.kind, j.purpose, j.loop, j.fan_out::INT AS fan_out, j.owns, j.failed, j.run_again,
            firsts.first_on_edge, firsts.first_of_agent,
-           r.sources::INT AS sources, l.share, trail.depth, trail.path, j.start_ns, j.end_ns,
-           if(j.kind = 'return', NULL, j.purpose IS NOT DISTINCT FROM 'escalation' OR trail.whole IN (
-               SELECT whole FROM charge WHERE escalated
+           r.sources::INT AS sources, l.share, run_path.depth, run_path.path, run_path.root_caller,
+           j.start_ns, j.end_ns,
+           if(j.kind = 'return', NULL, j.purpose IS NOT DISTINCT FROM 'escalation' OR run_path.whole_run IN (
+               SELECT whole_run FROM charge WHERE escalated
            )) AS escalated,
            tier_name(first.tier) AS tier, tier_name(asker.tier) AS caller_tier, first.input_tokens AS first_input_tokens,
            entry.entry_tokens, tax.handoff_ns, tax.protocol_tax_ns,
-           told.* EXCLUDE (id),
+           payload_facts.* EXCLUDE (id),
            s.* EXCLUDE (request, run, escalated, start_ns, end_ns, calls_from_sums)
-    FROM judged j
-    JOIN firsts USING (target, giver)
+    FROM classified_handoff j
+    JOIN firsts USING (target, caller_run)
     JOIN run_span r ON r.id = j.target
-    JOIN trail ON trail.id = j.target
-    JOIN lineage l ON l.id = j.target
+    JOIN run_path ON run_path.id = j.target
+    JOIN inherited l ON l.id = j.target
     JOIN protocol_tax tax ON tax.id = j.target
-    LEFT JOIN told ON told.id = j.target
-    LEFT JOIN opening_call first ON first.whole = j.target
-    LEFT JOIN opening_call asker ON asker.whole = j.giver
+    LEFT JOIN payload_facts ON payload_facts.id = j.target
+    LEFT JOIN first_call first ON first.whole_run = j.target
+    LEFT JOIN first_call asker ON asker.whole_run = j.caller_run
     LEFT JOIN entry ON entry.request = j.request
     LEFT JOIN run_sum s ON s.run = if(j.owns, j.target, NULL)
     UNION ALL BY NAME
@@ -96,22 +98,22 @@ WITH told AS (
     FROM run_sum
     WHERE run IS NULL
 )
-SELECT COLUMNS(lambda name: NOT regexp_matches(name, '{counts}|_usd$')), coalesce(COLUMNS('{counts}'), 0),
-       usd(known_usd(COLUMNS('_usd$'), coalesce(every.calls + every.unpriced_calls, 0)))
+SELECT COLUMNS(lambda name: NOT regexp_matches(name, '{counts}|{money}')), coalesce(COLUMNS('{counts}'), 0),
+       usd(known_usd(COLUMNS('{money}'), coalesce(every.calls + every.unpriced_calls, 0)))
 FROM (FROM request_label JOIN every USING (request_key)) every;
 
 -- One row per call or failed attempt. `cause_caller` and `cause_callee` are the edge at which its cause began.
 CREATE TEMP VIEW out_call AS
 WITH owning AS MATERIALIZED (
-    SELECT target, caller, callee FROM judged WHERE owns
+    SELECT target, caller, callee FROM classified_handoff WHERE owns
 )
-SELECT request_label.*, c.run AS run_key, c.whole AS whole_key,
+SELECT request_label.*, c.run AS run_key, c.whole_run AS whole_key,
        coalesce(own.caller, '(unattributed)') AS caller, coalesce(own.callee, '(unattributed)') AS agent,
        c.cause_run AS cause_key, coalesce(origin.caller, '(unattributed)') AS cause_caller,
        coalesce(origin.callee, '(unattributed)') AS cause_callee,
        tier_name(c.tier) AS tier, coalesce(f.price_source, if(c.cost_usd IS NULL, NULL, 'span')) AS price_source,
        c.* EXCLUDE (
-           id, request, run, whole, cause_run, writes, from_sum, tier, start_ns, end_ns, failed,
+           id, request, run, whole_run, cause_run, writes, from_sum, tier, start_ns, end_ns, failed,
            input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens
        ),
        f.* EXCLUDE (id, tier, price_source, rate_row, configured_tier, inferred_tier, list_output, rated_usd)
@@ -129,7 +131,7 @@ WITH sent AS MATERIALIZED (
     SELECT parent AS id, min(start_ns) AS start_ns FROM span WHERE parent IN (SELECT id FROM sent) GROUP BY parent
 ), ran AS (
     SELECT p.above_send AS id, min(f.start_ns) AS start_ns, arg_max(f.failed, f.end_ns) AS failed, count(*) AS runs
-    FROM frame_place p
+    FROM frame_ancestry p
     JOIN frame_span f USING (id)
     WHERE p.is_agent AND p.above_send IS NOT NULL
     GROUP BY ALL
@@ -152,7 +154,7 @@ LEFT JOIN reached ON reached.id = sent.id
 LEFT JOIN ran ON ran.id = sent.id;
 
 -- What the bucket's spans were, by day: for saying how far the figures can be trusted.
-CREATE TEMP TABLE out_source AS
+CREATE TEMP TABLE out_span_count AS
 WITH tally AS (
     SELECT start_ns // 86_400_000_000_000 AS day, dialect, caveat, count(*) AS spans,
            count(*) FILTER (role = 'call') AS call_spans, sum(spans_dropped) AS spans_dropped
@@ -161,7 +163,7 @@ WITH tally AS (
     UNION ALL BY NAME
     SELECT start_ns // 86_400_000_000_000 AS day, dialect, sum(extra) AS repeated_spans
     FROM span
-    JOIN repeated USING (id)
+    JOIN duplicated USING (id)
     WHERE spans_dropped IS NULL
     GROUP BY ALL
     UNION ALL BY NAME
@@ -172,7 +174,7 @@ SELECT day * 86_400_000_000_000 AS day_ns, dialect, caveat,
 FROM tally
 GROUP BY day, dialect, caveat;
 
-DROP TABLE place;
+DROP TABLE ancestry;
 DROP TABLE frame_span;
-DROP TABLE frame_place;
+DROP TABLE frame_ancestry;
 DROP TABLE handoff_time;

@@ -17,10 +17,14 @@ RESULTS = {
     "handoffs": "out_handoff",
     "calls": "out_call",
     "deliveries": "out_delivery",
-    "sources": "out_source",
+    "span_counts": "out_span_count",
 }
-_STEPS = sorted(f"profiles/build/{file.stem}" for file in Path(__file__).parent.glob("*.sql"))
-_AFTER_CALLS = _STEPS[6:]
+_STEPS = sorted(file.stem for file in Path(__file__).parent.glob("*.sql"))
+# Repairs, which run only if their query finds something to repair.
+_ONLY_IF = {
+    "02_duplicate_spans": "SELECT count(*) > 0 FROM duplicated",
+    "05_parent_cycles": "SELECT (SELECT count(*) FROM ancestry) < count(*) FROM tree_link",
+}
 _PARQUET = "(COMPRESSION lz4, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE 32768)"
 _PROFILED_BY = {"discount", "models", "aliases", "edges", "classes"}
 
@@ -28,12 +32,12 @@ _PROFILED_BY = {"discount", "models", "aliases", "edges", "classes"}
 @functools.cache
 def _code() -> str:
     versions = [importlib.metadata.version(name) for name in ("tollgraph", "genai-prices", "duckdb")]
-    return repr(
-        [
-            versions,
-            *map(sql, ("profiles/macros", "profiles/rates", *_STEPS)),
-        ]
-    )
+    shared = [sql("profiles/macros"), sql("profiles/rates")]
+    return repr([versions, shared, [_step(name) for name in _STEPS]])
+
+
+def _step(name: str) -> str:
+    return sql(f"profiles/build/{name}")
 
 
 def rules(config: Config) -> str:
@@ -85,18 +89,14 @@ def select_spans(connection: Connection, bucket: Bucket) -> str:
 def run_models(connection: Connection, bucket: Bucket, config: Config) -> None:
     _load_config(connection, config)
     connection.execute(f"CREATE TEMP VIEW bucket AS {select_spans(connection, bucket)}")
-    connection.execute(sql("profiles/build/01_spans"))
-    if connection.execute("SELECT count(*) FROM repeated").fetchall()[0][0]:
-        connection.execute(sql("profiles/build/02_duplicate_spans"))
-    connection.execute(sql("profiles/build/03_parents"))
-    connection.execute(sql("profiles/build/04_tree"))
-    if connection.execute("SELECT (SELECT count(*) FROM place) < count(*) FROM link").fetchall()[0][0]:
-        connection.execute(sql("profiles/build/05_parent_cycles"))
-        connection.execute(sql("profiles/build/04_tree"))
-    connection.execute(sql("profiles/build/06_calls"))
-    add_prices(connection, "attempt_fact", Pricer(config))
-    for name in _AFTER_CALLS:
-        connection.execute(sql(name))
+    for name in _STEPS:
+        if name in _ONLY_IF and not connection.execute(_ONLY_IF[name]).fetchall()[0][0]:
+            continue
+        connection.execute(_step(name))
+        if name == "05_parent_cycles":
+            connection.execute(_step("04_tree"))
+        elif name == "06_calls":
+            add_prices(connection, "attempt_fact", Pricer(config))
 
 
 def build(bucket: Bucket, config: Config, folder: Path) -> None:

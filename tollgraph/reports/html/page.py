@@ -13,6 +13,7 @@ from markupsafe import Markup
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.page.contents import Page
 from tollgraph.analysis.page.trimmed_graph import amount_of
+from tollgraph.model.causes import CAUSES
 from tollgraph.reports import numbers, phrases
 from tollgraph.reports.diagrams import figure, layout, svg
 from tollgraph.reports.diagrams.text import shorten, shorten_words
@@ -31,7 +32,8 @@ def _static(names: tuple[str, ...]) -> str:
 
 @functools.cache
 def _assets() -> tuple[str, str]:
-    return svg.stylesheet() + _static(_STYLES) + charts.size_rules(), _static(_SCRIPTS)
+    colours = "".join(f".fill.{name}{{--colour:{cause.colour}}}" for name, cause in CAUSES.items())
+    return svg.stylesheet() + _static(_STYLES) + colours + charts.size_rules(), _static(_SCRIPTS)
 
 
 def security_policy(*, live: bool = False) -> str:

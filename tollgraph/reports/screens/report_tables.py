@@ -6,6 +6,7 @@ from typing import TypeVar
 from tollgraph.analysis.bill.groups import Grouping
 from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.results import Figures
+from tollgraph.model.causes import CAUSES
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Table
 from tollgraph.reports.numbers import at_least, count, money_column, percent, seconds, share_of
@@ -63,7 +64,7 @@ def causes_table(report: Report) -> Table:
             "≤" * (cause == "payload" and report.payload_is_bound) + text,
             share_of(usd, report.totals.cost_usd),
             "█" * round(_BAR_WIDTH * usd / ranked[0][1]),
-            phrases.CAUSE_MEANINGS[cause],
+            CAUSES[cause].meaning,
         ]
         for (cause, usd), text in zip(ranked, money_column([usd for _, usd in ranked]), strict=True)
     ]
