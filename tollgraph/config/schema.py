@@ -63,7 +63,7 @@ class Agent(Section):
     required: str | None = None
 
 
-class Edge(Section):
+class EdgeSettings(Section):
     purpose: Purpose | None = None
 
 
@@ -92,7 +92,7 @@ class Config(Section):
     aliases: Aliases = Aliases()
     baseline: Baseline = Baseline()
     agents: dict[str, Agent] = Field(default_factory=dict)
-    edges: dict[EdgeName, Edge] = Field(default_factory=dict)
+    edges: dict[EdgeName, EdgeSettings] = Field(default_factory=dict)
     classes: list[ClassRule] = Field(default_factory=list)
     dialect: DialectNames = DialectNames()
     footprint: FootprintFactors | None = None

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
+from tollgraph.model.edge import Edge
 from tollgraph.model.errors import did_you_mean
 
 
@@ -12,10 +13,7 @@ def _lower_case(value: Any) -> Any:
 
 
 def edge_name(name: str) -> str:
-    ends = [end.strip() for end in name.replace("→", "->").split("->")]
-    if len(ends) != 2 or not all(ends):
-        raise ValueError('an edge is written "caller -> callee"')
-    return " -> ".join(ends)
+    return str(Edge.parse(name))
 
 
 Tier = Annotated[Literal["fast", "mid", "frontier"], BeforeValidator(_lower_case)]

@@ -1,10 +1,11 @@
 """Wording that several screens share."""
 
 from tollgraph.analysis.baseline.amplification import Amplification
-from tollgraph.analysis.bill.graph import Edge
+from tollgraph.analysis.bill.graph import EdgeFigures
 from tollgraph.analysis.bill.report import Totals
 from tollgraph.analysis.results import Period
 from tollgraph.model.causes import CAUSES
+from tollgraph.model.edge import Edge
 from tollgraph.reports.numbers import UNKNOWN, at_least, money, number, percent, times
 
 
@@ -13,7 +14,7 @@ def cause_name(cause: str) -> str:
 
 
 def edge_name(caller: str, callee: str) -> str:
-    return caller if caller == callee == "(unattributed)" else f"{caller} → {callee}"
+    return Edge(caller, callee).label
 
 
 def request_cost(totals: Totals, floor_word: str = "at least ") -> str:
@@ -56,7 +57,7 @@ def dates(period: Period) -> str:
     return f"{first.day} {first:%B}{f' {first.year}' * (first.year != last.year)} – {end}"
 
 
-def amplifiers(edge: Edge) -> dict[str, str]:
+def amplifiers(edge: EdgeFigures) -> dict[str, str]:
     """What is notable about an edge, by the cause that it feeds."""
     repeats = "clarifications" if edge.clarifications == edge.loops else "repeats"
     attempts = edge.calls + edge.failed_attempts
@@ -74,7 +75,7 @@ def amplifiers(edge: Edge) -> dict[str, str]:
     return {cause: note for cause, note in notes.items() if note}
 
 
-def main_amplifier(edge: Edge) -> str:
+def main_amplifier(edge: EdgeFigures) -> str:
     notes = amplifiers(edge)
     if edge.returns == edge.handoffs > 0:
         return "control comes back"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from tollgraph.analysis.bill.graph import Edge
+from tollgraph.analysis.bill.graph import EdgeFigures
 from tollgraph.analysis.results import Number, Result
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
@@ -42,7 +42,7 @@ class Finding(Result):
     link: str | None
 
 
-def _escalation(edge: Edge) -> dict[str, Any]:
+def _escalation(edge: EdgeFigures) -> dict[str, Any]:
     rate = edge.escalation_rate or 0
     if not rate:
         return {"evidence": "escalates when it is back in control"}
@@ -51,22 +51,22 @@ def _escalation(edge: Edge) -> dict[str, Any]:
     return {"evidence": evidence, "by_design": by_design}
 
 
-def _loops(edge: Edge) -> dict[str, Any]:
+def _loops(edge: EdgeFigures) -> dict[str, Any]:
     name = "clarifications" if edge.clarifications == edge.loops else "repeats"
     return {"evidence": f"{edge.loop_rate or edge.loops / edge.handoffs:.0%} of handoffs are {name}"}
 
 
-def _retries(edge: Edge) -> dict[str, Any]:
+def _retries(edge: EdgeFigures) -> dict[str, Any]:
     if edge.rerun_rate:
         return {"evidence": f"{edge.rerun_rate:.0%} of runs fail and are run again"}
     return {"evidence": f"{edge.failed_attempts:,} failed attempts for {edge.calls:,} calls"}
 
 
-def _fails_often(edge: Edge) -> bool:
+def _fails_often(edge: EdgeFigures) -> bool:
     return edge.failed_attempts >= max(FAILED_ATTEMPTS, FAILED_PER_CALL * edge.calls)
 
 
-def _by_edge(profile: Profile, edges: Sequence[Edge], bill: float) -> Iterator[dict[str, Any]]:
+def _by_edge(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> Iterator[dict[str, Any]]:
     """Loops, escalations and retries, each at the edge where it began."""
     by_name = {(edge.caller, edge.callee): edge for edge in edges}
     describe = {"escalation": _escalation, "loops": _loops, "retries": _retries}
@@ -91,7 +91,7 @@ def _is_large(kind: str, usd: Any, bill: float) -> bool:
     return bool(usd) and float(usd) >= MIN_SHARE[kind] * bill
 
 
-def _payloads(profile: Profile, edges: Sequence[Edge], bill: float) -> Iterator[dict[str, Any]]:
+def _payloads(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> Iterator[dict[str, Any]]:
     for edge in edges:
         if not _is_large("payload", edge.causes.payload, bill) or (edge.payload_growth or 0) < PAYLOAD_GROWTH:
             continue
@@ -101,19 +101,19 @@ def _payloads(profile: Profile, edges: Sequence[Edge], bill: float) -> Iterator[
             }
 
 
-def _contexts(edges: Sequence[Edge], bill: float) -> Iterator[dict[str, Any]]:
+def _contexts(edges: Sequence[EdgeFigures], bill: float) -> Iterator[dict[str, Any]]:
     for edge in edges:
         uncached = edge.cache_read_tokens < CONTEXT_CACHE_HITS * edge.input_tokens
         if uncached and _is_large("context", edge.causes.context, bill):
             yield _on(edge, "context", "rereads its own history with little caching")
 
 
-def _on(edge: Edge, kind: str, evidence: str) -> dict[str, Any]:
+def _on(edge: EdgeFigures, kind: str, evidence: str) -> dict[str, Any]:
     ends = {"caller": edge.caller, "callee": edge.callee, "request": edge.costliest_request}
     return {"kind": kind, "cost_usd": getattr(edge.causes, kind), "evidence": evidence, **ends}
 
 
-def _fan_outs(profile: Profile, edges: Sequence[Edge], bill: float) -> Iterator[dict[str, Any]]:
+def _fan_outs(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> Iterator[dict[str, Any]]:
     """A caller that starts the same several agents whatever it is asked. Many runs of one agent are a batch."""
     if not _is_large("fan_out", sum(edge.causes.fan_out or 0 for edge in edges), bill):
         return
@@ -125,7 +125,7 @@ def _fan_outs(profile: Profile, edges: Sequence[Edge], bill: float) -> Iterator[
             yield row | {"kind": "fan_out", "callee": row["callees"][0], "evidence": evidence}
 
 
-def findings(profile: Profile, edges: Sequence[Edge]) -> list[Finding]:
+def findings(profile: Profile, edges: Sequence[EdgeFigures]) -> list[Finding]:
     bill = sum(edge.cost_usd or 0 for edge in edges)
     rows = [
         *_by_edge(profile, edges, bill),

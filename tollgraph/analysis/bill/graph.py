@@ -1,13 +1,14 @@
 """The graph's edges, agents and paths, with their figures."""
 
 from tollgraph.analysis.results import Causes, Figures, Number, Result, Spread, tier_mix
+from tollgraph.model.edge import Edge
 from tollgraph.profiles.engine import FIGURES
 from tollgraph.profiles.profile import Profile
 
 _COMMONEST_PATHS = 10
 
 
-class Edge(Figures):
+class EdgeFigures(Figures):
     """The inherited figures are the edge's self figures: the calls that it owns."""
 
     caller: str
@@ -36,6 +37,10 @@ class Edge(Figures):
     tier_mix: dict[str, float]
     protocol_tax_ms: Number | None
     costliest_request: str
+
+    @property
+    def ends(self) -> Edge:
+        return Edge(self.caller, self.callee)
 
 
 class Agent(Figures):
@@ -71,9 +76,9 @@ class Delivery(Result):
     waiting_ms: Spread
 
 
-def edges(profile: Profile) -> list[Edge]:
+def edges(profile: Profile) -> list[EdgeFigures]:
     rows = profile.rows("FROM edges ORDER BY cost_usd DESC NULLS LAST, calls DESC, caller, callee")
-    return [Edge(**row, causes=Causes.of(row), tier_mix=tier_mix(row)) for row in rows]
+    return [EdgeFigures(**row, causes=Causes.of(row), tier_mix=tier_mix(row)) for row in rows]
 
 
 def team_of(profile: Profile, agent: str) -> str | None:

@@ -60,7 +60,7 @@ class Report(Versioned):
     causes: Causes
     payload_is_bound: bool
     classes: list[RequestClass]
-    edges: list[graph.Edge]
+    edges: list[graph.EdgeFigures]
     agents: list[graph.Agent]
     findings: list[Finding]
     tiers: list[TierShare]

@@ -2,7 +2,7 @@
 
 from tollgraph.analysis.baseline.compare import Comparison, compare
 from tollgraph.analysis.baseline.variants import variant_names
-from tollgraph.analysis.bill.graph import Edge
+from tollgraph.analysis.bill.graph import EdgeFigures
 from tollgraph.analysis.bill.report import Baseline, Report, RequestClass, Scaled, Totals, build_report
 from tollgraph.analysis.bill.request import COSTLIEST, TYPICAL
 from tollgraph.analysis.breakeven.verdict import Breakeven, breakeven
@@ -28,7 +28,7 @@ _FROM_REPORT = ("period", "totals", "monthly_cost_usd", "scaled", "baseline", "c
 
 
 class EdgeDetail(Variation):
-    edge: Edge
+    edge: EdgeFigures
     contract: ContractResult | None
     fixes: list[Fix]
 
@@ -82,8 +82,8 @@ def _comparison(profile: Profile) -> tuple[Comparison | None, int]:
     return compare(profile, names[0], names[1:MOST_VARIANTS]), len(names[MOST_VARIANTS:])
 
 
-def _edges(profile: Profile, report: Report, edges: list[Edge], advice: Advice) -> list[EdgeDetail]:
-    def concerns(fix: Fix, edge: Edge) -> bool:
+def _edges(profile: Profile, report: Report, edges: list[EdgeFigures], advice: Advice) -> list[EdgeDetail]:
+    def concerns(fix: Fix, edge: EdgeFigures) -> bool:
         # Fan-out is the caller's doing, so its fix belongs to every branch.
         is_branch = fix.kind == "fan_out" and bool(edge.causes.fan_out)
         return fix.caller == edge.caller and (fix.callee == edge.callee or is_branch)

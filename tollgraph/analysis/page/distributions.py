@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from tollgraph.analysis.bill.graph import Edge
+from tollgraph.analysis.bill.graph import EdgeFigures
 from tollgraph.analysis.results import Number, Result
 from tollgraph.profiles.engine import text_table
 from tollgraph.profiles.profile import Profile
@@ -62,7 +62,7 @@ class Variation(Result):
     samples: list[Sample]
 
 
-def variations(profile: Profile, edges: Sequence[Edge]) -> list[Variation]:
+def variations(profile: Profile, edges: Sequence[EdgeFigures]) -> list[Variation]:
     """One for each edge, in order."""
     names = [[str(index), edge.caller, edge.callee] for index, edge in enumerate(edges)]
     text_table(profile.connection, "drawn_edges", ["edge", "caller", "callee"], names)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from tollgraph.analysis.bill.graph import Agent, Edge
+from tollgraph.analysis.bill.graph import Agent, EdgeFigures
 from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.results import Figures, Result
 
@@ -34,7 +34,7 @@ class Outline(Result):
     shown: float  # what the drawn edges own
     is_floor: bool
     agents: list[Agent]
-    edges: list[Edge]
+    edges: list[EdgeFigures]
     all_agents: int
     all_edges: int
     folded: Folded | None
@@ -57,16 +57,16 @@ def sum_of(rows: Sequence[Figures], measure: Measure) -> float | None:
     return None if not known and any(amount_of(row, measure) is None for row in rows) else known
 
 
-def _ways_in(edges: Sequence[Edge]) -> dict[str, Edge]:
+def _ways_in(edges: Sequence[EdgeFigures]) -> dict[str, EdgeFigures]:
     """Each agent's costliest edge from another, preferring those that are not only returns."""
-    ways: dict[str, Edge] = {}
+    ways: dict[str, EdgeFigures] = {}
     for edge in sorted(edges, key=lambda edge: edge.returns + edge.clarifications >= edge.handoffs):
         if edge.caller != edge.callee:
             ways.setdefault(edge.callee, edge)
     return ways
 
 
-def _kept_agents(names: Sequence[str], edges: Sequence[Edge]) -> set[str]:
+def _kept_agents(names: Sequence[str], edges: Sequence[EdgeFigures]) -> set[str]:
     kept, ways_in, pairs = {USER}, _ways_in(edges), {(edge.caller, edge.callee) for edge in edges}
     for name in names:
         if not (room := MOST_AGENTS + 1 - len(kept)):

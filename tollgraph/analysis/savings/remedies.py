@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tollgraph.analysis.bill.findings import Finding
-from tollgraph.analysis.bill.graph import Edge
+from tollgraph.analysis.bill.graph import EdgeFigures
 from tollgraph.analysis.content.results import DiscardedOutput, StateFlow
 from tollgraph.analysis.results import Result
 from tollgraph.analysis.savings.changes import Changes
@@ -31,7 +31,7 @@ class Remedy(Result):
     changes: Changes  # the what-if that prices it
 
 
-def _escalation(profile: Profile, edge: Edge, finding: Finding) -> dict[str, Any] | None:
+def _escalation(profile: Profile, edge: EdgeFigures, finding: Finding) -> dict[str, Any] | None:
     if finding.by_design:
         return None
     has_outcomes = profile.value("SELECT count(passed) FROM requests")
@@ -45,7 +45,7 @@ def _escalation(profile: Profile, edge: Edge, finding: Finding) -> dict[str, Any
     }
 
 
-def _loops(_profile: Profile, edge: Edge, _finding: Finding) -> dict[str, Any]:
+def _loops(_profile: Profile, edge: EdgeFigures, _finding: Finding) -> dict[str, Any]:
     changes = Changes(remove_loops={_key(edge): 1})
     if edge.clarifications == edge.loops:
         return {
@@ -62,7 +62,7 @@ def _loops(_profile: Profile, edge: Edge, _finding: Finding) -> dict[str, Any]:
     }
 
 
-def _retries(_profile: Profile, edge: Edge, finding: Finding) -> dict[str, Any] | None:
+def _retries(_profile: Profile, edge: EdgeFigures, finding: Finding) -> dict[str, Any] | None:
     if not finding.cost_usd:
         return None
     return {
@@ -73,7 +73,7 @@ def _retries(_profile: Profile, edge: Edge, finding: Finding) -> dict[str, Any] 
     }
 
 
-def _payload(profile: Profile, edge: Edge, _finding: Finding) -> dict[str, Any]:
+def _payload(profile: Profile, edge: EdgeFigures, _finding: Finding) -> dict[str, Any]:
     cap = int(float(f"{profile.value(sql('analysis/savings/needed_input'), edge.caller, edge.callee):.2g}"))
     return {
         "title": f"Send {edge.callee} less",
@@ -84,7 +84,7 @@ def _payload(profile: Profile, edge: Edge, _finding: Finding) -> dict[str, Any]:
     }
 
 
-def _fan_out(profile: Profile, edge: Edge, finding: Finding) -> dict[str, Any] | None:
+def _fan_out(profile: Profile, edge: EdgeFigures, finding: Finding) -> dict[str, Any] | None:
     seen = profile.row(sql("analysis/savings/parallel_branches"), finding.caller)
     if (seen["together"] or 0) < 2:
         return None  # steps that follow one another are a pipeline, and each may need the last
@@ -98,7 +98,7 @@ def _fan_out(profile: Profile, edge: Edge, finding: Finding) -> dict[str, Any] |
     }
 
 
-def _context(_profile: Profile, edge: Edge, _finding: Finding) -> dict[str, Any]:
+def _context(_profile: Profile, edge: EdgeFigures, _finding: Finding) -> dict[str, Any]:
     return {
         "title": f"Cache {edge.callee}'s history",
         "change": "Only append to its messages, and mark the last one for caching",
@@ -107,7 +107,7 @@ def _context(_profile: Profile, edge: Edge, _finding: Finding) -> dict[str, Any]
     }
 
 
-def _key(edge: Edge) -> str:
+def _key(edge: EdgeFigures) -> str:
     return f"{edge.caller}:{edge.callee}"
 
 
@@ -140,7 +140,7 @@ def goes_unread(output: DiscardedOutput) -> bool:
     return output.answer_seen and output.outputs_discarded >= least
 
 
-def _discarded(profile: Profile, edges: Sequence[Edge], flow: StateFlow) -> Iterator[Remedy]:
+def _discarded(profile: Profile, edges: Sequence[EdgeFigures], flow: StateFlow) -> Iterator[Remedy]:
     for output in flow.discarded:
         known = profile.config.agents.get(output.agent)
         is_leaf = all(edge.caller != output.agent or not edge.delegations for edge in edges)
@@ -160,7 +160,7 @@ def _discarded(profile: Profile, edges: Sequence[Edge], flow: StateFlow) -> Iter
 
 
 def remedies(
-    profile: Profile, found: Sequence[Finding], edges: Sequence[Edge], flow: StateFlow
+    profile: Profile, found: Sequence[Finding], edges: Sequence[EdgeFigures], flow: StateFlow
 ) -> Iterator[Remedy]:
     by_name = {(edge.caller, edge.callee): edge for edge in edges}
     for finding in found:

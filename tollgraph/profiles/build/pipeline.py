@@ -5,6 +5,7 @@ import importlib.metadata
 from pathlib import Path
 
 from tollgraph.config.schema import Config
+from tollgraph.model.edge import Edge
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.buckets import Bucket
 from tollgraph.profiles.engine import Connection, connect, json_pointer, literal, sql, text_table
@@ -52,7 +53,7 @@ def _auxiliary(config: Config) -> list[list[str]]:
 def _load_config(connection: Connection, config: Config) -> None:
     text_table(connection, "agent_alias", ["name", "agent"], list(config.aliases.agents.items()))
     text_table(connection, "auxiliary", ["agent"], _auxiliary(config))
-    purposes = [[*name.split(" -> "), edge.purpose] for name, edge in config.edges.items()]
+    purposes = [[*Edge.parse(name), edge.purpose] for name, edge in config.edges.items()]
     text_table(connection, "edge_purpose", ["caller", "callee", "purpose"], purposes)
     class_rules = [
         [

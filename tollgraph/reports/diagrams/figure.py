@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tollgraph.analysis.bill.graph import Agent, Edge
+from tollgraph.analysis.bill.graph import Agent, EdgeFigures
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.page.trimmed_graph import UNATTRIBUTED, Measure, Outline, amount_of
 from tollgraph.reports.diagrams.text import fit
@@ -74,7 +74,7 @@ def _agent_box(id: str, agent: Agent, outline: Outline) -> Box:
     return Box(id, tiers[0] if tiers else "idle", lines, agent.name)
 
 
-def _notes(edge: Edge) -> dict[str, str]:
+def _notes(edge: EdgeFigures) -> dict[str, str]:
     """The amplifiers that the report finds notable, in fewer words, the costliest first."""
     failed = edge.failed_attempts / (edge.calls + edge.failed_attempts or 1)
     words = {

@@ -6,6 +6,7 @@ from importlib import resources
 
 from markupsafe import Markup
 
+from tollgraph.model.edge import Edge
 from tollgraph.reports.diagrams.figure import COLOURS, Arrow, Box, Figure
 from tollgraph.reports.diagrams.layout import LINE_HEIGHT, NOTE_SIZE, Area, Layout, Route, lay_out
 from tollgraph.reports.diagrams.text import shorten, width_of
@@ -76,7 +77,7 @@ def _arrow(arrow: Arrow, route: Route, name: str, downwards: bool, selectable: b
 def shapes(layout: Layout, *, selectable: bool = False) -> Markup:
     names = {box.id: box.lines[0] for box, _ in layout.boxes}
     arrows = (
-        _arrow(arrow, route, f"{names[arrow.tail]} → {names[arrow.head]}", layout.downwards, selectable)
+        _arrow(arrow, route, Edge(names[arrow.tail], names[arrow.head]).label, layout.downwards, selectable)
         for arrow, route in layout.arrows
     )
     return _JOIN.join([*arrows, *(_box(box, area) for box, area in layout.boxes)])
