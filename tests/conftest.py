@@ -47,8 +47,20 @@ def scratch_directory(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def known_traces(request):
+    """The folders of a group of traces with known answers. The group is the test's indirect parameter."""
+    if request.param == "public":
+        root = request.getfixturevalue("shared_traces")
+    else:
+        root = Path(__file__).parent / "fixtures" / "traces"
+    cases = sorted(file.parent for file in (root / request.param).glob("*/truth.json"))
+    assert cases
+    return cases
+
+
+@pytest.fixture
 def shared_traces():
-    """Other tools' traces with known answers, where they lie beside the checkout."""
+    """Other people's files, which are not ours to include, where they lie beside the checkout."""
     folder = Path(__file__).parents[2] / "shared" / "traces"
     if not folder.is_dir():
         pytest.skip("no shared traces beside the checkout")

@@ -27,12 +27,10 @@ def figures(totals, agents, edges):
     return found
 
 
-@pytest.mark.parametrize("group", ["faults", "frameworks", "public"])
-def test_reports_match_the_truth(shared_traces, group):
-    cases = sorted(file.parent for file in (shared_traces / group).glob("*/truth.json"))
-    assert cases
+@pytest.mark.parametrize("known_traces", ["planted", "faults", "frameworks", "public"], indirect=True)
+def test_reports_match_the_truth(known_traces):
     wrong = []
-    for case in cases:
+    for case in known_traces:
         truth = json.loads((case / "truth.json").read_text())
         config = case / "tollgraph.toml"
         traces = tollgraph.load(
@@ -42,6 +40,10 @@ def test_reports_match_the_truth(shared_traces, group):
         found = figures(
             report["totals"], {agent["name"]: agent for agent in report["agents"]}, report["edges"]
         )
+        if "causes" in truth:
+            found["causes"] = {cause: report["causes"][cause] for cause in truth["causes"]}
+            if found["causes"] != pytest.approx(truth["causes"], rel=1e-4):
+                wrong.append(f"{case.name}: the causes are {found['causes']}, not {truth['causes']}")
         for key, expected in figures(truth, truth.get("agents"), truth.get("edges")).items():
             close = pytest.approx(expected, rel=1e-4) if isinstance(expected, float) else expected
             if key not in truth.get("unchecked", []) and found[key] != close:

@@ -161,7 +161,10 @@ def test_standard_input(data):
     assert [row["role"] for row in stored(Store())].count("call") == 1
 
 
-def test_every_shared_trace_is_read_in_full(shared_traces):
-    summary = import_paths(sorted(shared_traces.glob("*/*/trace*")), Store(), Config(), strict=True)
+@pytest.mark.parametrize("known_traces", ["planted", "faults", "frameworks", "public"], indirect=True)
+def test_every_known_trace_is_read_in_full(known_traces):
+    files = [file for case in known_traces for file in sorted(case.glob("trace*"))]
 
-    assert (summary.files, summary.warnings) == (len(list(shared_traces.glob("*/*/trace*"))), [])
+    summary = import_paths(files, Store(), Config(), strict=True)
+
+    assert (summary.files, summary.warnings) == (len(files), [])
