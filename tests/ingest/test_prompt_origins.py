@@ -54,7 +54,7 @@ def test_traces_cross_tables_in_bounded_memory(tmp_path, monkeypatch, limit):
 
 
 def test_traces_with_no_text_are_not_held(tmp_path, monkeypatch):
-    monkeypatch.setattr(prompt_origins.Composer, "_hold", lambda *_: pytest.fail("a span was held"))
+    monkeypatch.setattr(prompt_origins.OriginMeasurer, "_hold", lambda *_: pytest.fail("a span was held"))
 
     assert compositions(write(tmp_path / "bare.jsonl", chain(1, [("one", "", None, 9)]))) == {}
 

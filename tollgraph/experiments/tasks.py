@@ -8,8 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tollgraph.ingest.files.user_table import Row, known_fields, read_table
-from tollgraph.ingest.formats.values import shown
-from tollgraph.model.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError, shown
 
 TaskSource = str | os.PathLike[str] | Iterable[Mapping[str, Any]]
 

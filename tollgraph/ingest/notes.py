@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from tollgraph.ingest.formats.values import shown
+from tollgraph.model.errors import shown
 
 MAX_PROBLEMS = 10
 _MAX_DISTINCT = 200
@@ -81,12 +81,14 @@ class Notes:
     def describe_contents(self) -> str:
         parts = []
         for kind, counts in self.contents.items():
-            if names := [name for name, _ in counts.most_common(5)]:
-                parts.append(f"{kind} {', '.join(names)}{' and more' * (len(counts) > len(names))}")
+            if names := ", ".join(name for name, _ in counts.most_common(5)):
+                parts.append(f"{kind} {names} and more" if len(counts) > 5 else f"{kind} {names}")
         return "; ".join(parts)
 
     def located_problems(self) -> list[str]:
         sentences = [f"{self.place(line)}: {reason}." for line, reason in sorted(self.problems)]
         if more := self.skipped + self.doubted - len(self.problems):
-            sentences.append(f"{self.name} has {more:,} more such problem{'s' * (more > 1)}.")
-        return sentences + [f"{self.name}: {self.broken}."] * bool(self.broken)
+            sentences.append(f"{self.name} has {more:,} more such {'problems' if more > 1 else 'problem'}.")
+        if self.broken:
+            sentences.append(f"{self.name}: {self.broken}.")
+        return sentences

@@ -33,7 +33,7 @@ class _Trace:
     chars: int = 0
 
 
-class Composer:
+class OriginMeasurer:
     """Holds each trace until room is needed or the input ends, and then fills in its spans' compositions."""
 
     def __init__(self) -> None:

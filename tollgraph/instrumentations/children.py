@@ -18,8 +18,8 @@ _ENV_POSITION = 10  # among Popen's arguments
 
 def _join(parent: Any) -> None:
     with contained("joining the parent process's request"):
-        if arrival := carrier.read(parent):
-            switch_to(Remote(arrival, inherited=True).context)
+        if received := carrier.read(parent):
+            switch_to(Remote(received, inherited=True).context)
 
 
 def _popen(start: Any, _process: Any, args: Any, kwargs: dict[str, Any]) -> Any:

@@ -12,9 +12,9 @@ from tollgraph.tracer.guard import contained, warn_once
 Wrapper = Callable[[Callable[..., Any], Any, tuple[Any, ...], dict[str, Any]], Any]
 
 
-def _heirs(kind: type) -> set[type]:
+def _subclasses(kind: type) -> set[type]:
     children: list[type] = type.__subclasses__(kind)
-    return {heir for child in children for heir in (child, *_heirs(child))}
+    return {subclass for child in children for subclass in (child, *_subclasses(child))}
 
 
 class Patches:
@@ -52,11 +52,11 @@ class Patches:
             original = inspect.getattr_static(owner, attribute) if path else getattr(owner, attribute)
             self._replace(owner, attribute, original, wrapper)
             # Another tracer may have put a wrapped copy of this method on a subclass, bypassing ours.
-            for heir in _heirs(owner) if isinstance(owner, type) else set[type]():
-                if attribute in vars(heir) and inspect.unwrap(vars(heir)[attribute]) is inspect.unwrap(
-                    original
-                ):
-                    self._replace(heir, attribute, vars(heir)[attribute], wrapper)
+            for subclass in _subclasses(owner) if isinstance(owner, type) else set[type]():
+                if attribute in vars(subclass) and inspect.unwrap(
+                    vars(subclass)[attribute]
+                ) is inspect.unwrap(original):
+                    self._replace(subclass, attribute, vars(subclass)[attribute], wrapper)
 
         self.when_imported(module, apply)
 

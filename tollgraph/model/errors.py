@@ -3,12 +3,20 @@
 import difflib
 import functools
 import importlib
+import reprlib
 from collections.abc import Iterable
 from types import ModuleType
 
 
 class TollgraphError(Exception):
     """Bad input or a missing prerequisite. The message names the cause and the fix."""
+
+
+def shown(value: object, limit: int = 60) -> str:
+    """Text from a file, made safe for a one-line message."""
+    text = value if isinstance(value, str) else reprlib.repr(value)
+    start = "".join(c if c.isprintable() else "?" for c in text[:limit])
+    return f"{start}…" if len(text) > limit else start
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

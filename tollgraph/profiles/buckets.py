@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tollgraph.store.store import BUCKET_SPANS
-from tollgraph.store.trace_index import StoredFile, census, label_files
+from tollgraph.store.trace_index import StoredFile, index_traces, label_files
 
 # With a time filter, a trace's other spans are looked for this far outside it.
 LONGEST_TRACE_S = 7 * 86_400
@@ -70,7 +70,7 @@ def _strays(packs: list[Pack]) -> list[tuple[int, int, list[str], int]]:
     """(from pack, to pack, traces, spans): a trace that is in several packs goes to the last of them."""
     if len(packs) < 2:
         return []
-    with census([stored for pack in packs for stored in pack]) as connection:
+    with index_traces([stored for pack in packs for stored in pack]) as connection:
         label_files(connection, "pack", [index for index, pack in enumerate(packs) for _ in pack])
         return connection.execute(
             """

@@ -20,7 +20,7 @@ from tollgraph.store.folder import sweep_drafts
 from tollgraph.store.merging import merged
 from tollgraph.store.retention import changing, finish_prunes
 from tollgraph.store.store import BUCKET_SPANS, SPANS_FOLDER, SpanFile, Store
-from tollgraph.store.trace_index import StoredFile, census, label_files, with_files
+from tollgraph.store.trace_index import StoredFile, index_traces, label_files, with_files
 
 # Routine compaction waits for this many small files, and looks at only this many of the newest large ones.
 ROUTINE_SMALL_FILES = 32
@@ -105,7 +105,7 @@ def _tangled(store: Store, large: Sequence[SpanFile], small: Sequence[SpanFile])
     """The large files that share much with the others to be rewritten, as after importing twice."""
     if not large or len(large) + len(small) < 2:
         return []
-    with census([(store, file) for file in (*large, *small)]) as connection:
+    with index_traces([(store, file) for file in (*large, *small)]) as connection:
         label_files(connection, "size", [file.spans for file in large])
         while _drop_settled(connection):
             pass

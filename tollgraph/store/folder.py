@@ -9,8 +9,6 @@ from typing import Protocol
 
 import pyarrow as pa
 
-from tollgraph.model.errors import TollgraphError
-
 # No write takes this long, so a draft of this age was left by a process that died.
 STALE_DRAFT_S = 3_600
 
@@ -96,17 +94,3 @@ def sweep_drafts(folder: Path, pattern: str = "." + "?" * 32 + ".tmp") -> None:
         with suppress(OSError):
             if time.time() - draft.stat().st_mtime > STALE_DRAFT_S:
                 draft.unlink()
-
-
-def open_folder(location: str) -> Folder:
-    scheme, is_url, _ = location.partition("://")
-    if not is_url:
-        return LocalFolder(location)
-    if scheme.lower() != "s3":
-        raise TollgraphError(
-            f"A store is a folder or s3://BUCKET/PREFIX, and {scheme}:// is neither.\n"
-            "For other object storage, use s3:// and set AWS_ENDPOINT_URL to its S3 address."
-        )
-    from tollgraph.store.s3 import S3Folder
-
-    return S3Folder(location)

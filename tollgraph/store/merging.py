@@ -12,7 +12,7 @@ from pyarrow import feather
 
 from tollgraph.store.schema import BEST_COPY_FIRST, SCHEMA
 from tollgraph.store.store import BUCKET_SPANS, SpanFile, Store
-from tollgraph.store.trace_index import census, runs
+from tollgraph.store.trace_index import index_traces, runs
 
 _BEST_COPIES = f"""
     SELECT row FROM copies
@@ -77,7 +77,7 @@ def _by_period(store: Store, files: Sequence[SpanFile]) -> Iterator[pa.Table]:
     size = math.ceil(spans / math.ceil(spans / BUCKET_SPANS))
     with tempfile.TemporaryDirectory(prefix="tollgraph-") as scratch:
         pieces: dict[int, list[Path]] = {}
-        with census([(store, file) for file in files]) as connection:
+        with index_traces([(store, file) for file in files]) as connection:
             connection.execute(f"""
                 CREATE TABLE home AS
                 SELECT trace_id, (sum(spans) OVER (ORDER BY first_ns, trace_id) - spans)::BIGINT // {size} AS share

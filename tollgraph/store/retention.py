@@ -21,7 +21,7 @@ from tollgraph.config.schema import Config
 from tollgraph.model.errors import TollgraphError
 from tollgraph.store.incoming import copy_unread, take_in
 from tollgraph.store.store import Prune, Store
-from tollgraph.store.trace_index import StoredFile, census, label_files, with_files
+from tollgraph.store.trace_index import StoredFile, index_traces, label_files, with_files
 
 
 class Pruning(BaseModel):
@@ -67,7 +67,7 @@ def _with_unread(store: Store, config: Config) -> Iterator[list[Store]]:
 
 
 def _count(files: Sequence[StoredFile], cutoff_s: int) -> tuple[int, int, int]:
-    with census(files) as connection:
+    with index_traces(files) as connection:
         return connection.execute(f"""
             SELECT count(*) FILTER (is_old), coalesce(sum(spans) FILTER (is_old), 0), count(*) FILTER (NOT is_old)
             FROM (
@@ -97,7 +97,7 @@ def survivors(files: Sequence[StoredFile]) -> Iterator[tuple[StoredFile, pa.Tabl
     for index in waiting:  # A damaged file is never deleted, nor trusted to say which traces are old.
         store, file = files[index]
         store.check(file)
-    with census(files) as connection:
+    with index_traces(files) as connection:
         label_files(connection, "cutoff_s", [file.cutoff_s for _, file in files])
         connection.execute("""
             CREATE TABLE staying AS

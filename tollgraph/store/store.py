@@ -23,7 +23,7 @@ from tollgraph.ingest.model import Span
 from tollgraph.model.conventions import DEFAULT_STORE, STORE_VARIABLE
 from tollgraph.model.errors import TollgraphError
 from tollgraph.store.checksums import checksum
-from tollgraph.store.folder import open_folder
+from tollgraph.store.folder import Folder, LocalFolder
 from tollgraph.store.schema import SCHEMA, to_parquet, to_table
 
 FORMAT_VERSION = 1
@@ -71,11 +71,25 @@ class SpanFile:
     listed_after: int = field(default=0, compare=False)  # the number of the last prune
 
 
+def _open_folder(location: str) -> Folder:
+    scheme, is_url, _ = location.partition("://")
+    if not is_url:
+        return LocalFolder(location)
+    if scheme.lower() != "s3":
+        raise TollgraphError(
+            f"A store is a folder or s3://BUCKET/PREFIX, and {scheme}:// is neither.\n"
+            "For other object storage, use s3:// and set AWS_ENDPOINT_URL to its S3 address."
+        )
+    from tollgraph.store.s3 import S3Folder
+
+    return S3Folder(location)
+
+
 class Store:
     def __init__(self, location: str | os.PathLike[str] | None = None, origin: "Store | None" = None) -> None:
         """Open a store, which need not exist yet. One that holds copies obeys the prunes of their `origin`."""
         self.location = os.fspath(location or os.environ.get(STORE_VARIABLE) or DEFAULT_STORE)
-        self.folder = open_folder(self.location)
+        self.folder = _open_folder(self.location)
         self._origin = origin
         self._after: int | None = None
         self.check_format()

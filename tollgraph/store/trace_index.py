@@ -80,7 +80,7 @@ def runs(files: Sequence[SpanFile], most_spans: int) -> Iterator[slice]:
 
 
 @contextmanager
-def census(files: Sequence[StoredFile]) -> Iterator[duckdb.DuckDBPyConnection]:
+def index_traces(files: Sequence[StoredFile]) -> Iterator[duckdb.DuckDBPyConnection]:
     """A database whose table `held` has a row for each file (by its index) and trace. It spills to disk."""
     with (
         tempfile.TemporaryDirectory(prefix="tollgraph-") as spill,

@@ -55,7 +55,7 @@ _FIELDS: dict[str, Callable[[str], Any]] = {
 }
 
 
-class Arrival(NamedTuple):
+class Received(NamedTuple):
     parent: SpanContext
     fields: dict[str, Any]  # empty if the sender does not use tollgraph
 
@@ -74,7 +74,7 @@ def write(parent: SpanContext, fields: Mapping[str, Any]) -> dict[str, str]:
     return entries
 
 
-def read(carrier: Any) -> Arrival | None:
+def read(carrier: Any) -> Received | None:
     """None without a valid `traceparent`. Any other bad part is left out."""
     entries = _entries(carrier)
     entries["tracestate"] = _valid_state(entries.get("tracestate", ""))
@@ -84,9 +84,9 @@ def read(carrier: Any) -> Arrival | None:
     given = dict(parse_qsl(entries.get(KEY, "")))
     values = {field: reader(given[field]) for field, reader in _FIELDS.items() if field in given}
     if values.get("trace") != parent.trace_id or not values.get("span"):
-        return Arrival(parent, {})
+        return Received(parent, {})
     parent = SpanContext(parent.trace_id, values["span"], True, parent.trace_flags, parent.trace_state)
-    return Arrival(parent, {field: value for field, value in values.items() if value is not None})
+    return Received(parent, {field: value for field, value in values.items() if value is not None})
 
 
 def _entries(carrier: Any) -> dict[str, str]:

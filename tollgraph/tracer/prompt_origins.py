@@ -42,7 +42,7 @@ def _giving_up_if_too_large(scope: Scope) -> Iterator[None]:
             scope.request.notes.pop(_Notes, None)
 
 
-class _Composing(Observer):
+class _OriginObserver(Observer):
     share = 0.0
 
     def request_started(self, request: Request) -> None:
@@ -97,7 +97,7 @@ class _Composing(Observer):
                 request.set({names.COMPOSITION: notes.transcript.verdict(answer_seen)})
 
 
-_composing = _Composing()
+_observer = _OriginObserver()
 
 
 def configure(share: float | None) -> None:
@@ -110,8 +110,8 @@ def configure(share: float | None) -> None:
     if not 0 <= chosen <= 1:
         warn_once("composition", f"composition is a share of requests from 0 to 1; {given!r} leaves it off.")
         chosen = 0
-    _composing.share = chosen
-    if chosen and _composing not in observers:
-        observers.append(_composing)
-    elif not chosen and _composing in observers:
-        observers.remove(_composing)
+    _observer.share = chosen
+    if chosen and _observer not in observers:
+        observers.append(_observer)
+    elif not chosen and _observer in observers:
+        observers.remove(_observer)

@@ -148,13 +148,13 @@ def extract(carrier: Mapping[Any, Any] | Iterable[tuple[Any, Any]] | None) -> Ma
 
 def receive(carrier: Any) -> Scope:
     with contained("extracting a request"):
-        arrival = read(carrier)
+        received = read(carrier)
         here = trace.get_current_span(current_context()).get_span_context()
         # Given only `traceparent`, the app's own server span may have joined that trace already.
-        if arrival and (arrival.fields or arrival.parent.trace_id != here.trace_id):
-            return Remote(arrival)
+        if received and (received.fields or received.parent.trace_id != here.trace_id):
+            return Remote(received)
         remote = current_remote()
-        if not arrival and remote and remote.inherited and current_scope() is remote:
-            # A server does not bill strangers to the request that happened to start it.
+        if not received and remote and remote.inherited and current_scope() is remote:
+            # This process was started inside a request. What it serves for other senders is no part of that one.
             return Unchanged(Context())
     return Unchanged()

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace import Span, SpanProcessor
 from opentelemetry.trace import NonRecordingSpan, SpanContext, SpanKind
 
 from tollgraph.model import conventions as names
-from tollgraph.tracer.carrier import Arrival
+from tollgraph.tracer.carrier import Received
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.provider import listen
@@ -42,19 +42,19 @@ def mark_received(recipient: str, parent: Context) -> SpanContext:
 class Remote(Scope):
     """Work inside it belongs to the sender's trace, and is called by the sender's agent."""
 
-    def __init__(self, arrival: Arrival, *, inherited: bool = False) -> None:
+    def __init__(self, received: Received, *, inherited: bool = False) -> None:
         super().__init__()
         listen(_Labeller)
-        self.fields = arrival.fields
+        self.fields = received.fields
         self.inherited = inherited  # from the parent process, as opposed to a message
         self.request, self.run, self.agent = None, None, self.fields.get("caller")
         self.is_inside_a_span = False
         self.undescribed = {self.fields["to"]: True} if "to" in self.fields else {}
         self._apps_span = trace.get_current_span(self.parent)
         self.parent = Context({k: v for k, v in self.parent.items() if k not in (SCOPE_KEY, _REMOTE_KEY)})
-        self.span = NonRecordingSpan(arrival.parent)
+        self.span = NonRecordingSpan(received.parent)
         if "to" in self.fields:
-            # As the parent of what follows, it keeps the request in one piece in the recipient's own store.
+            # All that follows lies under this span, so the request has one root even where the sender's spans are absent.
             self.span = NonRecordingSpan(mark_received(self.fields["to"], self.context))
 
     @property

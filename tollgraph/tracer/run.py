@@ -19,7 +19,7 @@ MAX_SOURCES = 128  # OpenTelemetry keeps no more links than this
 _MAX_HELD = 1_024
 
 
-class Source(Protocol):
+class Predecessor(Protocol):
     """A run that passed control on, perhaps in an earlier process."""
 
     @property
@@ -34,7 +34,7 @@ class _Held(NamedTuple):
 
     span: Span
     end_ns: int
-    sources: list[Source]
+    sources: list[Predecessor]
 
 
 class Run(Scope):
@@ -51,7 +51,7 @@ class Run(Scope):
         parent: Context | None = None,
         *,
         declared: bool = True,
-        sources: Sequence[Source] | None = None,
+        sources: Sequence[Predecessor] | None = None,
         payload: Any = None,
         attributes: dict[str, Any] | None = None,
     ) -> None:
@@ -72,10 +72,10 @@ class Run(Scope):
                     sources = sources or told.sender.exits
             described = handoff.payload_attributes(payload) | described
             payload = told.payload if told and told.payload is not None else payload
-        self.sources: list[Source] = list(host.exits if host and sources is None else sources or ())
+        self.sources: list[Predecessor] = list(host.exits if host and sources is None else sources or ())
         del self.sources[:-MAX_SOURCES]
         is_first = host is not None and self.sources == host.sources
-        # The plumbing whose place this run takes, for as long as that calls no model.
+        # A graph node that has called no model is only plumbing, so the handoff to it is really to this run.
         self._host = host if is_first or sources is None else None
         self._handed: dict[str, Any] = {
             **(host._handed if host and is_first else {}),
@@ -83,7 +83,7 @@ class Run(Scope):
             **{key: value for key, value in described.items() if value is not None},
         }
         self._inner_exits = dict.fromkeys(self.sources)
-        self._heirs: list[Source] = []
+        self._successors: list[Predecessor] = []
         self._held: deque[_Held] = deque()
         self._settled = False
         if self.sources:
@@ -112,9 +112,9 @@ class Run(Scope):
         return self.declared or self.calls > 0
 
     @property
-    def exits(self) -> list[Source]:
+    def exits(self) -> list[Predecessor]:
         """The runs from which whatever follows this one takes control."""
-        return (self._heirs or [self]) if self.is_agent else list(self._inner_exits)
+        return (self._successors or [self]) if self.is_agent else list(self._inner_exits)
 
     def finish(self, error: BaseException | None, result: Any) -> None:
         if self.calls and not self.declared:
@@ -141,7 +141,7 @@ class Run(Scope):
 
     def _see_end_of(self, inner: "Run") -> None:
         if self in inner.sources:
-            self._heirs = inner.exits
+            self._successors = inner.exits
         elif not self.is_agent and (exits := inner.exits) != inner.sources:
             # Each change is one dict operation, because parallel runs end on several threads.
             for source in inner.sources:

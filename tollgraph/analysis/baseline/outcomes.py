@@ -8,7 +8,7 @@ from typing import Any
 from tollgraph.analysis.gaps import counted
 from tollgraph.ingest.files.user_table import Row, read_table
 from tollgraph.ingest.formats import values
-from tollgraph.model.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError, shown
 from tollgraph.profiles.engine import sql, text_table
 from tollgraph.profiles.profile import Profile
 
@@ -30,7 +30,7 @@ def _outcome(row: Row) -> str | None:
     word = word and word.lower().removesuffix(".0").removesuffix(",0")
     if word not in _WORDS and word not in _PENDING:
         raise TollgraphError(
-            f"{row.place}: cannot read {values.shown(word)} as an outcome. "
+            f"{row.place}: cannot read {shown(word)} as an outcome. "
             "Write true or false (or pass, fail, yes, no, 1, 0), or nothing if it is not known yet."
         )
     return _WORDS.get(word or "")
@@ -63,7 +63,7 @@ def load_outcomes(profile: Profile, path: str | os.PathLike[str] | None) -> list
         ORDER BY task LIMIT 1
     """):
         raise TollgraphError(
-            f"{path}: the task {values.shown(unclear[0]['task'])} ran in several variants, and its result does "
+            f"{path}: the task {shown(unclear[0]['task'])} ran in several variants, and its result does "
             "not say which it is for. Add a `variant` column, or a `trace_id`."
         )
     stray = profile.value(

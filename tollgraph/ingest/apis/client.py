@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from tollgraph.ingest.formats import values
-from tollgraph.model.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError, shown
 
 MAX_PAGE_BYTES = 256 << 20
 TIMEOUT_S = 120
@@ -90,7 +90,7 @@ class Client:
                 if wait_s and asked.isdecimal():
                     wait_s = min(int(asked[:9]), _MAX_RETRY_AFTER_S)
             except (OSError, http.client.HTTPException) as error:
-                failure = values.shown(str(getattr(error, "reason", error)), 200)
+                failure = shown(str(getattr(error, "reason", error)), 200)
             time.sleep(wait_s)
         raise TollgraphError(f"Cannot get spans from {self.url}: {failure}. Check that the server is up.")
 
@@ -101,7 +101,5 @@ class Client:
         if error.code in (404, 405, 501):
             return NotFound(f"{start}. Check --from, and give the server's address without a page's path.")
         if location := error.headers.get("Location"):
-            return TollgraphError(
-                f"{start}: moved to {values.shown(location.split('?')[0], 200)}. Use that server."
-            )
-        return TollgraphError(f"{start}: {values.shown(error.read(300).decode(errors='replace'), 300)}")
+            return TollgraphError(f"{start}: moved to {shown(location.split('?')[0], 200)}. Use that server.")
+        return TollgraphError(f"{start}: {shown(error.read(300).decode(errors='replace'), 300)}")

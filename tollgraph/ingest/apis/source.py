@@ -10,7 +10,7 @@ Position = dict[str, Any]
 Page = tuple[list[Any], Position]
 
 
-class Source(Protocol):
+class TraceServer(Protocol):
     url: str
     # Tells this data from other data at the same address. It holds no secret.
     account: str

@@ -10,7 +10,7 @@ from tollgraph.ingest.files.json_lines import is_comment
 from tollgraph.ingest.files.streams import MAX_RECORD_BYTES, TOO_LARGE, WINDOWS_FALLBACK
 from tollgraph.ingest.formats import call_columns, call_labels, langfuse, phoenix, span_list, values
 from tollgraph.ingest.notes import Notes
-from tollgraph.model.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError, shown
 
 _MAX_TITLE_LINES = 50
 _SEPARATORS = ",;\t|"
@@ -76,7 +76,9 @@ def rows(text: TextIO, header: Header, notes: Notes) -> Iterator[dict[str, Any]]
             len(row) < width and not _only_lacks_extras(row, header, last_line)
         ):
             end = header.line + reader.line_num
-            quote = f"; a quote left open may have joined it with the lines up to {end:,}" * (end > start)
+            quote = (
+                f"; a quote left open may have joined it with the lines up to {end:,}" if end > start else ""
+            )
             notes.skip(f"this row has {len(row)} cells, and the header has {len(header.columns)}{quote}")
         else:
             yield dict(itertools.zip_longest(header.columns, row[: len(header.columns)], fillvalue=""))
@@ -95,5 +97,5 @@ def _refuse_repeats(header: Header, notes: Notes) -> None:
         if names.count(name) > 1:
             raise TollgraphError(
                 f"{notes.place(header.line)}: two columns are named "
-                f"{values.shown(header.columns[names.index(name)])}. Rename or remove one."
+                f"{shown(header.columns[names.index(name)])}. Rename or remove one."
             )

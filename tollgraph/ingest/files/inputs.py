@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from stat import S_ISREG
 from typing import BinaryIO
 
-from tollgraph.ingest.formats.values import shown
-from tollgraph.model.errors import TollgraphError, did_you_mean
+from tollgraph.model.errors import TollgraphError, did_you_mean, shown
 
 STDIN = "-"
 

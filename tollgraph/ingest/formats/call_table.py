@@ -12,7 +12,7 @@ from tollgraph.ingest.formats.call_spans import Call, request_spans
 from tollgraph.ingest.formats.values import Record
 from tollgraph.ingest.model import RawSpan
 from tollgraph.ingest.notes import Notes
-from tollgraph.model.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError, shown
 
 _AMOUNTS = ("cost_usd", "duration_ms", "duration_s")
 _MAX_AGENTS = 10_000
@@ -81,7 +81,7 @@ class CallTable:
                 if cells[column] is None:
                     del cells[column]
                     kind = "a count" if whole else "a plain number"
-                    seen = "text" if is_text(str(value)) else values.shown(value)
+                    seen = "text" if is_text(str(value)) else shown(value)
                     self._notes.doubt(f"{column} is {seen}, which is not {kind}")
 
     def spans(self) -> Iterator[list[RawSpan]]:

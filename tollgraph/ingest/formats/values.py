@@ -6,13 +6,13 @@ import functools
 import hashlib
 import json
 import re
-import reprlib
 from collections.abc import Callable, Iterable
 from typing import Any
 
 import msgspec
 
 from tollgraph.ingest.model import RawSpan
+from tollgraph.model.errors import shown
 
 Skip = Callable[[str], None]
 # A JSON object or a table's row, with its keys folded.
@@ -125,12 +125,6 @@ def each_span(items: Iterable[Any], read: Callable[[Record], RawSpan], skip: Ski
         except MALFORMED as error:
             skip(bad_span(error, first(record, "spanid", "contextspanid", "id")))
     return spans
-
-
-def shown(value: Any, limit: int = 60) -> str:
-    """Text from a file, made safe for a one-line message."""
-    text = value if isinstance(value, str) else reprlib.repr(value)
-    return "".join(c if c.isprintable() else "?" for c in text[:limit]) + "…" * (len(text) > limit)
 
 
 @functools.lru_cache(maxsize=4096)

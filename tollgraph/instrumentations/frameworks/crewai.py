@@ -3,7 +3,7 @@
 from typing import Any
 
 from tollgraph.instrumentations.frameworks.hooks import (
-    Passage,
+    SpanlessScope,
     argument,
     innermost,
     own_request,
@@ -15,7 +15,7 @@ from tollgraph.tracer.run import Tool
 from tollgraph.tracer.scope import Scope
 
 
-class _Work(Passage):
+class _Work(SpanlessScope):
     def end(self, error: BaseException | None = None, result: Any = None) -> None:
         super().end(error, getattr(result, "raw", result))
 
@@ -27,7 +27,7 @@ def _role(agent: Any) -> str:
 
 def _open_kickoff(crew: Any, _args: Any, _kwargs: Any) -> Scope:
     # A streamed kickoff returns at once, and calls itself again to do the work.
-    return Passage() if getattr(crew, "stream", False) else _Work(*own_request())
+    return SpanlessScope() if getattr(crew, "stream", False) else _Work(*own_request())
 
 
 def _open_task(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:
@@ -53,7 +53,7 @@ def _kick_off_agent(kickoff: Any, agent: Any, args: tuple[Any, ...], kwargs: dic
 def _open_tool(tool: Any, _args: Any, _kwargs: Any) -> Scope:
     outer = innermost()
     # One kind of tool object may wrap another.
-    return Passage() if isinstance(outer, Tool) and outer.name == tool.name else Tool(tool.name)
+    return SpanlessScope() if isinstance(outer, Tool) and outer.name == tool.name else Tool(tool.name)
 
 
 def install(patches: Patches) -> None:

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from typing import Any
 
 from tollgraph.instrumentations.frameworks.hooks import (
-    Passage,
+    SpanlessScope,
     argument,
     enclosing,
     own_request,
@@ -21,14 +21,14 @@ from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import Scope
 
 
-class _Invocation(Passage):
+class _Invocation(SpanlessScope):
     def __init__(self, session_id: Any) -> None:
         super().__init__(*own_request(session_id))
         # By the name of an agent that is about to start: who passed control to it, and the reason's length.
         self.transfers: dict[str, tuple[Run, int]] = {}
 
 
-class _Agent(Passage):
+class _Agent(SpanlessScope):
     def __init__(self, agent: Any, context: Any) -> None:
         self._name = agent.name
         self._invocation = enclosing(_Invocation)

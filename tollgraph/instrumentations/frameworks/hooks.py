@@ -19,7 +19,7 @@ S = TypeVar("S", bound=Scope)
 Opener = Callable[[Any, tuple[Any, ...], dict[str, Any]], Scope]
 
 
-class Passage(Scope):
+class SpanlessScope(Scope):
     """A place in the context with no span of its own. It ends `owned`, the scopes opened on its behalf."""
 
     def __init__(self, *owned: Scope) -> None:
@@ -65,7 +65,7 @@ def enclosing(kind: type[S]) -> S | None:
 def innermost(context: Context | None = None) -> Scope | None:
     """The nearest scope that has a span."""
     scope = current_scope(context)
-    while isinstance(scope, Passage):
+    while isinstance(scope, SpanlessScope):
         scope = current_scope(scope.parent)
     return scope
 
@@ -101,7 +101,7 @@ def safely(open_scope: Callable[[], Scope]) -> Marker[Scope]:
     def guarded() -> Scope:
         with contained("tracing a framework's call"):
             return open_scope()
-        return Passage()
+        return SpanlessScope()
 
     return Marker(guarded)
 

@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import Any
 
 from tollgraph.instrumentations.frameworks.hooks import (
-    Passage,
+    SpanlessScope,
     argument,
     enclosing,
     own_request,
@@ -24,7 +24,7 @@ from tollgraph.model import conventions as names
 from tollgraph.prompts.sizes import texts_in
 from tollgraph.tracer.decorator import Steps
 from tollgraph.tracer.guard import contained
-from tollgraph.tracer.run import Source, Tool
+from tollgraph.tracer.run import Predecessor, Tool
 from tollgraph.tracer.scope import Scope, is_failure
 
 # Where a run that awaits approval keeps its note: on the result, on its state, and in the state's JSON.
@@ -32,29 +32,29 @@ _NOTE = "_tollgraph"
 _PLACE = "agent"
 
 
-class _Invocation(Passage):
+class _Invocation(SpanlessScope):
     """One call of a runner, in which one agent at a time has control."""
 
     def __init__(self, given: Any, state: Any, conversation_id: Any) -> None:
         pause = read_pause(getattr(state, _NOTE, None))
         opened, resumed = resume(pause) if pause else (own_request(conversation_id), {})
         super().__init__(*opened)
-        self._active: Passage | None = None
+        self._active: SpanlessScope | None = None
         # What the next agent to start takes over.
-        self._sources: list[Source] | None = resumed.get(_PLACE)
+        self._sources: list[Predecessor] | None = resumed.get(_PLACE)
         self._payload = None if given is state else given
         self.reason_chars: int | None = None
         self._awaits_approval = False
         self.streamed_result: Any = None
 
-    def active(self, agent: Any) -> Passage:
+    def active(self, agent: Any) -> SpanlessScope:
         if self._active is None or self._active.ended:
             attributes = {names.REASON_CHARS: self.reason_chars}
             options = {"sources": self._sources, "payload": self._payload, "attributes": attributes}
-            self._active = Passage(*with_run([], agent.name, **options))
+            self._active = SpanlessScope(*with_run([], agent.name, **options))
         return self._active
 
-    def see_turn(self, active: Passage, turn: Any) -> None:
+    def see_turn(self, active: SpanlessScope, turn: Any) -> None:
         step = type(getattr(turn, "next_step", None)).__name__
         self._awaits_approval = step == "NextStepInterruption"
         if step == "NextStepFinalOutput":
@@ -75,7 +75,7 @@ class _Invocation(Passage):
         super().end(error)
 
 
-class _Part(Passage):
+class _Part(SpanlessScope):
     """A turn or a guardrail. It ends its run by failing, but not by being cancelled."""
 
     def end(self, error: BaseException | None = None, result: Any = None) -> None:
@@ -150,7 +150,7 @@ def _enter_trace(enter: Any, trace: Any, args: tuple[Any, ...], kwargs: dict[str
     """`with trace(...)` is how an app says that several runs are one piece of work."""
     entered = enter(*args, **kwargs)
     with contained("starting a workflow"):
-        block = safely(lambda: Passage(*own_request(getattr(trace, "group_id", None))))
+        block = safely(lambda: SpanlessScope(*own_request(getattr(trace, "group_id", None))))
         vars(trace).setdefault(_NOTE, []).append(block)
         block.__enter__()
     return entered

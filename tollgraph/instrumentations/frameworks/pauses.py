@@ -13,7 +13,7 @@ from tollgraph.model import conventions as names
 from tollgraph.tracer import carrier
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.request import Request
-from tollgraph.tracer.run import Source
+from tollgraph.tracer.run import Predecessor
 from tollgraph.tracer.scope import Scope, current_scope
 
 
@@ -26,10 +26,10 @@ class Pause(NamedTuple):
     anchor: SpanContext  # the span under which the work carries on
     since_ns: int
     labels: dict[str, Any]
-    runs: dict[str, list[Source]]  # who had control, by the framework's name for each place
+    runs: dict[str, list[Predecessor]]  # who had control, by the framework's name for each place
 
 
-def write_pause(scope: Scope, runs: Mapping[str, Sequence[Source]]) -> str:
+def write_pause(scope: Scope, runs: Mapping[str, Sequence[Predecessor]]) -> str:
     """A note for the framework to keep with its checkpoint. It holds ids and agents' names only."""
     request = scope.request
     labels = request.labels if request else {}
@@ -52,7 +52,7 @@ def read_pause(note: Any) -> Pause | None:
         saved = json.loads(note)
         if arrival := carrier.read(saved["anchor"]):
             trace_id = arrival.parent.trace_id
-            runs: dict[str, list[Source]] = {
+            runs: dict[str, list[Predecessor]] = {
                 place: [
                     EarlierRun(str(name), NonRecordingSpan(SpanContext(trace_id, int(span_id, 16), True)))
                     for name, span_id in sources
@@ -63,7 +63,7 @@ def read_pause(note: Any) -> Pause | None:
     return None
 
 
-def resume(pause: Pause) -> tuple[list[Scope], dict[str, list[Source]]]:
+def resume(pause: Pause) -> tuple[list[Scope], dict[str, list[Predecessor]]]:
     """Record the wait, and give the scopes to carry on in and the runs to carry on from."""
     scope = current_scope()
     if scope and scope.span.get_span_context().trace_id != pause.anchor.trace_id:

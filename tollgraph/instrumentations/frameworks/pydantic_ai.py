@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from typing import Any
 
 from tollgraph.instrumentations.frameworks.hooks import (
-    Passage,
+    SpanlessScope,
     argument,
     own_request,
     safely,
@@ -33,7 +33,7 @@ def _open_run(prepared: Any) -> Scope:
     ]
     prompt = prepared.user_prompt_node.user_prompt
     payload = [*history, prompt] if history else prompt
-    return Passage(*with_run(own_request(), prepared.agent_name, payload=payload))
+    return SpanlessScope(*with_run(own_request(), prepared.agent_name, payload=payload))
 
 
 @asynccontextmanager
@@ -42,7 +42,7 @@ async def _run(open_run: Any, prepared: Any, args: Any, kwargs: Any) -> AsyncIte
         async with open_run(*args, **kwargs) as run:
             yield run
         with contained("reading an agent's output"):
-            if isinstance(scope, Passage) and run.result is not None:
+            if isinstance(scope, SpanlessScope) and run.result is not None:
                 scope.result = run.result.output
 
 

@@ -11,7 +11,7 @@ from tollgraph.config.schema import Config
 from tollgraph.ingest.formats import values
 from tollgraph.ingest.model import RawSpan, Span
 from tollgraph.ingest.notes import Notes
-from tollgraph.ingest.prompt_origins import Composer
+from tollgraph.ingest.prompt_origins import OriginMeasurer
 from tollgraph.ingest.translate import Translator
 from tollgraph.model.errors import TollgraphError
 from tollgraph.store.schema import SCHEMA, to_table
@@ -24,7 +24,7 @@ _MAX_TABLES = 256
 
 def to_tables(batches: Iterable[list[RawSpan]], config: Config, notes: Notes) -> Iterator[pa.Table]:
     translate = Translator(config).translate
-    composer = Composer()
+    origins = OriginMeasurer()
     spans: list[Span] = []
     for batch in batches:
         for raw in batch:
@@ -34,16 +34,16 @@ def to_tables(batches: Iterable[list[RawSpan]], config: Config, notes: Notes) ->
                 notes.skip(values.bad_span(error, f"{raw.span_id:016x}"))
                 continue
             spans.append(span)
-            composer.see(raw, span)
+            origins.see(raw, span)
             if span.role == "call":
                 notes.calls += 1
             elif not notes.calls:
                 _describe(raw, span, notes)
         if len(spans) >= _TABLE_SPANS:
-            final, spans = composer.split(spans)
+            final, spans = origins.split(spans)
             notes.spans += len(final)
             yield to_table(final)
-    composer.finish()
+    origins.finish()
     if spans:
         notes.spans += len(spans)
         yield to_table(spans)

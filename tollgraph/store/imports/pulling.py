@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from pydantic import BaseModel
 
 from tollgraph.config.schema import Config
-from tollgraph.ingest.apis.source import Position, Source
+from tollgraph.ingest.apis.source import Position, TraceServer
 from tollgraph.ingest.formats import records
 from tollgraph.ingest.notes import Notes
 from tollgraph.model.errors import TollgraphError
@@ -30,7 +30,7 @@ class _Checkpoint(BaseModel):
 
 
 def pull(
-    source: Source,
+    source: TraceServer,
     store: Store,
     config: Config,
     *,

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import aclosing, closing
 from typing import Any
 
-from tollgraph.instrumentations.frameworks.hooks import Passage, argument, enclosing, safely
+from tollgraph.instrumentations.frameworks.hooks import SpanlessScope, argument, enclosing, safely
 from tollgraph.model import conventions as names
 from tollgraph.tracer.call import ModelCall, Prompt
 from tollgraph.tracer.guard import contained
@@ -33,7 +33,7 @@ class _PastCall(ModelCall):
         super().start(name, attributes, start_time=self._start_ns, **options)
 
 
-class Generation(Passage):
+class Generation(SpanlessScope):
     """Records a call when it ends, unless anything was recorded inside it."""
 
     def __init__(self, model: Any, given: Any, options: dict[str, Any]) -> None:

@@ -2,28 +2,34 @@
 
 from typing import Any
 
-from tollgraph.instrumentations.frameworks.hooks import Passage, enclosing, innermost, own_request, with_run
+from tollgraph.instrumentations.frameworks.hooks import (
+    SpanlessScope,
+    enclosing,
+    innermost,
+    own_request,
+    with_run,
+)
 from tollgraph.instrumentations.frameworks.langchain.routes import Control, Routes
 from tollgraph.instrumentations.frameworks.pauses import Pause, resume
 from tollgraph.model import conventions as names
 from tollgraph.prompts.sizes import payload_keys
 from tollgraph.tracer.guard import contained
-from tollgraph.tracer.run import Run, Source, Tool
+from tollgraph.tracer.run import Predecessor, Run, Tool
 
 _UNNAMED = "LangGraph"
 # Supplied by the runtime to each graph that declares them, so never handed over.
 _MANAGED_KEYS = {"is_last_step", "remaining_steps"}
 
 
-class Graph(Passage):
+class Graph(SpanlessScope):
     def __init__(self, graph: Any, given: Any, config: dict[str, Any], pause: Pause | None) -> None:
         settings = config.get("configurable", {})
         self.graph = graph
         self.place = settings.get("checkpoint_ns", "")
         self.outer = enclosing(Graph) if self.place else None
         # Who had control at each place when the graph was last interrupted, and who has it at this interrupt.
-        self.resumed: dict[str, list[Source]] = self.outer.resumed if self.outer else {}
-        self.paused: dict[str, list[Source]] = self.outer.paused if self.outer else {}
+        self.resumed: dict[str, list[Predecessor]] = self.outer.resumed if self.outer else {}
+        self.paused: dict[str, list[Predecessor]] = self.outer.paused if self.outer else {}
         if pause:
             opened, self.resumed = resume(pause)
         else:

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from tollgraph.instrumentations.frameworks.hooks import Passage, enclosing, safely, with_run
+from tollgraph.instrumentations.frameworks.hooks import SpanlessScope, enclosing, safely, with_run
 from tollgraph.instrumentations.frameworks.langchain.graphs import Graph, is_hidden
 from tollgraph.model import conventions as names
 from tollgraph.tracer.guard import contained
@@ -11,7 +11,7 @@ from tollgraph.tracer.observers import observers
 from tollgraph.tracer.run import Run
 
 
-class Node(Passage):
+class Node(SpanlessScope):
     def __init__(self, graph: Graph, task: Any) -> None:
         self.task = task
         # A task of the functional API is called from inside another, so no edge leads to it.

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from tollgraph.tracer.run import MAX_SOURCES, Source
+from tollgraph.tracer.run import MAX_SOURCES, Predecessor
 
 _SENDS = "__pregel_tasks"
 _SENT = "__pregel_push"
@@ -13,12 +13,12 @@ _SENT = "__pregel_push"
 class Control(NamedTuple):
     """What a task takes over, or passes on."""
 
-    runs: list[Source]
+    runs: list[Predecessor]
     dropped_keys: frozenset[str] = frozenset()
 
 
 def merged(controls: Iterable[Control]) -> Control:
-    runs: dict[Source, None] = {}
+    runs: dict[Predecessor, None] = {}
     dropped: set[str] = set()
     for control in controls:
         runs.update(dict.fromkeys(control.runs))

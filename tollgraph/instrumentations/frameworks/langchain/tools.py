@@ -4,7 +4,7 @@ from typing import Any
 
 from opentelemetry import trace
 
-from tollgraph.instrumentations.frameworks.hooks import Passage, enclosing, innermost, passes_control
+from tollgraph.instrumentations.frameworks.hooks import SpanlessScope, enclosing, innermost, passes_control
 from tollgraph.instrumentations.frameworks.langchain.nodes import Node
 from tollgraph.prompts.sizes import fields_of
 from tollgraph.tracer.run import Run, Tool
@@ -21,7 +21,7 @@ class _LangChainTool(Tool):
         super().finish(error, getattr(result, "content", result))
 
 
-class _OnBehalfOf(Passage):
+class _OnBehalfOf(SpanlessScope):
     """Puts what follows inside a run that has ended."""
 
     def __init__(self, asker: Run) -> None:
