@@ -25,13 +25,17 @@ def _json_schema(schema: dict[str, Any]) -> dict[str, Any]:
 
 
 _OTHER_KEYWORDS = (
-    *("title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "definitions"),
-    *("then", "else", "minContains", "maxContains", "contentEncoding", "contentMediaType", "contentSchema"),
-)
+    "title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly", "definitions",
+    "then", "else", "minContains", "maxContains", "contentEncoding", "contentMediaType", "contentSchema",
+)  # fmt: skip
+
+
+def is_recorded_key(name: str) -> bool:
+    return name.isidentifier() and len(name) <= 64
 
 
 def _key_name(name: str) -> str:
-    if not name.isidentifier() or len(name) > 64:
+    if not is_recorded_key(name):
         raise ValueError("spans keep only keys that are identifiers. Require this one in `sends` instead")
     return name
 
@@ -42,6 +46,18 @@ def _listed(value: Any) -> Any:
 
 Schema = Annotated[dict[str, Any], AfterValidator(_json_schema)]
 Count = Annotated[int, Field(ge=0, lt=2**63), BeforeValidator(not_a_switch)]
+
+
+# The gap in the data (model/gaps.py) that can keep each term from being judged. Rounds are always known.
+TERM_GAPS = {
+    "sends": "no_value",
+    "returns": "no_value",
+    "required_keys": "no_payload",
+    "max_payload_bytes": "no_payload",
+    "max_input_tokens": "no_usage",
+    "max_output_tokens": "no_usage",
+    "tiers": "untiered",
+}
 
 
 class Contract(Section):

@@ -23,7 +23,8 @@ def contains(answer: Any, expected: Any) -> bool | None:
     """Whether the answer has the expected text in it, likewise. A number must be whole: 4 is not in 42."""
 
     def pattern(text: str) -> str:
-        before, after = r"(?<!\d)(?<!\d[.,])" * text[0].isdigit(), r"(?![.,]?\d)" * text[-1].isdigit()
+        before = r"(?<!\d)(?<!\d[.,])" if text[0].isdigit() else ""
+        after = r"(?![.,]?\d)" if text[-1].isdigit() else ""
         return before + re.escape(text) + after
 
     accepted, said = _accepted(expected), "" if answer is None else _plain(answer)

@@ -17,7 +17,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemaining
 from tollgraph.analysis.results import Number, Result
 from tollgraph.config.schema import load_config
 from tollgraph.experiments import judges
-from tollgraph.experiments.spend import JUDGE_CLASS, Books, read_books
+from tollgraph.experiments.spend import JUDGE_CLASS, Spend, read_spend
 from tollgraph.experiments.tasks import Task, TaskSource, read_tasks
 from tollgraph.exporters import destinations
 from tollgraph.instrumentations.registry import instrument
@@ -181,12 +181,12 @@ def run_variants(
     _check(planned, variants, judge, repeats, max_cost_usd)
     config, folder = load_config(None), _start_recording(store)
 
-    def look() -> Books:
-        return read_books(folder, config, planned, variants)
+    def look() -> Spend:
+        return read_spend(folder, config, planned, variants)
 
-    books, total = look(), len(planned) * len(variants) * repeats
+    spend, total = look(), len(planned) * len(variants) * repeats
     turns = schedule(len(planned), list(variants), repeats, seed)
-    waiting = [turn for turn in turns if turn.repeat >= books.done[turn.variant, turn.position]]
+    waiting = [turn for turn in turns if turn.repeat >= spend.done[turn.variant, turn.position]]
     columns = ("Running", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
     bar = Progress(
         *columns,
@@ -198,15 +198,15 @@ def run_variants(
     ran = 0
     with closing(_Session(variants, judge)) as session, bar:
         row = bar.add_task("", total=total, completed=total - len(waiting))
-        while ran < len(waiting) and (room := books.room_for(max_cost_usd) if max_cost_usd else total):
+        while ran < len(waiting) and (room := spend.room_for(max_cost_usd) if max_cost_usd else total):
             for turn in waiting[ran : ran + room]:
                 session.run(turn.variant, planned[turn.position])
                 ran += 1
                 bar.advance(row)
                 if progress and bar.disable and ran < len(waiting) and not ran % max(total // 10, 20):
                     print(f"{total - len(waiting) + ran:,} of {total:,} runs", file=sys.stderr)
-            books = look()
-            if not books.calls and ran >= min(len(variants) * _MOST_ERRORS_IN_A_ROW, len(waiting)):
+            spend = look()
+            if not spend.calls and ran >= min(len(variants) * _MOST_ERRORS_IN_A_ROW, len(waiting)):
                 cause = (
                     f"{session.errors[0]}." if session.errors else "`tollgraph doctor` lists what is traced."
                 )
@@ -219,7 +219,7 @@ def run_variants(
         ran=ran,
         errors=len(session.errors),
         stopped="finished" if ran == len(waiting) else "spending cap",
-        cost_usd=None if books.unpriced_calls + books.calls_without_usage else books.cost_usd,
+        cost_usd=None if spend.unpriced_calls + spend.calls_without_usage else spend.cost_usd,
         store=folder,
     )
     if progress:

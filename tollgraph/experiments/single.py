@@ -35,7 +35,8 @@ def single_call(model: str, system: str = "", *, client: Any = None, **options: 
         text = task if isinstance(task, str) else json.dumps(task, ensure_ascii=False, default=str)
         messages = [{"role": "user", "content": text}]
         if hasattr(client, "chat"):
-            messages[:0] = [{"role": "system", "content": system}] * bool(system)
+            if system:
+                messages.insert(0, {"role": "system", "content": system})
             completion = client.chat.completions.create(model=model, messages=messages, **options)
             return completion.choices[0].message.content or ""
         settings = {"max_tokens": _MAX_TOKENS, **({"system": system} if system else {}), **options}

@@ -10,7 +10,7 @@ from tollgraph.config.schema import Config
 from tollgraph.experiments.tasks import Task
 from tollgraph.exporters.destinations import flush
 from tollgraph.model.errors import TollgraphError
-from tollgraph.profiles.engine import sql, text_table
+from tollgraph.profiles.engine import sql
 from tollgraph.profiles.filters import Filters
 from tollgraph.profiles.loading import open_profile
 
@@ -18,7 +18,7 @@ JUDGE_CLASS = "(judge)"
 
 
 @dataclass
-class Books:
+class Spend:
     done: Counter[tuple[str, int]]  # finished runs, by variant and the task's position
     requests: int = 0
     calls: int = 0
@@ -45,16 +45,17 @@ class Books:
         return max(min(fitting, self.requests), 1)
 
 
-def read_books(store: Path, config: Config, tasks: Sequence[Task], variants: Collection[str]) -> Books:
+def read_spend(store: Path, config: Config, tasks: Sequence[Task], variants: Collection[str]) -> Spend:
     flush()
     if not any(store.glob("*/*")):
-        return Books(Counter())
+        return Spend(Counter())
     profile = open_profile([], store, config, Filters())
     planned = [[str(position), task.id, task.request_class] for position, task in enumerate(tasks)]
-    text_table(profile.connection, "planned_task", ["position", "task", "class"], planned)
-    rows = profile.rows(sql("experiments/spend"), list(variants), JUDGE_CLASS)
+    with profile.question() as question:
+        question.add_table("planned_task", ["position", "task", "class"], planned)
+        rows = question.rows(sql("experiments/spend"), variants=list(variants), judge_class=JUDGE_CLASS)
     sums = ("requests", "calls", "unpriced_calls", "calls_without_usage")
-    return Books(
+    return Spend(
         Counter({(row["variant"], row["position"]): row["finished"] for row in rows}),
         cost_usd=float(sum(row["cost_usd"] for row in rows)),
         costliest_usd=float(max((row["costliest_usd"] for row in rows), default=0)),

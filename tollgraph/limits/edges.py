@@ -34,7 +34,7 @@ class Arrival:
     callee: str
     rounds: dict[str, int]  # each caller → how often it has handed to this agent in the request
     codes: list[str] = field(default_factory=list)
-    # Plumbing that wraps an agent of its own name shares one arrival with it. This counts them.
+    # A graph's node and the agent of the same name inside it are two runs, but one handoff.
     runs: int = 1
     shapes_unseen: bool = False
     stop: tuple[str, list[str]] | None = None  # the edge and codes of an enforced violation
@@ -66,7 +66,7 @@ class Arrivals(Observer):
             run.set({names.VIOLATIONS: arrival.codes})
 
     def record_stop(self, run: Run) -> None:
-        """A node that is stopped before its first call would pass for plumbing, and its violation be lost."""
+        """A node that is stopped before its first call would not count as an agent, and its violation be lost."""
         run.set({names.HANDOFF_KIND: None if run.is_agent else run.kind})
 
     def run_started(self, run: Run, payload: Any) -> None:

@@ -62,7 +62,8 @@ def _apply() -> None:
             meter = Meter(config)
         _contracts.meter, _caps.meter = meter, meter if has_dollars else None
     _contracts.by_edge, _caps.by_class = dict(by_edge), dict(by_class)
-    wanted = [arrivals] * bool(by_edge or by_class) + [_contracts] * bool(by_edge) + [_caps] * bool(by_class)
+    needs = ((arrivals, by_edge or by_class), (_contracts, by_edge), (_caps, by_class))
+    wanted = [observer for observer, limits in needs if limits]
     observers[:] = [*(other for other in observers if other not in (arrivals, _contracts, _caps)), *wanted]
 
 

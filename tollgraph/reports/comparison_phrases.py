@@ -5,17 +5,10 @@ from collections.abc import Sequence
 from tollgraph.analysis.baseline.pairing import LeftOut, ToolGap
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.statistics.intervals import FEWEST_TASKS, Verdict
+from tollgraph.model.gaps import GAPS
 from tollgraph.reports.numbers import UNKNOWN, number
 
-_REASONS = {
-    "different_tools": "the two sides had different domain tools",
-    "tools_without_usage": "tools ran, but no usage was recorded",
-    "no_usage": "a call has no usage",
-    "incomplete": "spans are missing, or the run was interrupted",
-    "unanswered": "the provider answered no call",
-    "unpriced": "a call has no price (see `tollgraph prices`)",
-    "unmatched": "the other side has no usable request of that task or class",
-}
+GRAPH = "the graph"
 TOO_FEW = f"A verdict needs at least {FEWEST_TASKS} tasks, or as many requests on each side."
 
 
@@ -35,25 +28,29 @@ def sample(units: int, paired: bool) -> str:
 
 
 def answer(
-    subject: str, yardstick: str, verdict: Verdict, ratio: Sequence[float | None], units: int, paired: bool
+    subject: str, baseline: str, verdict: Verdict, ratio: Sequence[float | None], units: int, paired: bool
 ) -> str:
     """`ratio` is the cost ratio and its two ends."""
     value, low, high = ratio
     interval = "" if low is None else f"95% interval {ends(low, high)}; "
-    size = f"{factor(value)}× {yardstick} ({interval}{sample(units, paired)})"
+    size = f"{factor(value)}× {baseline} ({interval}{sample(units, paired)})"
     if verdict == "unknown":
         return f"Too few {'tasks' if paired else 'requests'} to conclude: {subject} cost {size}."
     if verdict == "too close to call":
         return f"It is too close to call: {subject} costs {size}."
-    return f"{subject.replace('the graph', 'The graph')} is {verdict}: {size}."
+    return f"{'The graph' if subject == GRAPH else subject} is {verdict}: {size}."
 
 
 def left_out(rows: Sequence[LeftOut]) -> list[str]:
     return [
         f"{counted(row.requests, 'request')}{' of ' + counted(row.tasks, 'task') if row.tasks else ''} left out: "
-        f"{_REASONS[row.reason]}."
+        f"{GAPS[row.reason].reason}."
         for row in rows
     ]
+
+
+def fixes(rows: Sequence[LeftOut]) -> list[str]:
+    return list(dict.fromkeys(GAPS[row.reason].fix for row in rows))
 
 
 def tool_gap(gap: ToolGap, baseline: str, variant: str) -> str:

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.ingest.dialects.spans import CHAT, tokens, translate, usage
-from tollgraph.ingest.attributes.caveats import CAVEATS
+from tollgraph.model.gaps import GAPS
 
 UNKNOWN = (None,) * 5
 
@@ -68,7 +68,7 @@ def test_an_embedding_has_no_output(counts):
 def test_doubtful_counts_are_kept_and_flagged(counts, code):
     span = translate(CHAT | counts)
     assert (span.input_tokens, span.caveat) == (10, code)
-    assert code in CAVEATS
+    assert code in GAPS
 
 
 def test_providers_own_usage_objects(shared_traces):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from tollgraph.analysis.gaps import first_few
 from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.model.errors import TollgraphError, did_you_mean
 from tollgraph.profiles.profile import Profile
@@ -26,8 +27,7 @@ def require_variants(profile: Profile, wanted: Iterable[str]) -> None:
         raise TollgraphError(f"No request has a variant.\n{_HOW}")
     for name in wanted:
         if name not in seen:
-            listed = ", ".join(seen[:20]) + ", …" * (len(seen) > 20)
-            raise TollgraphError(
-                f"No request has the variant {name}.{did_you_mean(name, seen)}\nSeen: {listed}."
-                + f"\n{_NO_BASELINE}" * (name == BASELINE_VARIANT)
+            problem = (
+                f"No request has the variant {name}.{did_you_mean(name, seen)}\nSeen: {first_few(seen, 20)}."
             )
+            raise TollgraphError(f"{problem}\n{_NO_BASELINE}" if name == BASELINE_VARIANT else problem)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from tollgraph.analysis.budgets.metrics import Figure, measure, scopes_seen
 from tollgraph.analysis.budgets.violations import contract_results
-from tollgraph.analysis.gaps import Gap
+from tollgraph.analysis.gaps import Gap, first_few, gap_of
 from tollgraph.analysis.results import Number, Result, Versioned
 from tollgraph.config.budgets import EVERY_REQUEST, Budget, is_edge
 from tollgraph.model.errors import did_you_mean
@@ -14,24 +14,6 @@ from tollgraph.profiles.profile import Profile
 Status = Literal["breached", "unknown", "passed"]
 _ORDER: list[Status] = ["breached", "unknown", "passed"]
 _NAMED_EDGES = 4
-_NO_BUDGETS = Gap(
-    kind="no_budgets",
-    count=0,
-    problem="There is no budget to check.",
-    fix="Add one to tollgraph.toml; `tollgraph draft` proposes some.",
-)
-_NO_REQUESTS = Gap(
-    kind="no_requests", count=0, problem="There is no request to check.", fix="`tollgraph report` says why."
-)
-_NO_FIGURE = Gap(
-    kind="no_figure", count=0, problem="No request gives this figure.", fix="See `tollgraph report`."
-)
-_STRADDLES = Gap(
-    kind="estimated",
-    count=0,
-    problem="The limit lies inside the estimated range.",
-    fix="Measure the baseline with `tollgraph compare`.",
-)
 
 
 class Verdict(Result):
@@ -63,7 +45,7 @@ class Check(Versioned):
 
 def _absent(scope: str, classes: list[str], edges: list[str]) -> Figure:
     if not classes:
-        return Figure({}, [_NO_REQUESTS], None)
+        return Figure({}, [gap_of("no_requests")], None)
     seen = edges if is_edge(scope) else classes
     where = f"uses the edge {scope}" if is_edge(scope) else f"is of the class {scope}"
     if scope.replace(":", " -> ") in edges:  # as `whatif` writes an edge
@@ -86,7 +68,7 @@ def _verdict(scope: str, metric: str, statistic: str, limit: float, requests: in
     low, high = figure.statistics.get(statistic, (None, None))
     gaps = figure.gaps
     if not gaps and (low is None or (_over(high, limit) and not _over(low, limit))):
-        gaps = [_STRADDLES if low is not None else _NO_FIGURE]
+        gaps = [gap_of("no_figure" if low is None else "estimated")]
     return Verdict(
         scope=scope,
         metric=metric,
@@ -116,8 +98,9 @@ def _broken_contracts(profile: Profile, limits: list[tuple[str, str, str, float]
     if any(metric == "violation_rate" for _, metric, _, _ in limits):
         return []
     broken = [f"{row.caller} -> {row.callee}" for row in contract_results(profile) if row.broken]
-    names = ", ".join(broken[:_NAMED_EDGES] + ["others"] * (len(broken) > _NAMED_EDGES))
-    return [f"Contracts were broken: {names}. To fail on that, budget violation_rate = 0."] * bool(broken)
+    names = first_few(broken, _NAMED_EDGES)
+    warning = f"Contracts were broken: {names}. To fail on that, budget violation_rate = 0."
+    return [warning] if broken else []
 
 
 def _unused_contracts(profile: Profile, edges: list[str]) -> list[str]:
@@ -149,7 +132,7 @@ def check_budgets(profile: Profile, budgets: Mapping[str, Budget] | None = None)
         passed=bool(verdicts) and all(verdict.status == "passed" for verdict in verdicts),
         requests=profile.value("SELECT count(*) FROM requests"),
         verdicts=sorted(verdicts, key=lambda verdict: _ORDER.index(verdict.status)),
-        gaps=[] if verdicts else [_NO_BUDGETS],
+        gaps=[] if verdicts else [gap_of("no_budgets")],
         unbudgeted_classes=[] if EVERY_REQUEST in budgets else [c for c in classes if c not in budgets],
         warnings=[*profile.warnings, *_broken_contracts(profile, limits), *_unused_contracts(profile, edges)],
     )

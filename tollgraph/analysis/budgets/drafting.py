@@ -6,6 +6,7 @@ from typing import Any
 from tollgraph.analysis.budgets.metrics import Spending, measure, scopes_seen
 from tollgraph.analysis.results import Result, Versioned
 from tollgraph.config.budgets import EVERY_REQUEST, SHARES, is_edge
+from tollgraph.config.contracts import Contract, is_recorded_key
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
@@ -56,11 +57,10 @@ def _limits(spending: Spending, metrics: tuple[str, ...], headroom: float) -> di
 
 
 def _terms(row: dict[str, Any], headroom: float) -> dict[str, Any]:
-    keys = [key for key in row["required_keys"] or () if key.isidentifier() and len(key) <= 64]
+    row = row | {"required_keys": [key for key in row["required_keys"] or () if is_recorded_key(key)]}
+    terms = {term: row[term] for term in Contract.model_fields if row.get(term) not in (None, [])}
     # Rounding down cannot take a size below the whole number that was seen.
-    sizes = {term: int(_with_room(row[term], headroom)) for term in _SIZES if row[term] is not None}
-    terms = {"required_keys": keys, **sizes, "max_rounds": row["max_rounds"], "tiers": row["tiers"]}
-    return {term: value for term, value in terms.items() if value not in (None, [])}
+    return terms | {term: int(_with_room(terms[term], headroom)) for term in _SIZES if term in terms}
 
 
 def _can_be_named(edge: str) -> bool:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from tollgraph.analysis.baseline.amplification import amplifications, estimated_classes
 from tollgraph.analysis.budgets.violations import judge_handoffs
-from tollgraph.analysis.gaps import Gap, counted
+from tollgraph.analysis.gaps import Gap, gap_of
 from tollgraph.config.budgets import EVERY_REQUEST, is_edge
 from tollgraph.profiles.engine import sql, text_table
 from tollgraph.profiles.profile import Profile
@@ -38,75 +38,24 @@ _METRICS = {
 _ALWAYS = ("dropped", "incomplete", "no_calls")
 
 
-class _Doubt(NamedTuple):
-    count_sql: str
-    noun: str
-    verbs: str
-    problem: str
-    fix: str
-
-
-_DOUBTS = {
-    "dropped": _Doubt(
-        "(SELECT sum(spans_dropped) FROM span_counts)",
-        *("span", "was/were", "dropped by an exporter."),
-        "The app's log says why. Use --since to check a period without losses.",
-    ),
-    "incomplete": _Doubt(
-        # A request that has lost its top span has lost its class too, and so may belong to any.
-        """count_if(incomplete) + (
-            SELECT count(*) FROM requests r
-            WHERE r.incomplete AND NOT r.class_is_declared AND NOT r.is_marked
-              AND r.request_key NOT IN (SELECT request_key FROM spending own WHERE own.scope = s.scope)
-        )""",
-        *("request", "is/are", "incomplete."),
-        "Check that every service flushes at exit. --until 5m leaves out those still running.",
-    ),
-    "no_calls": _Doubt(
-        "if(sum(request_calls) = 0, count(*), 0)",
-        *("request", "has/have", "no model call at all."),
-        "Run `tollgraph doctor` to see whether the model's client is traced.",
-    ),
-    "unpriced": _Doubt(
-        "sum(unpriced_calls)",
-        *("call", "has/have", "no price."),
-        "Add a price or an alias to tollgraph.toml; see `tollgraph prices`.",
-    ),
-    "no_usage": _Doubt(
-        "sum(calls_without_usage)",
-        *("call", "has/have", "no usage."),
-        'For OpenAI chat streams, set stream_options={"include_usage": True}; read streams to their end.',
-    ),
-    "from_sums": _Doubt(
-        "sum(calls_from_sums)",
-        *("call", "is/are", "known only from an agent span's total, and may be several."),
-        "Add an instrumentation for the model's client.",
-    ),
-    "untiered": _Doubt(
-        "sum(untiered_calls)",
-        *("call", "has/have", "no tier."),
-        "Give the model a tier or a price in tollgraph.toml.",
-    ),
-    "no_agents": _Doubt(
-        "if(sum(handoffs) = 0, count(*), 0)",
-        *("request", "has/have", "no agent."),
-        "Mark agents with @tollgraph.agent, or instrument your framework.",
-    ),
-    "no_baseline": _Doubt(
-        "count_if(NOT incomplete AND coalesce(cheap_usd, 0) = 0)",
-        *("request", "has/have", "no baseline that costs anything."),
-        "Name a priced model under [baseline], or measure one with `tollgraph compare`.",
-    ),
-    "no_contract": _Doubt(
-        "if(count(contracted) = 0, count(*), 0)",
-        *("request", "has/have", "no handoff with a contract."),
-        "Add one under [contracts]; `tollgraph draft` proposes some.",
-    ),
-    "unjudged": _Doubt(
-        "sum(unjudged)",
-        *("handoff", "has/have", "a term that the spans say too little about."),
-        "`tollgraph report` names the terms.",
-    ),
+# How to count each kind of gap in one scope.
+_GAP_COUNTS = {
+    "dropped": "(SELECT sum(spans_dropped) FROM span_counts)",
+    # A request that has lost its top span has lost its class too, and so may belong to any.
+    "incomplete": """count_if(incomplete) + (
+        SELECT count(*) FROM requests r
+        WHERE r.incomplete AND NOT r.class_is_declared AND NOT r.is_marked
+          AND r.request_key NOT IN (SELECT request_key FROM spending own WHERE own.scope = s.scope)
+    )""",
+    "no_calls": "if(sum(request_calls) = 0, count(*), 0)",
+    "unpriced": "sum(unpriced_calls)",
+    "no_usage": "sum(calls_without_usage)",
+    "from_sums": "sum(calls_from_sums)",
+    "untiered": "sum(untiered_calls)",
+    "no_agents": "if(sum(handoffs) = 0, count(*), 0)",
+    "no_baseline": "count_if(NOT incomplete AND coalesce(cheap_usd, 0) = 0)",
+    "no_contract": "if(count(contracted) = 0, count(*), 0)",
+    "unjudged": "sum(unjudged)",
 }
 
 
@@ -161,19 +110,13 @@ def _columns(metrics: Collection[str]) -> Iterator[str]:
         yield f"{_statistics(metric.above, metric.least_below or metric.below)} AS high_{name}"
         yield f"max((coalesce(ratio({metric.above}, {metric.below}), 0), request_id))[2] AS worst_{name}"
     for kind in {*_ALWAYS, *(kind for name in metrics for kind in _METRICS[name].gaps)}:
-        yield f"{_DOUBTS[kind].count_sql} AS gap_{kind}"
-
-
-def _gap(kind: str, count: int) -> Gap:
-    doubt = _DOUBTS[kind]
-    problem = f"{counted(count, doubt.noun, doubt.verbs)} {doubt.problem}"
-    return Gap(kind=kind, count=count, problem=problem, fix=doubt.fix)
+        yield f"{_GAP_COUNTS[kind]} AS gap_{kind}"
 
 
 def _figure(name: str, row: dict[str, Any]) -> Figure:
     names = ["mean", *_PERCENTILES]
     ends = zip(row[f"low_{name}"], row[f"high_{name}"], strict=True)
-    gaps = [_gap(kind, count) for kind in (*_ALWAYS, *_METRICS[name].gaps) if (count := row[f"gap_{kind}"])]
+    gaps = [gap_of(kind, count) for kind in (*_ALWAYS, *_METRICS[name].gaps) if (count := row[f"gap_{kind}"])]
     statistics = dict.fromkeys(names, (None, None)) | dict(zip(names, ends, strict=False))
     return Figure(statistics, gaps, row[f"worst_{name}"])
 

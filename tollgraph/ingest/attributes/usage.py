@@ -4,9 +4,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from tollgraph.ingest.attributes import caveats
 from tollgraph.ingest.attributes.values import MAX_COUNT, count
 from tollgraph.ingest.model import Span
+from tollgraph.model import gaps
 
 # By kind: input, output, total, cache_read, cache_write, cache_write_1h, reasoning, input_audio,
 # output_audio and web_searches. "refused", "refused_input" and "refused_output" note unusable values.
@@ -58,7 +58,7 @@ def set_usage(span: Span, counts: Counts) -> None:
     """Replaces the span's usage, unless `counts` is empty. Set its model and operation first."""
     if not counts:
         return
-    span.caveat = caveats.REFUSED_COUNT if "refused" in counts else None
+    span.caveat = gaps.REFUSED_COUNT if "refused" in counts else None
     if span.caveat and any(
         f"refused_{side}" in counts and side not in counts for side in ("input", "output")
     ):
@@ -74,20 +74,20 @@ def set_usage(span: Span, counts: Counts) -> None:
             if left_out[1] and not reasoning and "output" in counts:
                 counts = counts | {"reasoning": left_out[1]}
         else:
-            span.caveat = caveats.UNEXPLAINED_TOTAL
+            span.caveat = gaps.UNEXPLAINED_TOTAL
     if cache > input_tokens:
         input_tokens += cache
     if reasoning > output_tokens:
         output_tokens += reasoning
 
     if input_tokens > MAX_COUNT or output_tokens > MAX_COUNT:
-        span.caveat = caveats.REFUSED_COUNT
+        span.caveat = gaps.REFUSED_COUNT
         _store(span, None, None, _UNKNOWN)
     elif input_tokens or output_tokens:
         _store(span, input_tokens, output_tokens, counts)
         one_sided = not (input_tokens or "input" in counts) or not (output_tokens or "output" in counts)
         if one_sided and span.operation == "chat":
-            span.caveat = caveats.ONE_SIDED
+            span.caveat = gaps.ONE_SIDED
     else:
         _store(span, None, None, _UNKNOWN)
 

@@ -1,12 +1,12 @@
 """Google's Agent Development Kit."""
 
-from tollgraph.ingest.attributes import caveats
 from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
 from tollgraph.ingest.attributes.responses import provider_counts
 from tollgraph.ingest.attributes.usage import UsageNames, set_usage
 from tollgraph.ingest.attributes.values import mapping, text
 from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.model import RawSpan, Span
+from tollgraph.model import gaps
 
 _USAGE = genai.USAGE + UsageNames(reasoning="gen_ai.usage.experimental.reasoning_tokens")
 
@@ -29,7 +29,7 @@ def read(raw: RawSpan) -> Span:
     set_usage(span, original or _USAGE.read(raw.attributes))
     through_litellm = "/" in (span.request_model or "") and "models/" not in (span.request_model or "")
     if through_litellm and not original and 0 < 2 * (span.reasoning_tokens or 0) <= (span.output_tokens or 0):
-        span.caveat = caveats.ADK_REASONING
+        span.caveat = gaps.ADK_REASONING
     return span
 
 

@@ -2,7 +2,6 @@
 
 import re
 
-from tollgraph.ingest.attributes import caveats
 from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
 from tollgraph.ingest.attributes.responses import add_billing_terms, provider_counts
 from tollgraph.ingest.attributes.usage import Counts, set_usage, with_cache_added, with_reasoning_added
@@ -10,6 +9,7 @@ from tollgraph.ingest.attributes.values import cost, count, mapping, text, word
 from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.dialects.langgraph import place_in_graph
 from tollgraph.ingest.model import Attributes, RawSpan, Span
+from tollgraph.model import gaps
 
 TYPE = "langfuse.observation.type"
 _MODEL = "langfuse.observation.model.name"
@@ -46,7 +46,7 @@ def add_observation(raw: RawSpan, span: Span) -> Span:
     if span.input_tokens is None and not (was_call and raw.failed):
         set_usage(span, counts)
         if was_call and span.input_tokens is not None:
-            span.caveat = caveats.LANGFUSE_ESTIMATE
+            span.caveat = gaps.LANGFUSE_ESTIMATE
     add_billing_terms(span, usage)
     span.reported_cost_usd = span.reported_cost_usd or _cost(attributes)
     return span

@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-from tollgraph.ingest.attributes import caveats
 from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
 from tollgraph.ingest.attributes.responses import add_response
 from tollgraph.ingest.attributes.usage import UsageNames, set_usage
@@ -20,6 +19,7 @@ from tollgraph.ingest.attributes.values import (
 from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.dialects.langgraph import place_in_graph
 from tollgraph.ingest.model import RawSpan, Span
+from tollgraph.model import gaps
 
 _CALLS: dict[str | None, genai.Operation] = {"llm": "chat", "embedding": "embeddings", "reranker": "rerank"}
 _USAGE = (
@@ -80,7 +80,7 @@ def read(raw: RawSpan) -> Span:
     if "usage" in body or "usage_metadata" in body or "choices" in body:
         add_response(span, body)
     if raw.name == "generation" and span.input_tokens and span.cache_read_tokens is None:
-        span.caveat = span.caveat or caveats.NO_DETAILS
+        span.caveat = span.caveat or gaps.NO_DETAILS
     return span
 
 

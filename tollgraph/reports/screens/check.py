@@ -1,14 +1,14 @@
 """`tollgraph check`."""
 
-from tollgraph.analysis.budgets.check import Check, Verdict
-from tollgraph.analysis.gaps import counted
+from tollgraph.analysis.budgets.check import Check, Status, Verdict
+from tollgraph.analysis.gaps import counted, first_few
 from tollgraph.config.budgets import EVERY_REQUEST, SHARES
+from tollgraph.model.gaps import GAPS
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, at_least, money, number
 
 _STATUS = {"breached": "OVER", "unknown": "UNKNOWN", "passed": "ok"}
-# Gaps that can only make a figure too low.
-_FLOORS = ("unpriced", "no_usage", "from_sums", "untiered")
+_FAULTS: dict[Status, str] = {"breached": "breached", "unknown": "cannot be judged"}
 _NAMED_CLASSES = 8
 
 
@@ -36,7 +36,7 @@ def _amounts(verdict: Verdict) -> tuple[str, str]:
     elif seen == limit and verdict.status == "breached":
         sign = "$" if verdict.metric == "cost_usd" else ""
         seen, limit = (_trimmed(f"{sign}{value:,.10f}") for value in (verdict.value, verdict.limit))
-    return at_least(seen + unit, any(gap.kind in _FLOORS for gap in verdict.gaps), "≥"), limit + unit
+    return at_least(seen + unit, any(GAPS[gap.kind].understates for gap in verdict.gaps), "≥"), limit + unit
 
 
 def _scope(verdict: Verdict) -> str:
@@ -54,16 +54,17 @@ def sentence(verdict: Verdict) -> str:
 
 
 def answer(check: Check) -> Paragraph:
-    breached, unknown = check.with_status("breached"), check.with_status("unknown")
     limits = counted(len(check.verdicts), "limit")
     if check.gaps or not check.requests:
         gap = (check.gaps or check.verdicts[0].gaps)[0]
         return Paragraph([f"Failed. {gap.problem}", gap.fix], lead=True)
     if check.passed:
         return Paragraph([f"Passed: {limits} kept over {counted(check.requests, 'request')}."], lead=True)
-    faults = [f"{len(breached)} breached"] * bool(breached) + [f"{len(unknown)} cannot be judged"] * bool(
-        unknown
-    )
+    faults = [
+        f"{len(verdicts)} {words}"
+        for status, words in _FAULTS.items()
+        if (verdicts := check.with_status(status))
+    ]
     return Paragraph([f"Failed: of {limits}, {' and '.join(faults)}."], lead=True)
 
 
@@ -79,10 +80,12 @@ def _doubts(check: Check) -> list[str]:
 
 
 def _notes(check: Check) -> list[str]:
-    bare = check.unbudgeted_classes if check.verdicts else []
-    more = [f"{len(bare) - _NAMED_CLASSES:,} more"] * (len(bare) > _NAMED_CLASSES)
-    unbudgeted = [f"Classes with no budget: {', '.join(bare[:_NAMED_CLASSES] + more)}."] * bool(bare)
-    return [*check.warnings, *unbudgeted]
+    if not (check.verdicts and check.unbudgeted_classes):
+        return check.warnings
+    return [
+        *check.warnings,
+        f"Classes with no budget: {first_few(check.unbudgeted_classes, _NAMED_CLASSES)}.",
+    ]
 
 
 def check_screen(check: Check) -> Document:

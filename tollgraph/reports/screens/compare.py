@@ -86,12 +86,10 @@ def _ratios(baseline: str, variant: Variant) -> Table:
 def _overview(comparison: Comparison) -> Table:
     rows = [
         [
-            *(
-                variant.name,
-                count(variant.tasks),
-                _times(variant.ratios.cost),
-                _interval(variant.ratios.cost),
-            ),
+            variant.name,
+            count(variant.tasks),
+            _times(variant.ratios.cost),
+            _interval(variant.ratios.cost),
             *map(_times, (variant.ratios.calls, variant.ratios.output_tokens, variant.ratios.latency)),
             "too few" if variant.too_few else _SHORT_VERDICTS.get(variant.verdict, variant.verdict),
         ]
@@ -116,7 +114,9 @@ def _frontier(comparison: Comparison) -> Table:
             name,
             percent(score.pass_rate.value),
             f"{_points(change.low)} to {_points(change.high)}" if (change := changes.get(name)) else "",
-            *(cost, _per_solved(score), note),
+            cost,
+            _per_solved(score),
+            note,
         ]
         for (name, score, note), cost in zip(scores, costs, strict=True)
     ]
@@ -126,8 +126,10 @@ def _frontier(comparison: Comparison) -> Table:
 def _protocol_tax(variant: Variant) -> Table:
     rows = [
         [
-            *(phrases.edge_name(edge.caller, edge.callee), count(edge.handoffs)),
-            *(seconds(edge.median_ms / 1_000), percent(edge.wall_time_share)),
+            phrases.edge_name(edge.caller, edge.callee),
+            count(edge.handoffs),
+            seconds(edge.median_ms / 1_000),
+            percent(edge.wall_time_share),
         ]
         for edge in variant.protocol_tax[:_EDGES]
     ]
@@ -139,10 +141,8 @@ def _splits(variant: Variant, alone: bool) -> list[tuple[str, list[str]]]:
     whose = "" if alone else f"{variant.name}: "
     split, router, lines = variant.volume_price, variant.router, []
     if split and split.price != 1:
-        priced = f"{factor(split.volume)}× the volume, priced on {split.model}," * alone
-        lines.append(
-            f"{whose}{priced or factor(split.volume) + '× the volume'} at {factor(split.price)}× the price"
-        )
+        priced = f", priced on {split.model}," if alone else ""
+        lines.append(f"{whose}{factor(split.volume)}× the volume{priced} at {factor(split.price)}× the price")
     if alone and variant.typical_task_ratio:
         lines.append(f"{factor(variant.typical_task_ratio)}× on the typical task (geometric mean)")
     routing = [f"{whose}routing is {percent(router.cost_share)} of its cost"] if router else []
@@ -157,9 +157,8 @@ def _notes(comparison: Comparison) -> list[str]:
             own.append(comparison_phrases.tool_gap(variant.tool_gap, comparison.baseline, variant.name))
         if variant.tasks and not variant.paired:
             own.append("Some or all requests are matched by class: no task of theirs ran on both sides.")
-        notes += [f"{variant.name}: " * (len(variants) > 1) + note for note in own]
-    if any(row.reason == "different_tools" for variant in variants for row in variant.left_out):
-        notes.append("Give both sides the same tools, or compare them as they are with --keep-unfair.")
+        notes += own if len(variants) == 1 else [f"{variant.name}: {note}" for note in own]
+    notes += comparison_phrases.fixes([row for variant in variants for row in variant.left_out])
     if any(variant.tasks and variant.too_few for variant in variants):
         notes.append(comparison_phrases.TOO_FEW)
     if comparison.frontier:
@@ -194,14 +193,13 @@ def compare_screen(comparison: Comparison) -> Document:
             entries.setdefault(label, []).extend(lines)
     closing = Labelled([*entries.items(), ("Notes", _notes(comparison))])
     if not alone:
-        return [
-            Paragraph([_summary(comparison)], lead=True),
-            _overview(comparison),
-            _frontier(comparison),
-            closing,
-        ]
+        lead = Paragraph([_summary(comparison)], lead=True)
+        return [lead, _overview(comparison), _frontier(comparison), closing]
     only = variants[0]
     return [
         Paragraph([_cost_sentence(baseline, only), *_quality_sentence(only)], lead=True),
-        *(_ratios(baseline, only), _frontier(comparison), _protocol_tax(only), closing),
+        _ratios(baseline, only),
+        _frontier(comparison),
+        _protocol_tax(only),
+        closing,
     ]

@@ -3,22 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from tollgraph.analysis.budgets.violations import ContractResult
-from tollgraph.analysis.gaps import counted
+from tollgraph.analysis.gaps import counted, first_few
+from tollgraph.config.contracts import TERM_GAPS
+from tollgraph.model.gaps import GAPS
 from tollgraph.reports.document import Document, Labelled, Table
 from tollgraph.reports.numbers import at_least, count, money_column, share_of
 from tollgraph.reports.phrases import edge_name
 
 _ROWS = 12
 _NAMED = 4
-_LIVE_ONLY = "Shapes are checked only inside a traced app, where it sees the value."
-_NO_PAYLOAD = "Pass the payload to tollgraph.handoff()."
-_FIXES = {
-    "sends": _LIVE_ONLY,
-    "returns": _LIVE_ONLY,
-    "required_keys": _NO_PAYLOAD,
-    "max_payload_bytes": _NO_PAYLOAD,
-    "tiers": "Give the model a tier or a price.",
-}
 
 
 def _violations(results: Sequence[ContractResult]) -> Table:
@@ -43,16 +36,15 @@ def _violations(results: Sequence[ContractResult]) -> Table:
 
 def _named(results: Sequence[ContractResult]) -> list[str]:
     names = [edge_name(result.caller, result.callee) for result in results]
-    more = [f"{len(names) - _NAMED:,} more"] * (len(names) > _NAMED)
-    return [", ".join(names[:_NAMED] + more)] if names else []
+    return [first_few(names, _NAMED)] if names else []
 
 
 def _unjudged(results: Sequence[ContractResult]) -> Iterator[str]:
     for result in results:
         for term, handoffs in result.unjudged.items():
             edge = edge_name(result.caller, result.callee)
-            fix = _FIXES.get(term, "Some calls have no usage.")
-            yield f"{term} in {counted(handoffs, 'handoff')} of {edge}. {fix}"
+            gap = GAPS[TERM_GAPS[term]]
+            yield f"{term} in {counted(handoffs, 'handoff')} of {edge}: {gap.reason}. {gap.fix}"
 
 
 def contract_blocks(results: Sequence[ContractResult]) -> Document:

@@ -1,9 +1,8 @@
 """`tollgraph draft`, which prints TOML."""
 
-import re
 from collections.abc import Iterator
-from decimal import Decimal
-from typing import Any
+
+import tomlkit
 
 from tollgraph.analysis.budgets.drafting import Draft, DraftTable
 from tollgraph.analysis.gaps import counted
@@ -12,29 +11,24 @@ from tollgraph.reports.numbers import percent
 _FEW = 20
 
 
-def _quoted(text: str) -> str:
-    escaped = (c if c.isprintable() and c not in '"\\' else f"\\U{ord(c):08X}" for c in text)
-    return f'"{"".join(escaped)}"'
-
-
-def _value(value: Any) -> str:
-    if isinstance(value, dict):
-        return f"{{ {', '.join(f'{key} = {_value(item)}' for key, item in value.items())} }}"
-    if isinstance(value, list):
-        return f"[{', '.join(map(_quoted, value))}]"
-    return f"{value:_}" if isinstance(value, int) else f"{Decimal(repr(value)):f}"
-
-
 def _table(section: str, table: DraftTable, noun: str) -> Iterator[str]:
-    name = table.name if re.fullmatch(r"[A-Za-z0-9_-]+", table.name) else _quoted(table.name)
-    note = counted(table.seen, noun) + ", too few to rely on" * (table.seen < _FEW)
-    note += "; the config has this table already" * table.in_config
-    lines = [
-        f"[{section}.{name}]  # {note}",
-        *(f"{k} = {_value(value)}" for k, value in table.values.items()),
-    ]
+    note = counted(table.seen, noun)
+    if table.seen < _FEW:
+        note += ", too few to rely on"
+    if table.in_config:
+        note += "; the config has this table already"
+    values = tomlkit.table()
+    for key, value in table.values.items():
+        if isinstance(value, dict):
+            values[key] = tomlkit.inline_table()
+            values[key].update(value)
+        else:
+            values[key] = value
+    # Names come from traces, and tomlkit leaves in some characters that a terminal would act on.
+    name = "".join(c if c.isprintable() else f"\\U{ord(c):08X}" for c in tomlkit.key(table.name).as_string())
     yield ""
-    yield from (f"# {line}" if table.in_config else line for line in lines)
+    for line in [f"[{section}.{name}]  # {note}", *values.as_string().splitlines()]:
+        yield f"# {line}" if table.in_config else line
 
 
 def draft_toml(draft: Draft) -> str:
