@@ -54,7 +54,7 @@ class Remote(Scope):
         self.parent = Context({k: v for k, v in self.parent.items() if k not in (SCOPE_KEY, _REMOTE_KEY)})
         self.span = NonRecordingSpan(received.parent)
         if "to" in self.fields:
-            # All that follows lies under this span, so the request has one root even where the sender's spans are absent.
+            # All that follows lies under this span, so the request has one root even without the sender's spans.
             self.span = NonRecordingSpan(mark_received(self.fields["to"], self.context))
 
     @property
