@@ -1,38 +1,51 @@
 """`tollgraph.load`: traces as typed results."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
-from tollgraph.analysis.baseline.compare import Comparison, compare
 from tollgraph.analysis.bill.doctor import Checkup, check_up
 from tollgraph.analysis.bill.prices import Prices, resolved_prices
 from tollgraph.analysis.bill.report import Report, build_report
 from tollgraph.analysis.bill.request import COSTLIEST, RequestDetail, request_detail
-from tollgraph.analysis.breakeven.verdict import Breakeven, breakeven
 from tollgraph.analysis.budgets.check import Check, check_budgets
+from tollgraph.analysis.budgets.drafting import Draft, draft
+from tollgraph.analysis.budgets.metrics import scopes_seen
+from tollgraph.analysis.gaps import gaps
 from tollgraph.analysis.history.diff import Diff
 from tollgraph.analysis.history.diff_arguments import diff_named, diff_periods
+from tollgraph.analysis.history.retrace import Proposal, Review, propose, review
 from tollgraph.analysis.history.snapshot import Snapshot, take_snapshot
+from tollgraph.analysis.page.stacks import Stack, stacks
 from tollgraph.analysis.savings.advice import Advice, advise
 from tollgraph.analysis.savings.whatif import WhatIf, what_if
+from tollgraph.config.budgets import EVERY_REQUEST, Budget
 from tollgraph.config.schema import load_config
 from tollgraph.model.conventions import BASELINE_VARIANT
+from tollgraph.model.errors import TollgraphError
+from tollgraph.profiles.empty_message import why_empty
 from tollgraph.profiles.filters import Filters, Moment, parse_moment
 from tollgraph.profiles.loading import Location, open_profile
 from tollgraph.profiles.profile import Profile
-from tollgraph.profiles.user_sql import query
+from tollgraph.profiles.user_sql import Table, UserDatabase
 from tollgraph.reports.html.notebook import NotebookReport
+
+# These need NumPy, so only the methods that use them import them.
+if TYPE_CHECKING:
+    from tollgraph.analysis.baseline.compare import Comparison
+    from tollgraph.analysis.breakeven.verdict import Breakeven
+    from tollgraph.analysis.page.contents import Page
 
 
 class Traces:
-    """The traces as they were when loaded. Each method answers as the command of the same name does."""
+    """The traces as they were when loaded. Each command calls the method of its name. Threads may share it."""
 
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
+        self._user_database = UserDatabase(profile)
 
     def report(self, by: str | None = None) -> Report:
         """A notebook shows it as the HTML page."""
-        return NotebookReport.of(build_report(self._profile, by), self._profile)
+        return NotebookReport.of(build_report(self._profile, by), self._page)
 
     def request(self, which: str = COSTLIEST) -> RequestDetail:
         """`which` is the start of a request id or trace id, "costliest" or "typical"."""
@@ -52,12 +65,16 @@ class Traces:
         results: Location | None = None,
         routers: Sequence[str] = (),
         keep_unfair: bool = False,
-    ) -> Comparison:
+    ) -> "Comparison":
+        from tollgraph.analysis.baseline.compare import compare
+
         named = [variants] if isinstance(variants, str) else variants
         return compare(self._profile, baseline, named, results, routers=routers, keep_unfair=keep_unfair)
 
-    def breakeven(self, baseline: str = BASELINE_VARIANT, **assumed: float | None) -> Breakeven:
+    def breakeven(self, baseline: str = BASELINE_VARIANT, **assumed: float | None) -> "Breakeven":
         """`assumed` may have w, theta, q, kappa and r."""
+        from tollgraph.analysis.breakeven.verdict import breakeven
+
         return breakeven(self._profile, baseline, **assumed)
 
     def whatif(self, **changes: Any) -> WhatIf:
@@ -68,6 +85,8 @@ class Traces:
         return advise(self._profile)
 
     def check(self) -> Check:
+        """Raises TollgraphError if a trace file is damaged, since the lost part might breach a budget."""
+        self._refuse_damage()
         return check_budgets(self._profile)
 
     def snapshot(self) -> Snapshot:
@@ -77,15 +96,78 @@ class Traces:
     def diff(self, old: Location | None = None, new: Location | None = None) -> Diff:
         """Each side is a snapshot file, a release, a variant or a period.
 
-        With no `new`, it is these traces. With neither, their last week is compared with the one before.
+        With no `new`, it is these traces. With neither, the period from `since` is compared with as long
+        before it; by default that is the last week of traces.
         """
-        if old is None:
-            return diff_periods(self._profile, None)
-        return diff_named(lambda: self._profile, str(old), None if new is None else str(new))
+        if old is not None:
+            return diff_named(self._profile, str(old), None if new is None else str(new))
+        if new is not None:
+            raise TollgraphError(f"There is nothing to compare {new} with. Name both sides: diff(old, new)")
+        return diff_periods(self._profile)
 
     def sql(self, text: str) -> list[dict[str, Any]]:
-        names, rows = query(self._profile, text)
+        """Tables that you create last between calls, and change no other method's answer."""
+        names, rows = self._user_database.query(text)
         return [dict(zip(names, row, strict=True)) for row in rows]
+
+    def _refuse_damage(self) -> None:
+        if damage := self._profile.damage:
+            raise TollgraphError(
+                f"{damage}\nBudgets are judged only on whole files. Repair or remove that one."
+            )
+
+    def _page(self, report: Report, earlier: Snapshot | None = None) -> "Page":
+        from tollgraph.analysis.page.contents import build_page
+
+        return build_page(self._profile, report, earlier)
+
+
+class InternalTraces(Traces):
+    """Adds what only the commands, the live page and the pytest fixture ask. None of it is public."""
+
+    page = Traces._page
+
+    def __init__(self, profile: Profile) -> None:
+        super().__init__(profile)
+        self.warnings = profile.warnings  # about reading the files
+        self.has_spans = bool(profile.files)
+        self.require_requests = profile.require_requests
+
+    def why_empty(self) -> str:
+        return why_empty(self._profile)
+
+    def gaps(self) -> list[str]:
+        return [str(gap) for gap in gaps(self._profile)]
+
+    def stacks(self) -> list[Stack]:
+        return stacks(self._profile)
+
+    def doctor_with_probe(self) -> Checkup:
+        return check_up(self._profile, probe=True)
+
+    def draft(self, headroom: float) -> Draft:
+        self.require_requests()
+        return draft(self._profile, headroom)
+
+    def propose(self) -> Proposal:
+        return propose(self._profile)
+
+    def review(self, now: Snapshot, before: Snapshot | None, label: str | None) -> Review:
+        if self._profile.config.budgets:
+            self._refuse_damage()
+        return review(self._profile, now, before, label)
+
+    def sql_table(self, text: str) -> Table:
+        """Unlike `sql`, it keeps columns of the same name, and the names of an empty result."""
+        return self._user_database.query(text)
+
+    def check_request(self, request_class: str | None, budgets: Mapping[str, Budget]) -> Check:
+        """With no `budgets`: the config's for its class, for the edges that it used, and for every request."""
+        if not budgets:
+            classes, edges = scopes_seen(self._profile)
+            scopes = {EVERY_REQUEST, request_class, *classes, *edges}
+            budgets = {scope: b for scope, b in self._profile.config.budgets.items() if scope in scopes}
+        return check_budgets(self._profile, budgets)
 
 
 def load(

@@ -2,7 +2,7 @@
 
 import io
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,9 +11,8 @@ from typing import Any
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 
-from tollgraph.analysis.budgets.check import check_budgets
-from tollgraph.analysis.budgets.metrics import scopes_seen
-from tollgraph.config.budgets import EVERY_REQUEST, Budget
+from tollgraph.api import InternalTraces
+from tollgraph.config.budgets import EVERY_REQUEST
 from tollgraph.config.schema import Config, load_config, parse_config
 from tollgraph.config.source import FILE_NAME, find_config
 from tollgraph.exporters.encoding import encode_line
@@ -21,7 +20,6 @@ from tollgraph.exporters.scrub import Scrubber
 from tollgraph.instrumentations import registry
 from tollgraph.profiles.filters import Filters
 from tollgraph.profiles.loading import open_profile
-from tollgraph.profiles.profile import Profile
 from tollgraph.reports.screens.check import check_screen
 from tollgraph.reports.terminal import print_document
 from tollgraph.tracer import provider, public
@@ -61,13 +59,6 @@ def _traced(request_class: str | None, spans: list[ReadableSpan]) -> Iterator[An
             registry.uninstrument()
 
 
-def _configured(profile: Profile, request_class: str | None) -> Mapping[str, Budget]:
-    """The budgets of the request's class, of the edges that it used, and of every request."""
-    classes, edges = scopes_seen(profile)
-    scopes = {EVERY_REQUEST, request_class, *classes, *edges}
-    return {scope: budget for scope, budget in profile.config.budgets.items() if scope in scopes}
-
-
 @dataclass
 class BudgetTest:
     root: Path
@@ -93,8 +84,8 @@ class BudgetTest:
         with tempfile.TemporaryDirectory(prefix="tollgraph-") as folder:
             file = Path(folder, "request.jsonl")
             file.write_bytes(encode_line(list(map(Scrubber(config.kept_attributes).scrub, spans))))
-            profile = open_profile([file], None, config, Filters())
-        check = check_budgets(profile, given or _configured(profile, request_class))
+            traces = InternalTraces(open_profile([file], None, config, Filters()))
+        check = traces.check_request(request_class, given)
         if not check.passed:
             screen = check_screen(check.model_copy(update={"unbudgeted_classes": []}))
             print_document(screen, text := io.StringIO())

@@ -148,4 +148,4 @@ class Client:
 
     def metric(self, name):
         lines = self.ask("GET", "/metrics").body.decode().splitlines()
-        return int(dict(line.rsplit(" ", 1) for line in lines)[f"tollgraph_receiver_{name}"])
+        return float(dict(line.rsplit(" ", 1) for line in lines)[f"tollgraph_receiver_{name}"])

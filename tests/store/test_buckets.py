@@ -29,7 +29,7 @@ from tollgraph.profiles import cache
 from tollgraph.profiles.buckets import plan
 from tollgraph.profiles.build.pipeline import select_spans
 from tollgraph.profiles.engine import connect
-from tollgraph.profiles.user_sql import query
+from tollgraph.profiles.user_sql import UserDatabase
 from tollgraph.store.compaction import compact
 from tollgraph.store.store import Store
 from tollgraph.store.trace_index import list_files
@@ -178,7 +178,7 @@ def test_an_open_profile_outlives_its_files_and_the_cache(store):
 
     for opened in readers:
         assert bill(opened) == bill_of(4)
-        assert query(opened, "SELECT count(*) FROM spans")[1] == [(4 * SPANS,)]
+        assert UserDatabase(opened).query("SELECT count(*) FROM spans")[1] == [(4 * SPANS,)]
 
 
 def test_the_cache_mends_itself_and_stays_bounded(store, built):

@@ -15,7 +15,7 @@ from tollgraph.exporters.encoding import encode_line
 from tollgraph.ingest.files.inputs import find_inputs
 from tollgraph.ingest.reading import Piece
 from tollgraph.model.errors import TollgraphError
-from tollgraph.profiles.user_sql import query
+from tollgraph.profiles.user_sql import UserDatabase
 from tollgraph.store.compaction import compact
 from tollgraph.store.imports.files import read_piece
 from tollgraph.store.retention import prune
@@ -95,7 +95,7 @@ def test_compacted_and_pruned_files_have_checksums_too(store):
     flip(store.path(file), 100)
 
     with pytest.raises(TollgraphError, match="checksum"):
-        query(opened, "FROM spans")
+        UserDatabase(opened).query("FROM spans")
 
 
 @pytest.mark.parametrize("name", ["calls.parquet", "requests.parquet", "checksums"])

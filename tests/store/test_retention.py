@@ -24,7 +24,7 @@ from tests.store.traffic import (
     write_lines,
 )
 from tests.support.graphs import agent, call, request
-from tollgraph.profiles.user_sql import query
+from tollgraph.profiles.user_sql import UserDatabase
 from tollgraph.store.compaction import compact
 from tollgraph.store.retention import prune
 from tollgraph.store.store import Store
@@ -147,7 +147,7 @@ def test_a_reader_that_cannot_write_honours_an_unfinished_prune(store, monkeypat
 
     assert len(on_disk(store.location)) > 3 * SPANS
     assert bill(opened) == bill_of(3)
-    assert query(opened, "SELECT count(*) FROM spans")[1] == [(3 * SPANS,)]
+    assert UserDatabase(opened).query("SELECT count(*) FROM spans")[1] == [(3 * SPANS,)]
 
 
 def test_a_compaction_that_read_before_a_prune_does_not_undo_it(store, monkeypatch):

@@ -13,6 +13,7 @@ import click
 from tollgraph.cli import commands
 from tollgraph.model.errors import TollgraphError, did_you_mean, is_slim, needs_full_package
 
+# Only groups and orders --help. A command that is not named here is listed last.
 JOBS = {
     "Get traces": ["demo", "run", "import", "serve", "doctor"],
     "Understand": ["report", "request", "sql", "prices"],
@@ -77,7 +78,8 @@ class Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for job, names in JOBS.items():
+        others = sorted(set(self.list_commands(ctx)).difference(*JOBS.values()))
+        for job, names in (JOBS | {"More": others} if others else JOBS).items():
             found = [(name, self.get_command(ctx, name)) for name in names]
             with formatter.section(job):
                 formatter.write_dl([(f"{name:9}", cmd.get_short_help_str(66)) for name, cmd in found if cmd])

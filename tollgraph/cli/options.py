@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from tollgraph.api import InternalTraces
+from tollgraph.cli.output import Command as Command
 from tollgraph.cli.progress import progress_bar
 from tollgraph.config.schema import load_config
 from tollgraph.model.conventions import DEFAULT_STORE, STORE_VARIABLE
@@ -16,11 +18,9 @@ from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.empty_message import DEMO_STORE
 from tollgraph.profiles.filters import Filters, parse_moment
 from tollgraph.profiles.loading import open_profile
-from tollgraph.profiles.profile import Profile
 from tollgraph.store.incoming import unread_files
 from tollgraph.store.store import Store
 
-Command = Callable[..., Any]
 _ONLY_LOOK = ("report", "request", "sql", "prices", "advise", "whatif")
 _TAKE_PATHS = ("report", "advise", "doctor")
 
@@ -40,6 +40,7 @@ _OPTIONS = [
     click.option("--variant", metavar="NAME", help="Requests of one variant."),
     click.option("--cluster", metavar="ADDRESS", help="Do the work on this Dask scheduler's workers."),
 ]
+paths_argument = click.argument("paths", nargs=-1, metavar="[PATH]...")
 traces_option = click.option(
     "--traces",
     "paths",
@@ -63,14 +64,14 @@ class Source:
     variant: str | None = None
     cluster: str | None = None
 
-    def open(self, *, strict: bool = False) -> Profile:
+    def open(self, *, strict: bool = False) -> InternalTraces:
         if self.paths and self.store:
             raise click.UsageError("Give trace files or --store, not both. To store files: tollgraph import")
         config = load_config(self.config)
         period = parse_moment(self.since), parse_moment(self.until)
         filters = Filters(*period, self.request_class, self.service, self.variant)
         with progress_bar("Reading") as progress:
-            return open_profile(
+            profile = open_profile(
                 self.paths,
                 self.store,
                 config,
@@ -79,6 +80,7 @@ class Source:
                 progress=progress,
                 cluster=self.cluster,
             )
+        return InternalTraces(profile)
 
     def command(self, name: str, *arguments: str) -> str:
         """Another command on the same traces, ready to paste."""

@@ -18,10 +18,9 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any, Self
 
-import zstandard
-
 from tollgraph.config.schema import Config
 from tollgraph.ingest.files.inputs import cannot_read
+from tollgraph.ingest.files.streams import zstd
 from tollgraph.ingest.reading import PIECE_BYTES, Piece
 from tollgraph.model.errors import TollgraphError, import_extra
 from tollgraph.profiles.buckets import Bucket
@@ -125,6 +124,11 @@ class Cluster:
             ) from error
 
 
+def build_on_cluster(address: str, buckets: Sequence[Bucket], config: Config) -> Iterator[Fill]:
+    with Cluster(address) as cluster:
+        yield from cluster.build(buckets, config)
+
+
 def _is_other(version: object, ours: str) -> bool:
     """A worker that has just died gives a connection error, and Dask will do without it."""
     return version != ours and not isinstance(version, OSError)
@@ -154,7 +158,7 @@ def _excerpt(piece: Piece) -> tuple[int, bytes] | None:
             data, rest_of_line = file.read(end - start), file.readline(PIECE_BYTES)
     except OSError as error:
         raise cannot_read(piece.input.name, error) from error
-    return None if len(rest_of_line) == PIECE_BYTES else (start, zstandard.compress(data + rest_of_line, 1))
+    return None if len(rest_of_line) == PIECE_BYTES else (start, zstd.compress(data + rest_of_line, 1))
 
 
 def _read_there(
@@ -163,7 +167,7 @@ def _read_there(
     path = scratch / "piece"
     with path.open("wb") as file:
         file.seek(excerpt[0])  # The hole takes no room.
-        file.write(zstandard.decompress(excerpt[1]))
+        file.write(zstd.decompress(excerpt[1]))
     return function(replace(piece, input=replace(piece.input, path=str(path))), *others)
 
 

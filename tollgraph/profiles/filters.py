@@ -47,14 +47,14 @@ class Filters:
     def period_s(self) -> tuple[float, float]:
         return self.since.timestamp() if self.since else -1e18, self.until.timestamp() if self.until else 1e18
 
-    def during(self, start_ns: str, end_ns: str | None = None) -> list[str]:
+    def during(self, start_ns: str, end_ns: str | None = None) -> str:
+        """The SQL condition that a moment, or a stretch of time, falls in the period."""
         since, until = (round(seconds * 1e6) * 1_000 for seconds in self.period_s)
-        return [f"{end_ns or start_ns} >= {since}"] * bool(self.since) + [f"{start_ns} < {until}"] * bool(
-            self.until
-        )
+        late_enough = f"{end_ns or start_ns} >= {since}" if self.since else "true"
+        return f"{late_enough} AND {start_ns} < {until}" if self.until else late_enough
 
     def condition(self, start_ns: str) -> str:
-        parts = self.during(start_ns)
+        parts = [self.during(start_ns)]
         if self.request_class is not None:
             parts.append(f"class = {literal(self.request_class)}")
         if self.service is not None:
@@ -63,4 +63,4 @@ class Filters:
             parts.append(f"release = {literal(self.release)}")
         if self.variant is not None:
             parts.append(f"variant IN ({literal(self.variant)}, 'baseline')")
-        return " AND ".join(parts) or "true"
+        return " AND ".join(parts)

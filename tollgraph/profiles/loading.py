@@ -3,13 +3,14 @@
 import os
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from tollgraph.config.schema import Config
 from tollgraph.model.conventions import INCOMING_FOLDER
 from tollgraph.profiles.cache import build_here
-from tollgraph.profiles.cluster import Cluster
+from tollgraph.profiles.cluster import Cluster, build_on_cluster
 from tollgraph.profiles.filters import Filters
 from tollgraph.profiles.profile import Profile
 from tollgraph.store.compaction import tidy
@@ -40,17 +41,18 @@ def open_profile(
     """With no paths, the store. Trace files are read into a scratch store that goes with the profile."""
     scratch = tempfile.TemporaryDirectory(prefix="tollgraph-")
     lasting = [Store(path) for path in paths if _is_store(path)] if paths else [Store(store)]
-    stores, warnings = list(lasting), []
-    with ExitStack() as stack:
-        workers = stack.enter_context(Cluster(cluster)) if cluster else None
-        for index, origin in enumerate(lasting):
-            warnings += take_in(origin, config)
-            tidy(origin, config)
-            copies, more = copy_unread(origin, Path(scratch.name, f"unread-{index}"), config)
-            stores.append(copies)
-            warnings += more
-        if files := [path for path in paths if not _is_store(path)]:
-            stores.append(passing := Store(Path(scratch.name, "files")))
+    stores, warnings, damage = list(lasting), [], None
+    for index, origin in enumerate(lasting):
+        warnings += take_in(origin, config)
+        tidy(origin, config)
+        copies, more = copy_unread(origin, Path(scratch.name, f"unread-{index}"), config)
+        stores.append(copies)
+        warnings += more
+    if files := [path for path in paths if not _is_store(path)]:
+        stores.append(passing := Store(Path(scratch.name, "files")))
+        with Cluster(cluster) if cluster else nullcontext() as workers:
             summary = import_paths(files, passing, config, strict=strict, progress=progress, executor=workers)
-            warnings += summary.warnings
-        return Profile(stores, config, filters, warnings, scratch, workers.build if workers else build_here)
+        warnings += summary.warnings
+        damage = summary.damage
+    builder = partial(build_on_cluster, cluster) if cluster else build_here
+    return Profile(stores, config, filters, warnings, scratch, builder, damage)

@@ -3,6 +3,7 @@
 import copy
 import itertools
 import tempfile
+import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -17,13 +18,13 @@ from tollgraph.profiles.buckets import Bucket, plan
 from tollgraph.profiles.build.pipeline import RESULTS
 from tollgraph.profiles.cache import Builder, Cache, build_here
 from tollgraph.profiles.empty_message import why_empty
-from tollgraph.profiles.engine import connect, fetch, literal, sql
+from tollgraph.profiles.engine import Connection, connect, fetch, literal, sql
 from tollgraph.profiles.filters import Filters
 from tollgraph.profiles.question import Question
 from tollgraph.store.compaction import out_of_reach
 from tollgraph.store.retention import without_pruned
 from tollgraph.store.store import Store
-from tollgraph.store.trace_index import StoredFile, list_files, with_files
+from tollgraph.store.trace_index import StoredFile, with_files
 
 T = TypeVar("T")
 
@@ -39,24 +40,28 @@ class Profile:
         warnings: Sequence[str] = (),
         scratch: tempfile.TemporaryDirectory[str] | None = None,
         builder: Builder = build_here,
+        damage: str | None = None,
     ) -> None:
         self.config = config
         self.filters = filters
         self.stores = stores
         self.warnings = list(warnings)  # about reading the files
+        self.damage = damage  # the first warning that says part of a trace file was lost
+        self._builder = builder
+        self._scratch_lock = threading.Lock()
         self._scratch = scratch or tempfile.TemporaryDirectory(prefix="tollgraph-")
         self._cache = Cache(stores[0], Path(self._scratch.name))
-        self._folders = self._build(builder)
-        self.connection = connect()
-        self._create_views()
+        self._build()
+        self.connection = self.new_database()
 
-    def _build(self, builder: Builder) -> list[Path]:
-        def profile(files: list[StoredFile]) -> list[Path]:
+    def _build(self) -> None:
+        def profile(files: list[StoredFile]) -> None:
             buckets = plan(files, *self.filters.period_s) or [Bucket(())]
-            return self._cache.profiles(buckets, self.config, builder)
+            self._folders = self._cache.profiles(buckets, self.config, self._builder)
+            self.files = files
 
         try:
-            folders = self.with_files(profile)
+            self.with_files(profile)
             cutoff_s = max((prune.cutoff_s for prune in self.stores[0].prunes()), default=0)
         except (OSError, duckdb.IOException, duckdb.OutOfMemoryException) as error:
             cause = getattr(error, "strerror", None) or error
@@ -65,7 +70,6 @@ class Profile:
                 f"Reading needs access to it, and room in {tempfile.gettempdir()} (set by TMPDIR)."
             ) from None
         self._cache.sweep(read_all=not (self.filters.since or self.filters.until), cutoff_s=cutoff_s)
-        return folders
 
     def with_files(self, work: Callable[[list[StoredFile]], T]) -> T:
         """Do work on the span files as they are now. It is done again if compaction takes one away."""
@@ -75,39 +79,35 @@ class Profile:
         def attempt(listed: list[StoredFile]) -> T:
             # Work that is slower than the compactions beside it would otherwise never end.
             files = out_of_reach(listed, scratch / "copies") if next(attempts) else listed
-            self._files = without_pruned(files, Store(scratch / "survivors"))
-            self._listed = listed
-            return work(self._files)
+            return work(without_pruned(files, Store(scratch / "survivors")))
 
-        return with_files(self.stores, attempt)
+        with self._scratch_lock:
+            return with_files(self.stores, attempt)
 
-    @property
-    def files(self) -> list[StoredFile]:
-        """The files that were profiled or, once one has been replaced, those that are there now."""
-        if set(self._listed) <= set(list_files(self.stores)):
-            return self._files
-        return self.with_files(lambda files: files)
-
-    def _create_views(self) -> None:
+    def new_database(self) -> Connection:
+        """The views, in a database that nothing else uses."""
+        database = connect()
         for view in RESULTS:
             paths = ", ".join(literal(str(folder / f"{view}.parquet")) for folder in self._folders)
             table = f"read_parquet([{paths}], hive_partitioning = false)"
             if view == "span_counts":
-                days = " AND ".join(self.filters.during("day_ns", "day_ns + 86_399_999_999_999")) or "true"
-                self.connection.execute(f"CREATE VIEW span_counts AS FROM {table} WHERE {days}")
+                days = self.filters.during("day_ns", "day_ns + 86_399_999_999_999")
+                database.execute(f"CREATE VIEW span_counts AS FROM {table} WHERE {days}")
             else:
                 condition = self.filters.condition("start_ns" if view == "requests" else "request_start_ns")
-                self.connection.execute(f"CREATE VIEW all_{view} AS FROM {table} WHERE {condition}")
-        wants_baseline = self.filters.variant == BASELINE_VARIANT
-        self.connection.execute(f"CREATE MACRO wants_baseline() AS {wants_baseline}")
-        self.connection.execute(sql("profiles/views"))
+                database.execute(f"CREATE VIEW all_{view} AS FROM {table} WHERE {condition}")
+        database.execute(f"CREATE MACRO wants_baseline() AS {self.filters.variant == BASELINE_VARIANT}")
+        database.execute(sql("profiles/views"))
+        return database
 
     def narrowed(self, **filters: Any) -> Self:
-        """The same spans under other filters, with no profiling. The period can only shrink."""
+        """The same traces with these filters replaced. A period that reaches outside this one is read anew."""
         other = copy.copy(self)
         other.filters = replace(self.filters, **filters)
-        other.connection = connect()
-        other._create_views()
+        (since, until), (new_since, new_until) = self.filters.period_s, other.filters.period_s
+        if new_since < since or new_until > until:
+            other._build()
+        other.connection = other.new_database()
         return other
 
     def require_requests(self) -> None:

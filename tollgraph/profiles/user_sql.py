@@ -1,5 +1,6 @@
 """The user's own SQL over the views."""
 
+import threading
 from typing import Any
 
 import duckdb
@@ -7,33 +8,44 @@ import duckdb
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.buckets import Bucket, Slice
 from tollgraph.profiles.build.pipeline import select_spans
+from tollgraph.profiles.engine import Connection
 from tollgraph.profiles.profile import Profile
 from tollgraph.store.trace_index import StoredFile
 
-VIEWS = ("requests", "runs", "handoffs", "calls", "edges", "agents", "deliveries", "spans")
+_VIEWS = "The views are: requests, runs, handoffs, calls, edges, agents, deliveries, spans."
+Table = tuple[list[str], list[tuple[Any, ...]]]  # column names, and rows
 
 
-def query(profile: Profile, text: str) -> tuple[list[str], list[tuple[Any, ...]]]:
-    """Column names and rows."""
-    connection = profile.connection
+class UserDatabase:
+    """Keeps what the user creates between queries, where it cannot change any other answer."""
 
-    def answer() -> tuple[list[str], list[tuple[Any, ...]]]:
-        if (cursor := connection.execute(text)) is None:
-            raise TollgraphError(f"The query is empty. Try: FROM edges\nThe views are: {', '.join(VIEWS)}.")
-        return [column[0] for column in cursor.description], cursor.fetchall()
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+        self._lock = threading.Lock()
+        self._database: Connection | None = None
 
-    def answer_with_spans(files: list[StoredFile]) -> tuple[list[str], list[tuple[Any, ...]]]:
-        stored = select_spans(connection, Bucket((Slice(tuple(files)),) if files else ()))
-        during = " AND ".join(profile.filters.during("start_ns")) or "true"
-        connection.execute(f"""
-            CREATE OR REPLACE TEMP VIEW spans AS
-            SELECT DISTINCT ON (trace_id, span_id) * FROM ({stored}) WHERE {during} ORDER BY end_ns DESC
-        """)
-        return answer()
+    def query(self, text: str) -> Table:
+        with self._lock:
+            database = self._database = self._database or self._profile.new_database()
 
-    try:
-        return profile.with_files(answer_with_spans) if "spans" in text.lower() else answer()
-    except duckdb.Error as error:
-        raise TollgraphError(
-            f"{error}\nThe views are: {', '.join(VIEWS)}. To list one's columns: DESCRIBE edges"
-        ) from None
+            def answer_with_spans(files: list[StoredFile]) -> Table:
+                stored = select_spans(database, Bucket((Slice(tuple(files)),) if files else ()))
+                database.execute(f"""
+                    CREATE OR REPLACE TEMP VIEW spans AS
+                    SELECT DISTINCT ON (trace_id, span_id) * FROM ({stored})
+                    WHERE {self._profile.filters.during("start_ns")} ORDER BY end_ns DESC
+                """)
+                return _answer(database, text)
+
+            try:
+                if "spans" in text.lower():
+                    return self._profile.with_files(answer_with_spans)
+                return _answer(database, text)
+            except duckdb.Error as error:
+                raise TollgraphError(f"{error}\n{_VIEWS} To list one's columns: DESCRIBE edges") from None
+
+
+def _answer(database: Connection, text: str) -> Table:
+    if (cursor := database.execute(text)) is None:
+        raise TollgraphError(f"The query is empty. Try: FROM edges\n{_VIEWS}")
+    return [column[0] for column in cursor.description], cursor.fetchall()

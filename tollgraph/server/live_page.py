@@ -36,9 +36,7 @@ class LivePage:
 
     def _render(self, period: dict[str, str]) -> web.Response:
         # A receiver that nobody looks at never loads these.
-        from tollgraph.analysis.bill.report import build_report
-        from tollgraph.analysis.page.contents import build_page
-        from tollgraph.profiles.empty_message import why_empty
+        from tollgraph.api import InternalTraces
         from tollgraph.profiles.filters import Filters, parse_moment
         from tollgraph.profiles.loading import open_profile
         from tollgraph.reports.html.page import message_html, security_policy, to_html
@@ -47,12 +45,12 @@ class LivePage:
         try:
             filters = Filters(parse_moment(period["since"] or None), parse_moment(period["until"] or None))
             status = 500
-            profile = open_profile((), self._store.location, self._config, filters)
-            report = build_report(profile)
+            traces = InternalTraces(open_profile((), self._store.location, self._config, filters))
+            report = traces.report()
             if report.totals.requests:
-                html = to_html(build_page(profile, report), period)
+                html = to_html(traces.page(report), period)
             else:
-                html = message_html(why_empty(profile), period)
+                html = message_html(traces.why_empty(), period)
             status = 200
         except TollgraphError as error:
             html = message_html(str(error), period)

@@ -3,7 +3,10 @@
 import logging
 import math
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from tollgraph.server.refusals import Reason, Refusal
 
@@ -23,7 +26,7 @@ class Monitor:
     write_failures: int = 0
     buffered_bytes: int = 0
     accepted: int = 0
-    refused: dict[Reason, int] = field(default_factory=lambda: dict.fromkeys(Reason, 0))
+    refused: dict[str, int] = field(default_factory=lambda: {reason.name.lower(): 0 for reason in Reason})
     ignored: dict[str, int] = field(default_factory=lambda: {"logs": 0, "metrics": 0})
     _warned_at: dict[str, float] = field(default_factory=dict)
 
@@ -34,7 +37,7 @@ class Monitor:
             logger.warning("".join(c if c.isprintable() else "?" for c in message))
 
     def count_refusal(self, refusal: Refusal) -> None:
-        self.refused[refusal.reason] += 1
+        self.refused[refusal.reason.name.lower()] += 1
         if refusal.reason is not Reason.NOT_FOUND:
             self.warn(refusal.reason.name, f"Refused a request. {refusal}")
 
@@ -43,25 +46,23 @@ class Monitor:
             self.warn(signal, f"Discarding the {signal} that are sent here: tollgraph stores only traces.")
         self.ignored[signal] += 1
 
-    def prometheus(self) -> str:
-        refused = {f'{{reason="{reason.name.lower()}"}}': count for reason, count in self.refused.items()}
-        ignored = {f'{{signal="{signal}"}}': count for signal, count in self.ignored.items()}
-        lines = []
-        for name, meaning, samples in (
-            ("spans_stored_total", "Spans written, resends included.", {"": self.spans_stored}),
-            ("spans_rejected_total", "Unreadable spans in accepted requests.", {"": self.spans_rejected}),
-            ("requests_accepted_total", "Trace requests acknowledged.", {"": self.accepted}),
-            ("requests_refused_total", "Requests answered with an error.", refused),
-            ("requests_ignored_total", "Requests of signals that are not stored.", ignored),
-            ("files_written_total", "Files added to the store.", {"": self.files_written}),
-            ("write_failures_total", "Writes that the store refused.", {"": self.write_failures}),
-            (
-                "buffered_bytes",
-                "Memory reserved for requests that are not yet answered.",
-                {"": self.buffered_bytes},
-            ),
+    def collect(self) -> Iterator[Metric]:
+        """What prometheus-client asks of a collector."""
+        for name, meaning, count in (
+            ("spans_stored", "Spans written, resends included.", self.spans_stored),
+            ("spans_rejected", "Unreadable spans in accepted requests.", self.spans_rejected),
+            ("requests_accepted", "Trace requests acknowledged.", self.accepted),
+            ("files_written", "Files added to the store.", self.files_written),
+            ("write_failures", "Writes that the store refused.", self.write_failures),
         ):
-            kind = "counter" if name.endswith("_total") else "gauge"
-            lines += [f"# HELP {_PREFIX}{name} {meaning}", f"# TYPE {_PREFIX}{name} {kind}"]
-            lines += [f"{_PREFIX}{name}{labels} {value}" for labels, value in samples.items()]
-        return "\n".join(lines) + "\n"
+            yield CounterMetricFamily(_PREFIX + name, meaning, count)
+        for name, meaning, label, counts in (
+            ("requests_refused", "Requests answered with an error.", "reason", self.refused),
+            ("requests_ignored", "Requests of signals that are not stored.", "signal", self.ignored),
+        ):
+            family = CounterMetricFamily(_PREFIX + name, meaning, labels=[label])
+            for value, count in counts.items():
+                family.add_metric([value], count)
+            yield family
+        meaning = "Memory reserved for requests that are not yet answered."
+        yield GaugeMetricFamily(_PREFIX + "buffered_bytes", meaning, self.buffered_bytes)

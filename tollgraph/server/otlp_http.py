@@ -9,6 +9,7 @@ from aiohttp.typedefs import Handler
 from google.protobuf import json_format
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.message import Message
+from prometheus_client import generate_latest
 
 from tollgraph.ingest.formats import otlp_json, otlp_protobuf
 from tollgraph.server.access import Access
@@ -144,7 +145,7 @@ class HttpRoutes:
 
     async def _metrics(self, request: web.Request) -> web.Response:
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-        return web.Response(text=self._intake.monitor.prometheus(), headers=headers)
+        return web.Response(body=generate_latest(self._intake.monitor), headers=headers)
 
     async def _page(self, request: web.Request) -> web.Response:
         self._access.check_host(request.headers.get(hdrs.HOST, ""))

@@ -62,11 +62,11 @@ def parts(result):
     }.items(),
 )
 def test_one_change_shows_as_itself_and_nothing_else(profile, part, change):
-    assert parts(diff_named(lambda: profile, "old", part)) == {part: change}
+    assert parts(diff_named(profile, "old", part)) == {part: change}
 
 
 def test_changes_together_add_up_and_edges_are_named(profile):
-    result = diff_named(lambda: profile, "old", "all")
+    result = diff_named(profile, "old", "all")
 
     # 2,000 → 4,000 → 8,000 → 16,000 → 88,000 → 96,000
     assert parts(result) == {
@@ -80,7 +80,7 @@ def test_changes_together_add_up_and_edges_are_named(profile):
 
 
 def test_two_samples_of_one_population_differ_by_noise(profile):
-    result = diff_named(lambda: profile, "noise 1", "noise 2")
+    result = diff_named(profile, "noise 1", "noise 2")
 
     assert set(result.within_noise) == set(parts(result)) == {"calls", "size"}
     assert result.cost_per_request_ratio.low < 1 < result.cost_per_request_ratio.high
@@ -88,7 +88,7 @@ def test_two_samples_of_one_population_differ_by_noise(profile):
 
 
 def test_a_change_of_price_alone_names_no_edge(profile):
-    assert diff_named(lambda: profile, "old", "list_prices").edges == []
+    assert diff_named(profile, "old", "list_prices").edges == []
 
 
 @pytest.mark.parametrize(
@@ -102,15 +102,15 @@ def test_a_change_of_price_alone_names_no_edge(profile):
     ],
 )
 def test_the_answer_says_when_it_may_mislead(profile, old, new, sentence):
-    assert sentence in str(diff_screen(diff_named(lambda: profile, old, new))[0])
+    assert sentence in str(diff_screen(diff_named(profile, old, new))[0])
 
 
 def test_sides_that_cannot_be_compared_are_refused(profile, tmp_path):
     take_snapshot(profile).save(path := tmp_path / "all.json")
     with pytest.raises(TollgraphError, match="--class does not narrow a snapshot"):
-        diff_named(lambda: profile.narrowed(request_class="x"), str(path), None)
+        diff_named(profile.narrowed(request_class="x"), str(path), None)
     with pytest.raises(TollgraphError, match="earlier time first"):
-        diff_named(lambda: profile, "2026-06-08..2026-06-01", None)
+        diff_named(profile, "2026-06-08..2026-06-01", None)
 
 
 def test_a_snapshot_whose_total_was_edited_is_refused(profile):
@@ -120,16 +120,16 @@ def test_a_snapshot_whose_total_was_edited_is_refused(profile):
 
 
 def test_a_change_in_class_mix_says_what_makes_a_class(profile):
-    assert "a new first agent" in str(diff_screen(diff_named(lambda: profile, "old", "class_mix")))
+    assert "a new first agent" in str(diff_screen(diff_named(profile, "old", "class_mix")))
 
 
 def test_a_side_too_long_for_a_file_name_is_an_ordinary_mistake(profile):
     with pytest.raises(TollgraphError, match="is no snapshot file"):
-        diff_named(lambda: profile, "x" * 300, None)
+        diff_named(profile, "x" * 300, None)
 
 
 def test_periods(profile):
-    for result in (diff_periods(profile, None), diff_named(lambda: profile, "..2026-06-05", "2026-06-05..")):
+    for result in (diff_periods(profile), diff_named(profile, "..2026-06-05", "2026-06-05..")):
         assert result.new.requests == 30
 
 

@@ -166,7 +166,7 @@ def test_the_lean_design_has_none_of_the_four_flaws(example):
 
 
 def test_diff_explains_the_drop(example):
-    result = diff_named(lambda: example, "flawed", "lean")
+    result = diff_named(example, "flawed", "lean")
 
     assert result.cost_per_request_ratio.high < 1
     assert min(result.change_usd, key=lambda pair: pair[1])[0] == "calls"

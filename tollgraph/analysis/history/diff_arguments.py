@@ -1,7 +1,6 @@
 """The two sides of a diff, from how the user named them."""
 
 import os
-from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from tollgraph.analysis.bill.report import period_of
@@ -12,15 +11,15 @@ from tollgraph.profiles.filters import parse_moment
 from tollgraph.profiles.profile import Profile
 
 _WEEK = timedelta(days=7)
-_LABELS = ("release", "variant")
 
 
-def _is_file(name: str) -> bool:
+def is_snapshot_file(name: str) -> bool:
     return os.path.exists(name) or name.lower().endswith(".json")
 
 
-def _named(name: str, profile: Callable[[], Profile]) -> tuple[Snapshot, str | None]:
-    if _is_file(name):
+def _side_named(name: str, profile: Profile) -> tuple[Snapshot, str | None]:
+    """The bill, and its label unless it is a period."""
+    if is_snapshot_file(name):
         return read_snapshot(name), name
     since, dots, until = name.partition("..")
     if dots and not until.startswith("/"):
@@ -29,29 +28,29 @@ def _named(name: str, profile: Callable[[], Profile]) -> tuple[Snapshot, str | N
             raise TollgraphError(
                 f"The period {name} does not end after it starts. Write the earlier time first."
             )
-        return take_snapshot(profile().narrowed(**{end: at for end, at in period.items() if at})), None
-    profile().require_requests()
-    seen = {
-        label: [
-            r[label]
-            for r in profile().rows(f"SELECT DISTINCT {label} FROM all_requests WHERE {label} IS NOT NULL")
-        ]
-        for label in _LABELS
-    }
-    for label in _LABELS:
-        if name in seen[label]:
-            return take_snapshot(profile().narrowed(**{label: name})), f"{label} {name}"
+        return take_snapshot(profile.narrowed(**{end: at for end, at in period.items() if at})), None
+    profile.require_requests()
+    seen: list[str] = []
+    for label in ("release", "variant"):
+        seen += (
+            profile.value(f"SELECT list(DISTINCT {label}) FILTER ({label} IS NOT NULL) FROM all_requests")
+            or []
+        )
+        if name in seen:
+            return take_snapshot(profile.narrowed(**{label: name})), f"{label} {name}"
     raise TollgraphError(
-        f"{name} is no snapshot file, release or variant.{did_you_mean(name, [*seen['release'], *seen['variant']])}\n"
+        f"{name} is no snapshot file, release or variant.{did_you_mean(name, sorted(seen))}\n"
         "A period is written FROM..TO, as in 2026-06-01..2026-06-08 or 14d..7d."
     )
 
 
-def diff_named(profile: Callable[[], Profile], old: str, new: str | None) -> Diff:
+def diff_named(profile: Profile, old: str, new: str | None) -> Diff:
     """Each side is a snapshot file, a period, a release or a variant. With no `new`, it is all the traces."""
-    before, old_label = _named(old, profile)
-    after, new_label = _named(new, profile) if new else (take_snapshot(profile()), None)
-    if not (new and _is_file(old) and _is_file(new)) and (only := profile().filters.request_class):
+    before, old_label = _side_named(old, profile)
+    after, new_label = _side_named(new, profile) if new else (take_snapshot(profile), None)
+    if not (new and is_snapshot_file(old) and is_snapshot_file(new)) and (
+        only := profile.filters.request_class
+    ):
         for side, label in ((before, old_label), (after, new_label)):
             if len(side.classes) > 1:
                 raise TollgraphError(
@@ -61,10 +60,10 @@ def diff_named(profile: Callable[[], Profile], old: str, new: str | None) -> Dif
     return diff(before, after, old_label, new_label)
 
 
-def diff_periods(profile: Profile, since: datetime | None) -> Diff:
-    """From `since` on, against as long before it. With none, the last week of traces, or their second half."""
+def diff_periods(profile: Profile) -> Diff:
+    """The profile's period against as long before it. By default, the last week or the second half."""
     profile.require_requests()
-    until = profile.filters.until or datetime.now(UTC)
+    since, until = profile.filters.since, profile.filters.until or datetime.now(UTC)
     if since is None and (period := period_of(profile)):
         until = period.last + timedelta(seconds=1)
         since = until - min(_WEEK, (until - period.first) / 2)

@@ -1,7 +1,7 @@
 import click
 
 from tollgraph.analysis.breakeven.assumptions import RANGES, flag
-from tollgraph.analysis.breakeven.verdict import breakeven, breakeven_from_numbers
+from tollgraph.analysis.breakeven.verdict import breakeven_from_numbers
 from tollgraph.cli.options import Command, Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.model.conventions import BASELINE_VARIANT
@@ -31,7 +31,7 @@ def command(source: Source, output: Output, baseline: str, **figures: float | No
     """
     alpha, f, r = figures.pop("alpha"), figures.pop("f"), figures.pop("r")
     if alpha is None and f is None:
-        result = breakeven(source.open(), baseline, r=r, **figures)
+        result = source.open().breakeven(baseline, r=r, **figures)
         steps = [source.command("advise")]
     elif alpha is None or f is None or r is None:
         raise TollgraphError("Give all of --alpha, --f and --r, or leave out --alpha and --f to read traces.")

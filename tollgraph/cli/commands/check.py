@@ -1,6 +1,6 @@
 import click
 
-from tollgraph.analysis.budgets.check import Check, check_budgets
+from tollgraph.analysis.budgets.check import Check
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import Document, next_steps
@@ -27,7 +27,7 @@ def command(source: Source, output: Output) -> None:
 
     Exits 1 if a limit is breached, or cannot be judged for lack of data.
     """
-    check = check_budgets(source.open(strict=True))
+    check = source.open().check()
     output.show(check, lambda: screen(check, source), junit=lambda: to_junit(check))
     if output.path or output.format == "junit":
         output.warn([*answer(check).lines, *check.warnings])

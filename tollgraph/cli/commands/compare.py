@@ -1,6 +1,6 @@
 import click
 
-from tollgraph.analysis.baseline.compare import Comparison, compare
+from tollgraph.analysis.baseline.compare import Comparison
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.model.conventions import BASELINE_VARIANT
@@ -11,8 +11,8 @@ from tollgraph.reports.screens.compare import compare_screen
 def screen(comparison: Comparison, source: Source) -> Document:
     baseline = comparison.baseline
     dearest = max(comparison.variants, key=lambda variant: variant.ratios.cost.value or 0).name
-    against = ["--baseline", baseline] * (baseline != BASELINE_VARIANT)
-    steps = [source.command("compare", baseline, dearest)] * (len(comparison.variants) > 1)
+    against = [] if baseline == BASELINE_VARIANT else ["--baseline", baseline]
+    steps = [source.command("compare", baseline, dearest)] if len(comparison.variants) > 1 else []
     steps.append(source.command("breakeven", "--variant", dearest, *against))
     return [*compare_screen(comparison), next_steps(*steps)]
 
@@ -57,7 +57,9 @@ def command(
           judge=tollgraph.contains, max_cost_usd=5,
       )
     """
-    comparison = compare(source.open(), baseline, variants, results, routers=routers, keep_unfair=keep_unfair)
+    comparison = source.open().compare(
+        baseline, variants, results=results, routers=routers, keep_unfair=keep_unfair
+    )
     output.show(comparison, lambda: screen(comparison, source))
     if output.format == "json":
         output.warn(comparison.warnings)

@@ -3,7 +3,6 @@ from pathlib import Path
 
 import click
 
-from tollgraph.analysis.bill.report import build_report
 from tollgraph.cli.commands.report import screen
 from tollgraph.cli.options import Source
 from tollgraph.cli.output import Output, writes
@@ -45,5 +44,5 @@ def command(store: str, output: Output) -> None:
         raise TollgraphError(f"Cannot write to {store}: {error.strerror}. Choose another --store.") from None
     output.warn([ABOUT, ""])
     source = Source(store=store)
-    report = build_report(source.open(), None)
+    report = source.open().report()
     output.show(report, lambda: screen(report, source))

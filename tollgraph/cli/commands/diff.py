@@ -1,12 +1,10 @@
-import functools
-from dataclasses import replace
-
 import click
 
-from tollgraph.analysis.history.diff_arguments import diff_named, diff_periods
+from tollgraph.analysis.history.diff import diff
+from tollgraph.analysis.history.diff_arguments import is_snapshot_file
+from tollgraph.analysis.history.snapshot import read_snapshot
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
-from tollgraph.profiles.filters import parse_moment
 from tollgraph.reports.document import next_steps
 from tollgraph.reports.screens.diff import diff_screen
 
@@ -23,8 +21,8 @@ def command(old: str | None, new: str | None, source: Source, output: Output) ->
     NEW, it is the store. With neither, the period from --since is compared with as long before it; by default
     that is the last week of traces.
     """
-    if old is None:
-        result = diff_periods(replace(source, since=None).open(), parse_moment(source.since))
+    if old and new and is_snapshot_file(old) and is_snapshot_file(new):  # which needs no store
+        result = diff(read_snapshot(old), read_snapshot(new), old, new)
     else:
-        result = diff_named(functools.cache(source.open), old, new)
+        result = source.open().diff(old, new)
     output.show(result, lambda: [*diff_screen(result), next_steps(source.command("report", "--by", "day"))])

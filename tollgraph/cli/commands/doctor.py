@@ -1,20 +1,20 @@
 import click
 
-from tollgraph.analysis.bill.doctor import check_up
-from tollgraph.cli.options import Source, reads_traces
+from tollgraph.cli.options import Source, paths_argument, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import next_steps
 from tollgraph.reports.screens.doctor import doctor_screen
 
 
 @click.command()
-@reads_traces(click.argument("paths", nargs=-1, metavar="[PATH]..."))
+@reads_traces(paths_argument)
 @click.option(
     "--probe", is_flag=True, help="Import and patch each installed library, to find hooks that moved."
 )
 @writes()
 def command(source: Source, output: Output, probe: bool) -> None:
     """Say how far the data can be trusted, and what is instrumented."""
-    checkup = check_up(source.open(), probe=probe)
+    traces = source.open()
+    checkup = traces.doctor_with_probe() if probe else traces.doctor()
     step = source.command("report") if checkup.spans else "tollgraph run -- python app.py"
     output.show(checkup, lambda: [*doctor_screen(checkup), next_steps(step)])

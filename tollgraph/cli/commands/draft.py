@@ -1,6 +1,6 @@
 import click
 
-from tollgraph.analysis.budgets.drafting import HEADROOM, draft
+from tollgraph.analysis.budgets.drafting import HEADROOM
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.config.source import FILE_NAME, find_config
@@ -39,9 +39,7 @@ def command(source: Source, output: Output, headroom: float) -> None:
     if not 0 <= headroom <= _MOST_HEADROOM:
         raise click.UsageError(f"--headroom is a share from 0 to {_MOST_HEADROOM}: write 0.2 for 20%.")
     _refuse_to_replace_config(source, output)
-    profile = source.open()
-    profile.require_requests()
-    drafted = draft(profile, headroom)
+    drafted = source.open().draft(headroom)
     toml = draft_toml(drafted)
     output.show(drafted, list, text=lambda: toml, markdown=lambda: f"```toml{toml}```\n")
     output.warn(drafted.warnings)

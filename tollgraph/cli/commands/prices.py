@@ -1,6 +1,5 @@
 import click
 
-from tollgraph.analysis.bill.prices import resolved_prices
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.screens.prices import prices_screen
@@ -12,7 +11,7 @@ from tollgraph.reports.spreadsheet import results_to_csv
 @writes("csv")
 def command(source: Source, output: Output) -> None:
     """Show the rate that each model resolved to, and why."""
-    profile = source.open()
-    profile.require_requests()
-    prices = resolved_prices(profile)
+    traces = source.open()
+    traces.require_requests()
+    prices = traces.prices()
     output.show(prices, lambda: prices_screen(prices), csv=lambda: results_to_csv(prices.models))

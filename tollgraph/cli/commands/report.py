@@ -1,15 +1,22 @@
 import click
 
 from tollgraph.analysis.bill.groups import KEYS
-from tollgraph.analysis.bill.report import Report, build_report
+from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.history.snapshot import read_snapshot
-from tollgraph.analysis.page.trimmed_graph import measure_of
-from tollgraph.cli.options import Source, reads_traces
+from tollgraph.analysis.page.trimmed_graph import measure_of, outline
+from tollgraph.cli.options import Source, paths_argument, reads_traces
 from tollgraph.cli.output import Output, writes
+from tollgraph.reports.diagrams.dot import to_dot
+from tollgraph.reports.diagrams.figure import figure
+from tollgraph.reports.diagrams.folded import to_folded
+from tollgraph.reports.diagrams.mermaid import to_mermaid
+from tollgraph.reports.diagrams.svg import to_svg
 from tollgraph.reports.document import Document, next_steps
-from tollgraph.reports.exports import FORMATS, export
 from tollgraph.reports.screens.report import report_screen
 from tollgraph.reports.spreadsheet import results_to_csv
+
+_DIAGRAMS = {"mermaid": to_mermaid, "dot": to_dot, "svg": to_svg}
+_PICTURES = ("html", *_DIAGRAMS, "folded")
 
 
 def screen(report: Report, source: Source) -> Document:
@@ -22,13 +29,13 @@ def screen(report: Report, source: Source) -> Document:
 
 
 @click.command()
-@reads_traces(click.argument("paths", nargs=-1, metavar="[PATH]..."))
+@reads_traces(paths_argument)
 @click.option("--by", metavar="KEY", help=f"Split the bill by {', '.join(KEYS)} or a kept attribute.")
 @click.option("--strict", is_flag=True, help="Fail on a damaged line or span instead of skipping it.")
 @click.option(
     "--snapshot", metavar="FILE", help="With --format html: also show what changed since this snapshot."
 )
-@writes("csv", *FORMATS)
+@writes("csv", *_PICTURES)
 def command(source: Source, output: Output, by: str | None, strict: bool, snapshot: str | None) -> None:
     """Show the bill by class, cause and handoff.
 
@@ -38,19 +45,27 @@ def command(source: Source, output: Output, by: str | None, strict: bool, snapsh
     """
     if snapshot is not None and output.format != "html":
         raise click.UsageError("--snapshot is for --format html. In the terminal, use: tollgraph diff")
-    if by and output.format in FORMATS:
+    if by and output.format in _PICTURES:
         raise click.UsageError(f"--by makes a table, which --format {output.format} does not have.")
     earlier = None if snapshot is None else read_snapshot(snapshot)
-    profile = source.open(strict=strict)
+    traces = source.open(strict=strict)
     # Scripts get zeros and the warnings; people get what to do next.
-    if output.format != "json" or not profile.files:
-        profile.require_requests()
-    report = build_report(profile, by)
+    if output.format != "json" or not traces.has_spans:
+        traces.require_requests()
+    report = traces.report(by)
+
+    def page() -> str:
+        from tollgraph.reports.html.page import to_html  # Other formats do not wait for Jinja.
+
+        return to_html(traces.page(report, earlier))
+
     output.show(
         report,
         lambda: screen(report, source),
         csv=lambda: results_to_csv(report.grouping.groups if report.grouping else report.edges),
-        **dict.fromkeys(FORMATS, lambda: export(output.format, profile, report, earlier)),
+        html=page,
+        folded=lambda: to_folded(traces.stacks(), measure_of(report.totals)),
+        **dict.fromkeys(_DIAGRAMS, lambda: _DIAGRAMS[output.format](figure(outline(report)))),
     )
     if output.format == "folded" and (measure := measure_of(report.totals)) != "cost":
         output.warn([f"No call has a known cost above $0, so the stacks count {measure}."])

@@ -1,6 +1,6 @@
 import click
 
-from tollgraph.analysis.bill.request import COSTLIEST, request_detail
+from tollgraph.analysis.bill.request import COSTLIEST
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import next_steps
@@ -18,7 +18,7 @@ def command(which: str, source: Source, output: Output) -> None:
     ID is the start of a request id or trace id, or `costliest` (the default) or `typical`. Add --class for the
     costliest or a typical request of one class.
     """
-    detail = request_detail(source.open(), which)
+    detail = source.open().request(which)
     step = source.command("advise", "--class", detail.request_class)
     output.show(
         detail, lambda: [*request_screen(detail), next_steps(step)], csv=lambda: results_to_csv(detail.runs)

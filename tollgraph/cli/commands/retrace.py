@@ -3,8 +3,7 @@ from dataclasses import replace
 
 import click
 
-from tollgraph.analysis.history.retrace import propose, review
-from tollgraph.analysis.history.snapshot import read_snapshot, take_snapshot
+from tollgraph.analysis.history.snapshot import read_snapshot
 from tollgraph.cli.commands.check import FAILED
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
@@ -73,7 +72,7 @@ def command(
       tollgraph retrace tasks.jsonl --run app:answer --against q1.json --save q2.json -o review.md
     """
     if proposing:
-        proposal = propose(source.open())
+        proposal = source.open().propose()
         step = "tollgraph retrace tasks.jsonl --run app:answer --save snapshot.json -o review.md"
         output.show(proposal, lambda: [*proposal_screen(proposal), next_steps(step)])
         return
@@ -84,9 +83,9 @@ def command(
     load_config(source.config)
     if tasks and run:
         source = _rerun(source, tasks, run, judge, repeats, max_cost_usd)
-    profile = source.open()
-    now = take_snapshot(profile)
-    result = review(profile, now, before, against)
+    traces = source.open()
+    now = traces.snapshot()
+    result = traces.review(now, before, against)
     step = source.command("retrace", *(["--against", against] if against else []), "--output", "review.md")
     output.show(
         result, lambda: [*summary_screen(result), next_steps(step)], markdown=lambda: review_markdown(result)

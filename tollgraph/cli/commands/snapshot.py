@@ -1,7 +1,6 @@
 import click
 
-from tollgraph.analysis.gaps import counted, gaps
-from tollgraph.analysis.history.snapshot import take_snapshot
+from tollgraph.analysis.gaps import counted
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import Paragraph, next_steps
@@ -15,10 +14,10 @@ from tollgraph.reports.phrases import dates
 @writes()
 def command(file: str, source: Source, output: Output) -> None:
     """Save the bill to a small file, to commit and diff against later."""
-    profile = source.open()
-    snapshot = take_snapshot(profile)
+    traces = source.open()
+    snapshot = traces.snapshot()
     snapshot.save(file)
     bill = at_least(money(snapshot.cost_usd), snapshot.is_floor)
     saved = f"Saved {counted(snapshot.requests, 'request')} of {dates(snapshot.period)}, {bill}, to {file}."
     output.show(snapshot, lambda: [Paragraph([saved], lead=True), next_steps(source.command("diff", file))])
-    output.warn([*profile.warnings, *map(str, gaps(profile))])
+    output.warn([*traces.warnings, *traces.gaps()])

@@ -2,7 +2,6 @@ import click
 
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
-from tollgraph.profiles.user_sql import query
 from tollgraph.reports.screens.rows import rows_screen, rows_to_json
 from tollgraph.reports.spreadsheet import to_csv
 
@@ -20,14 +19,14 @@ def command(text: str, source: Source, output: Output) -> None:
       tollgraph sql "SELECT model, sum(cost_usd) FROM calls GROUP BY model"
       tollgraph sql "DESCRIBE edges"
     """
-    profile = source.open()
-    if not profile.files:
-        profile.require_requests()
-    names, rows = query(profile, text)
+    traces = source.open()
+    if not traces.has_spans:
+        traces.require_requests()
+    names, rows = traces.sql_table(text)
     output.show(
         None,
         lambda: rows_screen(names, rows, fit=output.format == "text"),
         json=lambda: rows_to_json(names, rows),
         csv=lambda: to_csv(names, rows),
     )
-    output.warn(profile.warnings)
+    output.warn(traces.warnings)

@@ -3,7 +3,6 @@ from typing import Any
 
 import click
 
-from tollgraph.analysis.savings.whatif import what_if
 from tollgraph.cli.options import Command, Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import next_steps
@@ -50,5 +49,5 @@ def command(source: Source, output: Output, **changes: Any) -> None:
     \b
       tollgraph whatif --cap-payload supervisor:drafter=1000 --remove-loops billing:policy
     """
-    result = what_if(source.open(), **changes)
+    result = source.open().whatif(**changes)
     output.show(result, lambda: [*whatif_screen(result), next_steps(source.command("advise"))])

@@ -4,14 +4,18 @@ import codecs
 import io
 import itertools
 import re
+import sys
 import zlib
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO, TextIO, cast
 
-import zstandard
-
 from tollgraph.ingest.notes import Notes
 from tollgraph.model.errors import TollgraphError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd as zstd
+else:
+    from backports import zstd as zstd
 
 Chunks = Iterator[bytes]
 
@@ -24,7 +28,7 @@ MAX_RATIO = 500
 RATIO_APPLIES_FROM_BYTES = 128 << 20
 
 GZIP, ZSTD = b"\x1f\x8b", b"\x28\xb5\x2f\xfd"
-# Neither decompressor's output can be capped in the same way, so they are fed little at a time.
+# A decompressor is fed little at a time, so that a bomb is noticed before it fills the memory.
 _FEED_BYTES = 1024
 
 # A line that a traced app wrote ends with the checksum of what comes before it.
@@ -49,7 +53,7 @@ def decompressed(chunks: Chunks, notes: Notes) -> Chunks:
     if head.startswith(GZIP):
         return _inflate(chunks, lambda: zlib.decompressobj(zlib.MAX_WBITS | 16), notes)
     if head.startswith(ZSTD):
-        return _inflate(chunks, zstandard.ZstdDecompressor().decompressobj, notes)
+        return _inflate(chunks, zstd.ZstdDecompressor, notes)
     return chunks
 
 
@@ -71,7 +75,7 @@ def _inflate(chunks: Chunks, new_frame: Callable[[], Any], notes: Notes) -> Chun
                         )
                     yield output
                     data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
-    except (zlib.error, zstandard.ZstdError):
+    except (zlib.error, zstd.ZstdError):
         notes.broken = "its compressed data is damaged, and only what came before the damage is kept"
         return
     if frame:

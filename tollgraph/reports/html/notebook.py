@@ -1,32 +1,34 @@
 """A report that a notebook shows as the page."""
 
 import html
-from typing import Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Self
 
 from tollgraph.analysis.bill.report import Report
-from tollgraph.profiles.profile import Profile
+
+if TYPE_CHECKING:
+    from tollgraph.analysis.page.contents import Page
 
 
 class NotebookReport(Report):
     # A slot, unlike a private attribute, takes no part in equality, copies or pickles.
-    __slots__ = ("_profile",)
+    __slots__ = ("_page_of",)
 
     @classmethod
-    def of(cls, report: Report, profile: Profile) -> Self:
+    def of(cls, report: Report, page_of: Callable[[Report], "Page"]) -> Self:
         shown = cls.model_construct(**dict(report))
-        object.__setattr__(shown, "_profile", profile)
+        object.__setattr__(shown, "_page_of", page_of)
         return shown
 
     def _repr_html_(self) -> str | None:
         """The frame has no origin, so the page cannot reach the notebook or its kernel."""
-        from tollgraph.analysis.page.contents import build_page
         from tollgraph.reports.html.page import to_html
 
-        profile = getattr(self, "_profile", None)
-        if profile is None or not self.totals.requests:
+        page_of = getattr(self, "_page_of", None)
+        if page_of is None or not self.totals.requests:
             return None
         return (
             '<iframe title="tollgraph report" sandbox="allow-scripts allow-popups allow-popups-to-escape-sandbox" '
-            f'style="width:100%;height:820px;border:0" srcdoc="{html.escape(to_html(build_page(profile, self)))}">'
+            f'style="width:100%;height:820px;border:0" srcdoc="{html.escape(to_html(page_of(self)))}">'
             "</iframe>"
         )

@@ -20,6 +20,7 @@ class ImportSummary(BaseModel):
     calls: int = 0  # spans that describe a model request; several may describe the same one
     skipped: int = 0
     warnings: list[str] = Field(default_factory=list)
+    damage: str | None = Field(default=None, exclude=True)  # the first warning that `strict` would refuse
 
 
 class Tally:
@@ -32,8 +33,8 @@ class Tally:
         self._strays: list[tuple[str, str]] = []  # files that only lay in a folder, and why each is not read
 
     def check(self, notes: Notes) -> None:
-        if self._strict and notes.recognised and (problems := notes.located_problems()):
-            raise self._refusal(problems[0])
+        if notes.recognised and (problems := notes.located_problems()):
+            self._note_damage(problems[0])
 
     def add(self, notes: Notes, *, named: bool = True) -> None:
         """`named` is false for a file that only lay in a folder, and so need not be traces."""
@@ -55,7 +56,7 @@ class Tally:
             if notes.spans:
                 self._warn(
                     f"{notes.name} holds no model calls, but {notes.spans:,} other "
-                    f"span{'s' * (notes.spans > 1)} ({notes.describe_contents() or 'all unnamed'}). "
+                    f"{'span' if notes.spans == 1 else 'spans'} ({notes.describe_contents() or 'all unnamed'}). "
                     "Instrument the model client, or map your own attribute names under [dialect] "
                     "in tollgraph.toml."
                 )
@@ -73,8 +74,7 @@ class Tally:
         else:
             sentence = notes.located_problems()[0]
         if named or notes.broken:
-            if self._strict:
-                raise self._refusal(sentence)
+            self._note_damage(sentence)
             self._summary.skipped += 1
             self._warn(sentence)
         else:
@@ -85,22 +85,21 @@ class Tally:
         self._summary.warnings += sentences[:room]
         self._more_warnings += len(sentences[room:])
 
-    @staticmethod
-    def _refusal(problem: str) -> TollgraphError:
-        problem = problem.replace(", and what came before is kept", "").replace(
-            ", so it counts as unknown", ""
-        )
-        return TollgraphError(f"{problem}\nNothing was stored. Without --strict, the rest is imported.")
+    def _note_damage(self, warning: str) -> None:
+        if self._strict:
+            raise TollgraphError(f"Nothing was stored. Without --strict, this is only a warning:\n{warning}")
+        self._summary.damage = self._summary.damage or warning
 
     def summary(self) -> ImportSummary:
         warnings = list(self._summary.warnings)
         if self._more_warnings:
             warnings.append(f"{self._more_warnings:,} more warnings are not shown.")
         if count := len(self._strays):
-            names = ", ".join(name for name, _ in self._strays[:_NAMED_STRAYS]) + ", …" * (
-                count > _NAMED_STRAYS
+            names = ", ".join(name for name, _ in self._strays[:_NAMED_STRAYS])
+            more = ", …" if count > _NAMED_STRAYS else ""
+            warnings.append(
+                f"Left out {count:,} {'file' if count == 1 else 'files'} with no traces: {names}{more}"
             )
-            warnings.append(f"Left out {count:,} file{'s' * (count > 1)} with no traces: {names}")
         if not self._summary.spans:  # then one of them was probably meant
             warnings += [sentence for _, sentence in self._strays[:_NAMED_STRAYS]]
         return self._summary.model_copy(update={"warnings": warnings})
