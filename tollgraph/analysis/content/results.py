@@ -67,6 +67,11 @@ class DiscardedOutput(Result):
     answer_seen: bool  # false if the app may have put it in an answer that was not traced
     example_request: str
 
+    @property
+    def goes_unread(self) -> bool:
+        """Whether nearly all of the agent's output is known to be unused, over enough outputs to tell."""
+        return self.answer_seen and self.outputs_discarded >= max(10, 0.9 * self.outputs_seen)
+
 
 class RequestView(Result):
     """An agent's measured runs, by how much of the user's request they read."""

@@ -10,10 +10,11 @@ from tollgraph.analysis.bill.findings import findings, link_to
 from tollgraph.analysis.bill.report import period_of
 from tollgraph.analysis.content.origins import state_flow
 from tollgraph.analysis.results import Number, Versioned
-from tollgraph.analysis.savings.changes import Changes
+from tollgraph.analysis.savings.advisers import all_remedies
 from tollgraph.analysis.savings.class_checks import ClassAnswers, class_answers
-from tollgraph.analysis.savings.remedies import Remedy, remedies
+from tollgraph.analysis.savings.remedy import Evidence, Remedy
 from tollgraph.analysis.savings.whatif import Forecaster
+from tollgraph.model.changes import Changes
 from tollgraph.profiles.profile import Profile
 
 # Below this, a rate says more about chance than about the graph.
@@ -58,7 +59,8 @@ def _ranked(forecaster: Forecaster, candidates: Iterable[Remedy]) -> Iterator[tu
     """Each remedy with what it adds to those before it, and what it saves alone. The best comes next."""
     made, bill = Changes(), forecaster.bill_usd
     # What a remedy adds can only fall as others are made, so only the leader needs pricing again.
-    waiting = [(usd := bill - forecaster.bill(remedy.changes), usd, made, remedy) for remedy in candidates]
+    priced = ((bill - forecaster.forecast(remedy.changes).bill_usd, remedy) for remedy in candidates)
+    waiting = [(usd, usd, made, remedy) for usd, remedy in priced]
     while waiting:
         waiting.sort(key=lambda entry: entry[0])
         adds, alone, priced_after, remedy = waiting.pop()
@@ -68,18 +70,20 @@ def _ranked(forecaster: Forecaster, candidates: Iterable[Remedy]) -> Iterator[tu
             yield remedy, adds, alone
             made, bill = made | remedy.changes, bill - adds
         else:
-            waiting.append((bill - forecaster.bill(made | remedy.changes), alone, made, remedy))
+            waiting.append((bill - forecaster.forecast(made | remedy.changes).bill_usd, alone, made, remedy))
 
 
 def advise(profile: Profile) -> Advice:
     profile.require_requests()
     if withheld := _withheld(profile):
         return Advice(requests=profile.value("SELECT count(*) FROM requests"), withheld=withheld)
-    forecaster, period = Forecaster(profile), period_of(profile)
+    period, edges, flow = period_of(profile), graph.edges(profile), state_flow(profile)
     assert period is not None
-    bill, edges, flow = forecaster.bill_usd, graph.edges(profile), state_flow(profile)
     found = findings(profile, edges)
-    ranked = _ranked(forecaster, remedies(profile, found[: 2 * MOST_FIXES], edges, flow))
+    with profile.question() as question:
+        forecaster = Forecaster(profile, question)
+        remedies = all_remedies(Evidence(profile, question, edges, found[: 2 * MOST_FIXES], flow))
+        ranked = list(itertools.islice(_ranked(forecaster, remedies), MOST_FIXES))
     fixes = [
         Fix(
             **dict(remedy),
@@ -88,13 +92,13 @@ def advise(profile: Profile) -> Advice:
             monthly_saving_usd=period.monthly(adds),
             link=link_to(profile, remedy.request),
         )
-        for remedy, adds, alone in itertools.islice(ranked, MOST_FIXES)
+        for remedy, adds, alone in ranked
     ]
     saving = sum(fix.saving_usd for fix in fixes)
     return Advice(
         requests=forecaster.requests,
-        cost_usd=bill,
-        monthly_cost_usd=period.monthly(bill),
+        cost_usd=forecaster.bill_usd,
+        monthly_cost_usd=period.monthly(forecaster.bill_usd),
         is_floor=forecaster.totals.is_floor,
         fixes=fixes,
         saving_usd=saving,

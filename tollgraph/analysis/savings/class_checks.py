@@ -7,7 +7,7 @@ from typing import Any
 from tollgraph.analysis.bill.findings import Finding
 from tollgraph.analysis.content.results import StateFlow
 from tollgraph.analysis.results import Result
-from tollgraph.analysis.savings.remedies import goes_unread
+from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
 MOST_CLASSES = 10
@@ -73,7 +73,8 @@ def _escalations(row: dict[str, Any], flow: StateFlow) -> Answer:
 def _payload(row: dict[str, Any], found: Sequence[Finding], flow: StateFlow) -> Answer:
     if row["payload_share"] is None:
         return Answer(verdict="unknown", evidence="No call has a known cost.")
-    share = f"Inherited state is {'at most ' * row['payload_is_bound']}{row['payload_share']:.0%} of the bill"
+    bound = "at most " if row["payload_is_bound"] else ""
+    share = f"Inherited state is {bound}{row['payload_share']:.0%} of the bill"
     piled = next((f for f in found if f.kind == "payload" and f.callee in row["agents"]), None)
     if piled is None:
         verdict = "small" if row["payload_share"] < 0.1 else "unknown"
@@ -98,7 +99,7 @@ def _agents(profile: Profile, row: dict[str, Any], flow: StateFlow) -> Answer:
     unread = [
         output.agent
         for output in flow.discarded
-        if output.agent in row["agents"] and output.agent not in reasons and goes_unread(output)
+        if output.agent in row["agents"] and output.agent not in reasons and output.goes_unread
     ]
     if unread:
         return Answer(
@@ -111,26 +112,8 @@ def class_answers(
     profile: Profile, found: Sequence[Finding], flow: StateFlow, fewest: int
 ) -> list[ClassAnswers]:
     """For the costliest classes that have at least `fewest` complete requests."""
-    classes = profile.rows(f"""
-        SELECT class, count(*) AS requests, bool_or(escalated) AS escalated,
-               count(passed) FILTER (r.escalated) AS judged_with, avg(passed::INT) FILTER (r.escalated) AS passed_with,
-               count(passed) FILTER (NOT r.escalated) AS judged_without,
-               avg(passed::INT) FILTER (NOT r.escalated) AS passed_without,
-               ratio(sum(payload_usd), sum(cost_usd)) AS payload_share, bool_or(payload_is_bound) AS payload_is_bound,
-               list_distinct(flatten(list(DISTINCT agents))) AS agents
-        FROM requests r WHERE NOT incomplete
-        GROUP BY class HAVING count(*) >= {fewest} ORDER BY sum(cost_usd) DESC, class LIMIT {MOST_CLASSES}
-    """)
-    fan_outs = profile.rows(f"""
-        SELECT class, caller, sum(k * runs) / sum(runs) AS mean, max(runs) / sum(runs) AS usual_share
-        FROM (
-            SELECT class, caller, k, started, count(*) AS runs
-            FROM (
-                SELECT class, caller, caller_run_key, max(fan_out) AS k, sum(hash(callee)) AS started
-                FROM handoffs WHERE fan_out IS NOT NULL AND NOT incomplete GROUP BY ALL
-            ) GROUP BY ALL
-        ) GROUP BY ALL HAVING sum(runs) >= {fewest}
-    """)
+    classes = profile.rows(sql("analysis/savings/class_outcomes"), fewest, MOST_CLASSES)
+    fan_outs = profile.rows(sql("analysis/savings/class_fan_outs"), fewest)
     return [
         ClassAnswers(
             name=row["class"],

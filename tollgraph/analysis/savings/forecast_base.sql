@@ -1,6 +1,6 @@
 -- The requests that what-ifs reprice: all of them, or an even sample of a large store.
 CREATE OR REPLACE TEMP TABLE base_request AS
-SELECT request_key FROM requests ORDER BY hash(request_key) LIMIT getvariable('forecast_requests');
+SELECT request_key FROM requests ORDER BY hash(request_key) LIMIT $sampled;
 
 -- `place` ranks a caller's branches by which a cap keeps: those that run alone, then those that run side by side,
 -- in order of start. The last branch, which usually writes the answer, comes before others that run alone.
@@ -31,6 +31,7 @@ CREATE OR REPLACE TEMP TABLE base_handoff AS
 SELECT run_key, caller, callee FROM handoffs SEMI JOIN base_request USING (request_key) WHERE kind <> 'return';
 
 -- `is_warm`: the same prefix went to the same model within the five minutes that a provider's cache lasts.
+-- A sample's calls are further apart than the real ones, so the five minutes are stretched to match.
 CREATE OR REPLACE TEMP TABLE base_call AS
 SELECT c.* EXCLUDE (
            model, price_source, fresh_usd, cached_usd, output_usd, tool_names, composition, violations,
@@ -40,5 +41,5 @@ SELECT c.* EXCLUDE (
        lag(c.input_tokens) OVER (PARTITION BY c.whole_key, c.price_key ORDER BY c.start_ns, c.span_id) AS previous_tokens,
        coalesce(c.start_ns - lag(c.start_ns) OVER (
            PARTITION BY c.agent, c.price_key, c.prefix_checksum ORDER BY c.start_ns, c.span_id
-       ) <= 300e9 * getvariable('forecast_weight'), false) AS is_warm
+       ) <= 300e9 * $sample_weight, false) AS is_warm
 FROM calls c SEMI JOIN base_request USING (request_key);

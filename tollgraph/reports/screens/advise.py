@@ -1,31 +1,20 @@
 """`tollgraph advise`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.savings.advice import Advice, Fix
-from tollgraph.analysis.savings.changes import Changes
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import at_least, money, percent
 from tollgraph.reports.phrases import edge_name
 
 _QUESTIONS = {
-    "fan_out": "Fan-out chosen?",
-    "escalations": "Escalations help?",
-    "payload": "Payload needed?",
-    "agents": "Agents earn it?",
+    "fan_out": "Does fan-out fit the request?",
+    "escalations": "Do escalations help?",
+    "payload": "Is too much passed on?",
+    "agents": "Is every output used?",
 }
 _ID_CHARS = 16
-
-
-def as_flags(changes: Changes) -> Iterator[str]:
-    """The arguments of `tollgraph whatif` that make these changes."""
-    for name, given in changes:
-        items = given.items() if isinstance(given, dict) else dict.fromkeys(given or ()).items()
-        for key, value in items:
-            is_default = value is None or (name.startswith("remove") and value == 1)
-            yield from (f"--{name.replace('_', '-')}", key if is_default else f"{key}={value:g}")
 
 
 def _scale(advice: Advice) -> tuple[float, str]:
@@ -74,10 +63,10 @@ def advice_screen(advice: Advice) -> Document:
             f"~{money(advice.saving_usd * scale)} of {bill} ({percent(advice.saving_usd / advice.cost_usd)})"
         )
         answer = f"{counted(len(advice.fixes), 'change')} would save {saving}."
-    notes = ["Each saving is on top of those above it, so they add up. Alone, a later one may save more."]
+    note = "Each saving is on top of those above it, so they add up. Alone, a later one may save more."
     return [
         Paragraph([answer], lead=True),
         *(_fix(rank, fix, scale) for rank, fix in enumerate(advice.fixes, 1)),
         _questions(advice),
-        Labelled([("Notes", notes * (advice.overlap_usd > 0))]),
+        Labelled([("Notes", [note] if advice.overlap_usd > 0 else [])]),
     ]

@@ -22,7 +22,8 @@ def _cost(usd: float | None, tokens: float, period: Period | None) -> str:
 
 
 def _some(items: list[str], limit: int, joiner: str = ", ") -> str:
-    return joiner.join(items[:limit]) + f" and {len(items) - limit:,} more" * (len(items) > limit)
+    shown = joiner.join(items[:limit])
+    return f"{shown} and {len(items) - limit:,} more" if len(items) > limit else shown
 
 
 def _loss(loss: HandoffLoss) -> str:
@@ -31,7 +32,7 @@ def _loss(loss: HandoffLoss) -> str:
         seen = counted(loss.requests_seen, "request")
         parts.append(f"cut short in {loss.requests_truncated:,} of {seen}, {percent(loss.survival)} arrives")
     if keys := loss.dropped_keys:
-        parts.append(f"a subgraph drops the key{'s' * (len(keys) > 1)} {_some(keys, _KEYS)}")
+        parts.append(f"a subgraph drops the {'keys' if len(keys) > 1 else 'key'} {_some(keys, _KEYS)}")
     return f"{edge_name(loss.caller, loss.callee)}: {'; '.join(parts)}"
 
 
@@ -42,7 +43,7 @@ def _coverage(flow: StateFlow) -> list[str]:
         )
         return [advice] if flow.growth else []
     measured = f"measured in {flow.measured_calls:,} of {counted(flow.calls, 'call')}; costs are scaled up"
-    return [measured] * (flow.measured_calls < flow.calls)
+    return [measured] if flow.measured_calls < flow.calls else []
 
 
 def flow_blocks(flow: StateFlow, period: Period | None) -> Document:

@@ -35,8 +35,10 @@ def whatif_screen(result: WhatIf) -> Document:
     rows = []
     for label, (before, after) in pairs.items():
         texts = money_column([before, after, abs(round(before - after, 12))])
-        rows.append([label, "~" * (label == "A month") + texts[0], f"~{texts[1]}", f"~{texts[2]}"])
-    left_out = ["Calls with no price or usage are in neither figure."] * result.is_floor
+        rows.append(
+            [label, f"~{texts[0]}" if label == "A month" else texts[0], f"~{texts[1]}", f"~{texts[2]}"]
+        )
+    left_out = ["Calls with no price or usage are in neither figure."] if result.is_floor else []
     return [
         Paragraph([answer], lead=True),
         Table(["", "Now", "Changed", "Extra" if then > now * (1 + _UNCHANGED) else "Saving"], "lrrr", rows),

@@ -1,10 +1,10 @@
--- A caller's ($1) mean fan-out, how many of those runs overlap another, and the agents that usually do.
+-- One row: $caller's mean fan-out, how many of those runs overlap another, and the agents that usually do.
 WITH branch AS MATERIALIZED (
     SELECT caller_run_key, agent, fan_out,
            joins_others OR coalesce(lead(joins_others) OVER (PARTITION BY caller_run_key ORDER BY start_ns, span_id), false)
                AS is_together
     FROM base_run
-    WHERE caller = $1 AND fan_out > 1
+    WHERE caller = $caller AND fan_out > 1
 )
 SELECT avg(fan_out) AS fan_out, avg(together) AS together,
        (SELECT list(agent ORDER BY agent) FROM (

@@ -1,7 +1,7 @@
--- The first input that the runs on an edge ($1 → $2) would have if they got only the request and the results that
+-- One value: the mean first input of the runs from $caller to $callee, if they got only the request and the results that
 -- their caller had: the last answer of each of its earlier delegates, or its own if it had none.
 WITH run AS MATERIALIZED (
-    SELECT * FROM base_run WHERE caller = $1 AND agent = $2 AND first_input_tokens IS NOT NULL
+    SELECT * FROM base_run WHERE caller = $caller AND agent = $callee AND first_input_tokens IS NOT NULL
 ), answer AS MATERIALIZED (
     SELECT whole_key AS run_key, arg_max(output_tokens, start_ns) AS tokens, max(payload_tokens) AS payload_tokens
     FROM base_call

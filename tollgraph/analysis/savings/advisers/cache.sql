@@ -1,4 +1,4 @@
--- Agents whose system prompt and tools are at least $1 tokens and seldom change, yet are not read from cache.
+-- A row for each agent whose system prompt and tools are at least $1 tokens and seldom change, yet are not read from cache.
 WITH prefixed AS (
     SELECT *, input_tokens * ratio(system_chars + tools_chars, system_chars + tools_chars + messages_chars) AS tokens
     FROM calls

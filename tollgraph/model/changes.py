@@ -1,0 +1,159 @@
+"""The changes that can be made to an app. Each kind is declared once, as a field of `Changes` with its words.
+
+This module loads Pydantic, so nothing that a traced app imports at start-up may import it.
+"""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from tollgraph.model.edge import Edge
+from tollgraph.model.errors import TollgraphError, did_you_mean
+
+Share = Annotated[float, Field(ge=0, le=1)]
+Tokens = Annotated[int, Field(ge=0, le=10**9)]
+_HINTS = {
+    "int_parsing": "Give tokens in plain digits, such as 1000.",
+    "date_from_datetime_parsing": "Write the date as 2026-06-08.",
+}
+
+
+@dataclass(frozen=True)
+class Kind:
+    by: Literal["agent", "edge"] | None  # None: it applies to every call
+    metavar: str  # how the option is written. A part in brackets may be left out, and is then `default`
+    help: str
+    assumption: str  # what its forecast takes for granted
+    default: float | None = None
+    removes: str | None = None  # the cause whose calls it takes away
+    reprices: bool = True  # whether it alters the agent's own calls, whose cost must then be known
+
+
+class Change(NamedTuple):
+    field: str
+    caller: str | None  # None for a change to an agent
+    agent: str
+    value: Any
+
+
+class Changes(BaseModel):
+    """Keys are agents, or edges written "caller:callee" or "caller -> callee"."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+    move: Annotated[dict[str, str], Kind(
+        "agent", "AGENT=MODEL", "Move an agent to another model.",
+        "A moved agent reads the same tokens, and its escalated calls stay where they are.",
+    )] = {}  # fmt: skip
+    drop: Annotated[list[str], Kind(
+        "agent", "AGENT", "Do without an agent and its delegates.",
+        "A dropped agent's delegates go with it, nothing takes over its work, and later agents read less.",
+        reprices=False,
+    )] = []  # fmt: skip
+    cap_payload: Annotated[dict[str, Tokens], Kind(
+        "edge", "EDGE=TOKENS", "Cap the first input of the runs on an edge.",
+        "Every call in a capped run loses the same tokens, and writes as much as before.",
+    )] = {}  # fmt: skip
+    cap_fan_out: Annotated[dict[str, Annotated[float, Field(ge=1, le=10**9)]], Kind(
+        "agent", "AGENT=K", "Cap how many runs an agent starts.",
+        "A cap keeps the branches that run alone and the first of those that run side by side. "
+        "Later agents read less.",
+        reprices=False,
+    )] = {}  # fmt: skip
+    remove_loops: Annotated[dict[str, Share], Kind(
+        "edge", "EDGE[=SHARE]", "Remove an edge's loops, or a share of them.",
+        "The call that asked goes with its loop, and the first handoff grows no larger.",
+        default=1, removes="loops",
+    )] = {}  # fmt: skip
+    remove_escalations: Annotated[dict[str, Share], Kind(
+        "edge", "EDGE[=SHARE]", "The same for its escalations.",
+        "Without its escalation, a run's earlier answer stands.",
+        default=1, removes="escalation",
+    )] = {}  # fmt: skip
+    remove_retries: Annotated[dict[str, Share], Kind(
+        "edge", "EDGE[=SHARE]", "The same for its billed failures.",
+        "A run that failed succeeds the first time.",
+        default=1, removes="retries",
+    )] = {}  # fmt: skip
+    cache_prefix: Annotated[dict[str, Tokens | None], Kind(
+        "agent", "AGENT[=TOKENS]", "Cache an agent's system prompt and tools.",
+        "A prefix stays cached for five minutes. Providers cache only prefixes above a minimum, "
+        "often 1,024 tokens.",
+    )] = {}  # fmt: skip
+    cache_history: Annotated[list[str], Kind(
+        "agent", "AGENT", "Cache a run's growing prompt.",
+        "Each call in a run reads the previous prompt from cache, and writes the rest to it.",
+    )] = []  # fmt: skip
+    prices_on: Annotated[datetime.date | None, Kind(
+        None, "DATE", "Use the prices of another day (2026-06-08).",
+        "Usage is unchanged. Dates to come have only the prices announced so far.",
+    )] = None  # fmt: skip
+
+    @classmethod
+    def given(cls, **changes: Any) -> Self:
+        try:
+            return cls(**changes)
+        except ValidationError as error:
+            mistake = error.errors()[0]
+            where = " ".join(map(str, mistake["loc"])).replace("_", "-", 2)
+            hint = _HINTS.get(mistake["type"]) or f"{mistake['msg'].capitalize()}."
+            if mistake["type"] == "extra_forbidden":
+                hint = f"The changes are {', '.join(KINDS)}."
+            elif KINDS[str(mistake["loc"][0])].removes and len(mistake["loc"]) > 1:
+                hint = "Give a share from 0 to 1, such as 0.5."
+            raise TollgraphError(f"Cannot use {where}. {hint}") from None
+
+    def __or__(self, other: Self) -> Self:
+        both = dict(self)
+        for field, theirs in other:
+            if isinstance(theirs, dict):
+                both[field] = both[field] | theirs
+            else:
+                both[field] = both[field] + theirs if isinstance(theirs, list) else both[field] or theirs
+        return self.model_copy(update=both)
+
+    def _entries(self) -> Iterator[tuple[str, str, Any]]:
+        """(field, agent or edge, value). The value is None for a kind that takes none."""
+        for field, given in self:
+            if KINDS[field].by:
+                yield from ((field, key, given[key] if isinstance(given, dict) else None) for key in given)
+
+    def options(self) -> Iterator[str]:
+        """The command-line arguments that make these changes."""
+        for field, key, value in self._entries():
+            text = f"{value:.12g}" if isinstance(value, float) else value
+            yield from (option_of(field), key if value == KINDS[field].default else f"{key}={text}")
+        for field, value in self:
+            if value and not KINDS[field].by:
+                yield from (option_of(field), str(value))
+
+    def each(self, edges: Sequence[Edge]) -> Iterator[Change]:
+        """The changes to agents and edges. Raises if one names what the graph does not have."""
+        agents = {name for edge in edges for name in edge}
+        for field, key, value in self._entries():
+            if KINDS[field].by == "edge":
+                yield Change(field, *_edge_named(key, edges), value)
+            elif key in agents:
+                yield Change(field, None, key, value)
+            else:
+                hint = did_you_mean(key, agents) or " List them with: tollgraph report --by agent"
+                raise TollgraphError(f"The traces have no agent {key}.{hint}")
+
+
+KINDS: dict[str, Kind] = {field: info.metadata[-1] for field, info in Changes.model_fields.items()}
+
+
+def option_of(field: str) -> str:
+    return f"--{field.replace('_', '-')}"
+
+
+def _edge_named(text: str, edges: Sequence[Edge]) -> Edge:
+    if found := Edge.find(text, edges):
+        return found
+    hint = did_you_mean(text, [edge.option for edge in edges]) or " Write it as caller:callee."
+    if backwards := Edge.find(text, (Edge(callee, caller) for caller, callee in edges)):
+        hint = f" The caller comes first: {Edge(backwards.callee, backwards.caller).option}."
+    raise TollgraphError(f"The traces have no edge {text}.{hint}")
