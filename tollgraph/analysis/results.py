@@ -8,6 +8,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, RootModel, fi
 
 from tollgraph.model.causes import CAUSES
 from tollgraph.model.conventions import TIERS
+from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.rates import to_moment
 
 # The last digits of a mean depend on the order in which threads added it up.
 Number = Annotated[float, AfterValidator(lambda value: float(f"{value:.11g}"))]
@@ -95,6 +97,13 @@ class Period(Result):
         # From the first of n requests to the last there are only n − 1 gaps.
         gaps = 1 - 1 / self.requests if self.requests else 1
         return usd * gaps / days * 30
+
+
+def period_of(profile: Profile) -> Period | None:
+    row = profile.row("SELECT min(start_ns) AS first, max(start_ns) AS last, count(*) AS n FROM requests")
+    if not row["n"]:
+        return None
+    return Period(first=to_moment(row["first"]), last=to_moment(row["last"]), requests=row["n"])
 
 
 def tier_mix(row: Mapping[str, Any]) -> dict[str, float]:

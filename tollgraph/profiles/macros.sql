@@ -39,3 +39,8 @@ CREATE MACRO spread(value, included) AS {
     mean: ratio(sum(value) FILTER (included), count(value) FILTER (included)),
     quantiles: quantile_cont(value::DOUBLE, [0.5, 0.95]) FILTER (included)
 };
+
+-- A path is its agents' names, joined by a character that no name has.
+CREATE MACRO path_separator() AS chr(31);
+CREATE MACRO path_agents(path) AS string_split(path, path_separator());
+CREATE MACRO path_extends(path, start) AS starts_with(path, start || path_separator());

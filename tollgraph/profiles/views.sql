@@ -34,7 +34,7 @@ WITH summed AS MATERIALIZED (
         SELECT cost_usd, unnest(list_distinct(list_append(
             list_transform(agents, lambda agent, i: [if(i = 1, root_caller, agents[i - 1]), agent]), [caller, callee]
         ))) AS edge
-        FROM (SELECT *, string_split(path, chr(31)) AS agents FROM summed WHERE is_billed)
+        FROM (SELECT *, path_agents(path) AS agents FROM summed WHERE is_billed)
     )
     GROUP BY ALL
 ), own AS (

@@ -1,6 +1,7 @@
 """Wording that several screens share."""
 
 from tollgraph.analysis.baseline.amplification import Amplification
+from tollgraph.analysis.bill.amplifiers import AMPLIFIERS, Amplifier, amplifier_of
 from tollgraph.analysis.bill.graph import EdgeFigures
 from tollgraph.analysis.bill.report import Totals
 from tollgraph.analysis.results import Period
@@ -54,29 +55,28 @@ def dates(period: Period) -> str:
         return end
     if (first.year, first.month) == (last.year, last.month):
         return f"{first.day}–{end}"
-    return f"{first.day} {first:%B}{f' {first.year}' * (first.year != last.year)} – {end}"
+    year = f" {first.year}" if first.year != last.year else ""
+    return f"{first.day} {first:%B}{year} – {end}"
 
 
-def amplifiers(edge: EdgeFigures) -> dict[str, str]:
-    """What is notable about an edge, by the cause that it feeds."""
-    repeats = "clarifications" if edge.clarifications == edge.loops else "repeats"
-    attempts = edge.calls + edge.failed_attempts
-    notes = {
-        "escalation": edge.escalation_rate and f"escalates in {percent(edge.escalation_rate)} of runs",
-        "loops": edge.loop_rate and f"{percent(edge.loop_rate)} of handoffs are {repeats}",
-        "payload": (edge.payload_growth or 0) >= 1.5
-        and f"starts at {times(edge.payload_growth)} the entry size",
-        "fan_out": (edge.fan_out or 0) >= 1.5 and f"one of {round(edge.fan_out or 0, 1):g} branches",
-        "retries": (edge.rerun_rate and f"{percent(edge.rerun_rate)} of runs are run again")
-        or (
-            (edge.retry_rate or 0) >= 0.05 and f"{percent(edge.failed_attempts / attempts)} of attempts fail"
-        ),
-    }
-    return {cause: note for cause, note in notes.items() if note}
+def amplifier_figure(amplifier: Amplifier, value: float | None) -> str:
+    if amplifier.unit == "count":
+        return UNKNOWN if value is None else f"{round(value, 1):g}"
+    return percent(value) if amplifier.unit == "share" else times(value)
+
+
+def amplifiers(edge: EdgeFigures, *, short: bool = False) -> dict[str, str]:
+    """What is notable about an edge, by the cause that it feeds, the costliest first."""
+    notes = {}
+    for cause in sorted(AMPLIFIERS, key=lambda cause: -(getattr(edge.causes, cause) or 0)):
+        amplifier = amplifier_of(edge, cause)
+        if (value := getattr(edge, amplifier.figure)) and value >= amplifier.notable_from:
+            words = amplifier.short if short else amplifier.sentence
+            notes[cause] = words.format(amplifier_figure(amplifier, value))
+    return notes
 
 
 def main_amplifier(edge: EdgeFigures) -> str:
-    notes = amplifiers(edge)
     if edge.returns == edge.handoffs > 0:
         return "control comes back"
-    return notes[max(notes, key=lambda cause: getattr(edge.causes, cause) or 0)] if notes else ""
+    return next(iter(amplifiers(edge).values()), "")

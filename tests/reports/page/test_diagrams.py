@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from tests.reports.page.chromium import layout_faults
 from tests.reports.page.stores import HOSTILE, INTACT
 from tollgraph.cli.main import main
-from tollgraph.reports.diagrams.figure import Arrow, Box, Figure
+from tollgraph.reports.diagrams.diagram import Arrow, Box, Diagram
 from tollgraph.reports.diagrams.layout import lay_out
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -106,7 +106,7 @@ ENDS = st.integers(0, 7)
 def test_any_graph_is_laid_out_with_arrows_the_right_way_and_nothing_overlapping(links):
     boxes = [Box(f"a{n}", "fast", ["agent" * (n % 3 + 1), "fast"], "") for n in range(8)]
     arrows = [Arrow(f"a{tail}", f"a{head}", kind, ["$1.00 · 10%"], 1 + tail) for tail, head, kind in links]
-    layout = lay_out(Figure(boxes, arrows, ""))
+    layout = lay_out(Diagram(boxes, arrows, ""))
     places = {box.id: area for box, area in layout.boxes}
 
     def touches(point, area):

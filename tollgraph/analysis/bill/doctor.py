@@ -7,13 +7,13 @@ from tollgraph.profiles.engine import FIGURES
 from tollgraph.profiles.profile import Profile
 
 
-class Dialect(Result):
+class DialectSpans(Result):
     name: str
     spans: int
     call_spans: int
 
 
-class Library(Result):
+class LibraryCheck(Result):
     name: str
     version: str | None  # None if it is not installed
     instrumented: bool
@@ -26,10 +26,10 @@ class Checkup(Versioned, Figures):
     repeated_spans: int  # sent or imported more than once, and counted once
     merged_descriptions: int  # further spans that described a call already counted
     priced_share: Number | None  # of calls
-    dialects: list[Dialect]
+    dialects: list[DialectSpans]
     gaps: list[Gap]
     warnings: list[str]  # about reading the files
-    libraries: list[Library]
+    libraries: list[LibraryCheck]
 
 
 def check_up(profile: Profile, *, probe: bool = False) -> Checkup:
@@ -44,11 +44,13 @@ def check_up(profile: Profile, *, probe: bool = False) -> Checkup:
         **profile.row(f"SELECT count(*) AS requests, {FIGURES} FROM requests"),
         **spans,
         priced_share=profile.value("SELECT ratio(count(cost_usd), count(*)) FROM calls WHERE NOT failed"),
-        dialects=[Dialect(**row) for row in dialects],
+        dialects=[DialectSpans(**row) for row in dialects],
         gaps=gaps(profile),
         warnings=profile.warnings,
         libraries=[
-            Library(name=s.distribution, version=s.version, instrumented=s.can_instrument, problem=s.problem)
+            LibraryCheck(
+                name=s.distribution, version=s.version, instrumented=s.can_instrument, problem=s.problem
+            )
             for s in library_statuses(probe=probe)
         ],
     )

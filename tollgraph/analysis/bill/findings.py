@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tollgraph.analysis.bill.amplifiers import AMPLIFIERS, amplifier_of
 from tollgraph.analysis.bill.graph import EdgeFigures
 from tollgraph.analysis.results import Number, Result
 from tollgraph.profiles.engine import sql
@@ -42,24 +43,18 @@ class Finding(Result):
     link: str | None
 
 
-def _escalation(edge: EdgeFigures) -> dict[str, Any]:
-    rate = edge.escalation_rate or 0
-    if not rate:
+def _evidence(edge: EdgeFigures, kind: str) -> dict[str, Any]:
+    """For loops, escalations and retries."""
+    amplifier = amplifier_of(edge, kind)
+    rate = getattr(edge, amplifier.figure) or (edge.loops / edge.handoffs if kind == "loops" else 0)
+    evidence = amplifier.sentence.format(f"{rate:.0%}")
+    if kind == "retries" and not edge.rerun_rate:
+        return {"evidence": f"{edge.failed_attempts:,} failed attempts for {edge.calls:,} calls"}
+    if kind == "escalation" and not rate:
         return {"evidence": "escalates when it is back in control"}
-    by_design = rate >= BY_DESIGN_RATE
-    evidence = f"escalates in {rate:.0%} of runs" + ", perhaps by design" * by_design
-    return {"evidence": evidence, "by_design": by_design}
-
-
-def _loops(edge: EdgeFigures) -> dict[str, Any]:
-    name = "clarifications" if edge.clarifications == edge.loops else "repeats"
-    return {"evidence": f"{edge.loop_rate or edge.loops / edge.handoffs:.0%} of handoffs are {name}"}
-
-
-def _retries(edge: EdgeFigures) -> dict[str, Any]:
-    if edge.rerun_rate:
-        return {"evidence": f"{edge.rerun_rate:.0%} of runs fail and are run again"}
-    return {"evidence": f"{edge.failed_attempts:,} failed attempts for {edge.calls:,} calls"}
+    if kind == "escalation" and rate >= BY_DESIGN_RATE:
+        return {"evidence": f"{evidence}, perhaps by design", "by_design": True}
+    return {"evidence": evidence}
 
 
 def _fails_often(edge: EdgeFigures) -> bool:
@@ -69,7 +64,6 @@ def _fails_often(edge: EdgeFigures) -> bool:
 def _by_edge(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> Iterator[dict[str, Any]]:
     """Loops, escalations and retries, each at the edge where it began."""
     by_name = {(edge.caller, edge.callee): edge for edge in edges}
-    describe = {"escalation": _escalation, "loops": _loops, "retries": _retries}
     for row in profile.rows("""
         SELECT coalesce(cause, 'retries') AS kind, if(cause IS NULL, caller, cause_caller) AS caller,
                if(cause IS NULL, agent, cause_callee) AS callee,
@@ -81,10 +75,10 @@ def _by_edge(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> Ite
         GROUP BY ALL
     """):
         edge = by_name[row["caller"], row["callee"]]
-        if row["kind"] not in describe:
+        if row["kind"] not in ("escalation", "loops", "retries"):
             continue
         if _is_large(row["kind"], row["cost_usd"], bill) or (row["kind"] == "retries" and _fails_often(edge)):
-            yield row | describe[row["kind"]](edge)
+            yield row | _evidence(edge, row["kind"])
 
 
 def _is_large(kind: str, usd: Any, bill: float) -> bool:
@@ -96,9 +90,8 @@ def _payloads(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> It
         if not _is_large("payload", edge.causes.payload, bill) or (edge.payload_growth or 0) < PAYLOAD_GROWTH:
             continue
         if profile.value(sql("analysis/bill/inherited_state"), edge.caller, edge.callee) >= PAYLOAD_PILED:
-            yield _on(edge, "payload", f"starts at {edge.payload_growth:.1f}× the entry size") | {
-                "is_bound": edge.payload_is_bound
-            }
+            evidence = AMPLIFIERS["payload"].sentence.format(f"{edge.payload_growth:.1f}×")
+            yield _on(edge, "payload", evidence) | {"is_bound": edge.payload_is_bound}
 
 
 def _contexts(edges: Sequence[EdgeFigures], bill: float) -> Iterator[dict[str, Any]]:

@@ -42,8 +42,12 @@ class EdgeFigures(Figures):
     def ends(self) -> Edge:
         return Edge(self.caller, self.callee)
 
+    @property
+    def failed_share(self) -> float:
+        return self.failed_attempts / (self.calls + self.failed_attempts or 1)
 
-class Agent(Figures):
+
+class AgentFigures(Figures):
     name: str
     team: str | None
     runs: int
@@ -85,10 +89,10 @@ def team_of(profile: Profile, agent: str) -> str | None:
     return profile.config.agents[agent].team if agent in profile.config.agents else None
 
 
-def agents(profile: Profile) -> list[Agent]:
+def agents(profile: Profile) -> list[AgentFigures]:
     rows = profile.rows("FROM agents ORDER BY cost_usd DESC NULLS LAST, calls DESC, name")
     return [
-        Agent(**row, causes=Causes.of(row), tier_mix=tier_mix(row), team=team_of(profile, row["name"]))
+        AgentFigures(**row, causes=Causes.of(row), tier_mix=tier_mix(row), team=team_of(profile, row["name"]))
         for row in rows
     ]
 

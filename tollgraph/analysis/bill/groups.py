@@ -2,7 +2,7 @@
 
 from tollgraph.analysis.results import Causes, Figures, Result, Spread
 from tollgraph.model.errors import TollgraphError, did_you_mean
-from tollgraph.profiles.engine import CAUSE_SUMS, FIGURES, json_pointer, literal, text_table
+from tollgraph.profiles.engine import CAUSE_SUMS, FIGURES, json_pointer, literal, sql
 from tollgraph.profiles.profile import Profile
 
 NONE = "(none)"
@@ -18,7 +18,7 @@ KEYS = {
     "service": ("requests", "service"),
     "release": ("requests", "release"),
     "environment": ("requests", "environment"),
-    "path": ("runs", "replace(path, chr(31), ' → ')"),
+    "path": ("runs", "replace(path, path_separator(), ' → ')"),
     "agent": ("runs", "agent"),
     "team": ("runs", "(SELECT team FROM teams WHERE teams.name = agent)"),
     "model": ("calls", "model"),
@@ -51,8 +51,6 @@ def _attribute(key: str) -> str:
 
 def _source(profile: Profile, by: str) -> tuple[str, str]:
     if by.lower() in KEYS:
-        teams = [[name, agent.team] for name, agent in profile.config.agents.items()]
-        text_table(profile.connection, "teams", ["name", "team"], teams)
         return KEYS[by.lower()]
     kept = kept_keys(profile)
     if by in kept:
@@ -70,17 +68,14 @@ def _source(profile: Profile, by: str) -> tuple[str, str]:
 
 def group(profile: Profile, by: str) -> Grouping:
     view, key = _source(profile, by)
-    rows = f"(SELECT coalesce({key}, '{NONE}') AS name, * FROM {view})"
+    parts = f"SELECT coalesce({key}, '{NONE}') AS name, * FROM {view}"
     if view != "requests":
-        rows = f"(SELECT name, request_key, incomplete, {FIGURES}, {CAUSE_SUMS} FROM {rows} GROUP BY ALL)"
-    order = "name" if by.lower() == "day" else "cost_usd DESC NULLS LAST, calls DESC, name"
-    found = profile.rows(f"""
-        FROM (
-            SELECT name, count(*) AS requests, spread(r.cost_usd, NOT incomplete) AS cost_per_request_usd,
-                   {FIGURES}, {CAUSE_SUMS}
-            FROM {rows} r GROUP BY name
-        ) ORDER BY {order}
-    """)
+        parts = f"SELECT name, request_key, incomplete, {FIGURES}, {CAUSE_SUMS} FROM ({parts}) GROUP BY ALL"
+    teams = [[name, agent.team] for name, agent in profile.config.agents.items()]
+    with profile.question() as question:
+        question.add_table("teams", ["name", "team"], teams)
+        question.run(f"CREATE TEMP VIEW request_part AS {parts}")
+        found = question.rows(sql("analysis/bill/groups"), by_name=by.lower() == "day")
     return Grouping(by=by, groups=[Group(**row, causes=Causes.of(row)) for row in found])
 
 

@@ -8,10 +8,9 @@ from tollgraph.analysis.bill.groups import Grouping, group, suggested_keys
 from tollgraph.analysis.budgets.violations import ContractResult, contract_results
 from tollgraph.analysis.content.origins import StateFlow, state_flow
 from tollgraph.analysis.gaps import gaps
-from tollgraph.analysis.results import Causes, Figures, Number, Period, Result, Spread, Versioned
+from tollgraph.analysis.results import Causes, Figures, Number, Period, Result, Spread, Versioned, period_of
 from tollgraph.profiles.engine import CAUSE_SUMS, FIGURES
 from tollgraph.profiles.profile import Profile
-from tollgraph.profiles.rates import to_moment
 
 
 class Totals(Figures):
@@ -32,7 +31,7 @@ class RequestClass(Totals):
     amplification: Amplification
 
 
-class Baseline(Amplification):
+class BaselineFigures(Amplification):
     """The overall amplification, and what measured baselines cost. That is not in the totals."""
 
     measured_requests: int
@@ -56,12 +55,12 @@ class Report(Versioned):
     totals: Totals
     monthly_cost_usd: Number | None
     scaled: Scaled | None
-    baseline: Baseline
+    baseline: BaselineFigures
     causes: Causes
     payload_is_bound: bool
     classes: list[RequestClass]
     edges: list[graph.EdgeFigures]
-    agents: list[graph.Agent]
+    agents: list[graph.AgentFigures]
     findings: list[Finding]
     tiers: list[TierShare]
     paths: list[graph.Path]
@@ -81,13 +80,6 @@ _TOTALS = f"""
     spread(greatest(end_ns - start_ns - human_wait_ns, 0) / 1e9, NOT incomplete) AS latency_s,
     coalesce(sum(human_wait_ns), 0) / 1e9 AS human_wait_s, {FIGURES}, {CAUSE_SUMS}
 """
-
-
-def period_of(profile: Profile) -> Period | None:
-    row = profile.row("SELECT min(start_ns) AS first, max(start_ns) AS last, count(*) AS n FROM requests")
-    if not row["n"]:
-        return None
-    return Period(first=to_moment(row["first"]), last=to_moment(row["last"]), requests=row["n"])
 
 
 def _scaled(profile: Profile) -> Scaled:
@@ -123,7 +115,7 @@ def build_report(profile: Profile, by: str | None = None) -> Report:
         totals=totals,
         monthly_cost_usd=period.monthly(totals.cost_usd) if period else None,
         scaled=_scaled(profile) if whole["is_sampled"] else None,
-        baseline=Baseline(
+        baseline=BaselineFigures(
             **dict(overall), measured_requests=measured["requests"], measured_cost_usd=measured["cost_usd"]
         ),
         causes=Causes.of(whole),

@@ -13,7 +13,7 @@ from tollgraph.profiles.rates import to_moment
 COSTLIEST, TYPICAL = "costliest", "typical"
 
 
-class Call(Figures):
+class CallDetail(Figures):
     """A call or a failed attempt. Times count from the start of the request."""
 
     start_s: Number
@@ -25,7 +25,7 @@ class Call(Figures):
     causes: Causes
 
 
-class Run(Figures):
+class RunDetail(Figures):
     id: int
     parent: int | None  # the run that it follows; for a return, the run that it resumes
     depth: int
@@ -37,7 +37,7 @@ class Run(Figures):
     start_s: Number
     end_s: Number
     causes: Causes
-    own_calls: list[Call]
+    own_calls: list[CallDetail]
 
 
 class RequestDetail(Versioned, Figures):
@@ -52,7 +52,7 @@ class RequestDetail(Versioned, Figures):
     passed: bool | None
     causes: Causes
     amplification: Amplification
-    runs: list[Run]  # depth first
+    runs: list[RunDetail]  # depth first
 
 
 def _find(profile: Profile, which: str) -> dict[str, Any]:
@@ -78,7 +78,9 @@ def _find(profile: Profile, which: str) -> dict[str, Any]:
             "List them with `tollgraph report --by request`, or run `tollgraph request costliest`."
         )
     if len(matches) > 1 and matches[0]["request_id"].lower() != which.lower():
-        some = ", ".join(row["request_id"] for row in matches[:5]) + ", …" * (len(matches) > 5)
+        some = ", ".join(row["request_id"] for row in matches[:5])
+        if len(matches) > 5:
+            some += ", …"
         raise TollgraphError(f"Several requests match {which}: {some}. Give more of the id.")
     return matches[0]
 
@@ -89,20 +91,20 @@ def _shared(row: dict[str, Any], origin_ns: int) -> dict[str, Any]:
     return row | times | counts | {"causes": Causes.of(row), "failed": bool(row["failed"])}
 
 
-def _runs(profile: Profile, key: int, origin_ns: int) -> list[Run]:
+def _runs(profile: Profile, key: int, origin_ns: int) -> list[RunDetail]:
     calls, children = defaultdict(list), defaultdict(list)
     for row in profile.rows("FROM all_calls WHERE request_key = ? ORDER BY start_ns, span_id", key):
-        calls[row["run_key"]].append(Call(**_shared(row, origin_ns)))
+        calls[row["run_key"]].append(CallDetail(**_shared(row, origin_ns)))
     for row in profile.rows(
         "FROM all_handoffs WHERE request_key = ? AND owns ORDER BY start_ns, span_id", key
     ):
         children[row["parent_key"]].append(row)
-    runs: list[Run] = []
+    runs: list[RunDetail] = []
     pending: list[tuple[dict[str, Any], int | None]] = [(row, None) for row in reversed(children[None])]
     while pending:
         row, parent = pending.pop()
         place = {"id": len(runs), "parent": parent, "depth": (row["depth"] or 1) - 1, "agent": row["callee"]}
-        runs.append(Run(**_shared(row, origin_ns) | place, own_calls=calls[row["run_key"]]))
+        runs.append(RunDetail(**_shared(row, origin_ns) | place, own_calls=calls[row["run_key"]]))
         if row["run_key"] is not None:
             pending += [(child, len(runs) - 1) for child in reversed(children[row["run_key"]])]
     return runs

@@ -3,46 +3,47 @@
 from typing import Any
 
 from tollgraph.analysis.content.growth import growth
-from tollgraph.analysis.content.results import (
-    DiscardedOutput,
-    EscalationRepeat,
-    HandoffLoss,
-    RequestView,
-    StateFlow,
-    TravellingState,
-    Unexplained,
-)
+from tollgraph.analysis.content.results import HandoffLoss, StateFlow
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
 __all__ = ["StateFlow", "state_flow"]
 
 _UNMEASURED: dict[str, Any] = {"is_edge": True, "survival": None, "requests_seen": 0, "requests_truncated": 0}
+_NO_FIRST_PROMPTS = """
+    CREATE TEMP TABLE first_prompt (run_key UBIGINT, request DOUBLE, upstream DOUBLE, own DOUBLE, tools DOUBLE,
+                                    fixed DOUBLE, other DOUBLE)
+"""
+# Each field of StateFlow that needs measured calls, and its rows.
+_MEASURED = {
+    "travelling": "FROM travelling_state ORDER BY cost_usd DESC NULLS LAST, tokens DESC, reader, source",
+    "losses": "FROM handoff_loss ORDER BY caller, callee",
+    "discarded": "FROM unused_output ORDER BY cost_usd DESC NULLS LAST, output_tokens DESC, agent",
+    "request_views": "FROM request_view ORDER BY summary_only DESC, agent",
+    "escalations": "FROM escalation_repeat ORDER BY unchanged DESC, agent",
+}
+_UNEXPLAINED = """
+    SELECT caller, callee, count(*) AS handoffs, count(*) FILTER (reason_chars = 0) AS without_reason
+    FROM handoffs WHERE reason_chars IS NOT NULL AND kind <> 'return' AND source_key IS NOT NULL
+    GROUP BY caller, callee HAVING without_reason > 0 ORDER BY without_reason DESC, caller, callee
+"""
 
 
 def state_flow(profile: Profile) -> StateFlow:
-    counts = profile.row("""
-        SELECT count(*) AS calls, count(composition) AS composed FROM calls WHERE operation = 'chat' AND NOT failed
-    """)
-    measured = bool(counts["composed"])
-    if measured:
-        profile.connection.execute(sql("analysis/content/origins"))
-
-    def rows(view: str, order: str) -> list[dict[str, Any]]:
-        return profile.rows(f"FROM _flow_{view} ORDER BY {order}") if measured else []
-
-    travelling = rows("travelling", "cost_usd DESC NULLS LAST, tokens DESC, reader, source")
-    return StateFlow(
-        calls=counts["calls"],
-        measured_calls=profile.value("SELECT count(*) FROM _flow_call") if measured else 0,
-        travelling=[TravellingState(**row) for row in travelling],
-        growth=growth(profile, measured),
-        losses=_losses(profile, rows("loss", "caller, callee")),
-        discarded=_discarded(profile) if measured else [],
-        request_views=[RequestView(**row) for row in rows("request_view", "summary_only DESC, agent")],
-        unexplained=_unexplained(profile),
-        escalations=[EscalationRepeat(**row) for row in rows("escalation", "unchanged DESC, agent")],
-    )
+    with profile.question() as question:
+        flow = question.row("""
+            SELECT count(*) AS calls, count(composition) AS measured_calls
+            FROM calls WHERE operation = 'chat' AND NOT failed
+        """)
+        if flow["measured_calls"]:
+            question.run(sql("analysis/content/origins") + sql("analysis/content/unused_outputs"))
+            flow["measured_calls"] = question.value("SELECT count(*) FROM measured_call")
+            flow |= {field: question.rows(query) for field, query in _MEASURED.items()}
+        else:
+            question.run(_NO_FIRST_PROMPTS)
+            flow |= {field: [] for field in _MEASURED}
+        flow |= {"losses": _losses(profile, flow["losses"]), "unexplained": question.rows(_UNEXPLAINED)}
+        return StateFlow(**flow, growth=growth(question))
 
 
 def _losses(profile: Profile, measured: list[dict[str, Any]]) -> list[HandoffLoss]:
@@ -62,21 +63,3 @@ def _losses(profile: Profile, measured: list[dict[str, Any]]) -> list[HandoffLos
         (HandoffLoss(**row) for row in losses.values()),
         key=lambda loss: (-loss.requests_truncated, -len(loss.dropped_keys), loss.caller, loss.callee),
     )
-
-
-def _discarded(profile: Profile) -> list[DiscardedOutput]:
-    profile.connection.execute(sql("analysis/content/unused_outputs"))
-    rows = profile.rows("FROM _flow_discarded ORDER BY cost_usd DESC NULLS LAST, output_tokens DESC, agent")
-    return [DiscardedOutput(**row) for row in rows]
-
-
-def _unexplained(profile: Profile) -> list[Unexplained]:
-    rows = profile.rows("""
-        SELECT caller, callee, count(*) AS handoffs, count(*) FILTER (reason_chars = 0) AS without_reason
-        FROM handoffs
-        WHERE reason_chars IS NOT NULL AND kind <> 'return' AND source_key IS NOT NULL
-        GROUP BY caller, callee
-        HAVING without_reason > 0
-        ORDER BY without_reason DESC, caller, callee
-    """)
-    return [Unexplained(**row) for row in rows]

@@ -28,7 +28,7 @@ class TravellingState(Result):
     example_request: str
 
 
-class Step(Result):
+class GrowthStep(Result):
     agent: str
     input_tokens: Number  # of the run's first call, on average
     origins: Origins | None
@@ -37,7 +37,7 @@ class Step(Result):
 class Growth(Result):
     """`quadratic`: each step reads more than the last, so the total grows with the square of the depth."""
 
-    steps: list[Step]
+    steps: list[GrowthStep]
     requests: int
     quadratic: bool
 

@@ -3,9 +3,9 @@
 import os
 from datetime import UTC, datetime, timedelta
 
-from tollgraph.analysis.bill.report import period_of
 from tollgraph.analysis.history.diff import Diff, diff
 from tollgraph.analysis.history.snapshot import Snapshot, read_snapshot, take_snapshot
+from tollgraph.analysis.results import period_of
 from tollgraph.model.errors import TollgraphError, did_you_mean
 from tollgraph.profiles.filters import parse_moment
 from tollgraph.profiles.profile import Profile

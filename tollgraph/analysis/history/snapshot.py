@@ -8,8 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from tollgraph.analysis.bill.report import period_of
-from tollgraph.analysis.results import Causes, Figures, Number, Period, Result
+from tollgraph.analysis.results import Causes, Figures, Number, Period, Result, period_of
 from tollgraph.config.source import decode_text
 from tollgraph.model.errors import TollgraphError
 from tollgraph.pricing.pricer import Pricer

@@ -3,7 +3,7 @@
 from tollgraph.analysis.baseline.compare import Comparison, compare
 from tollgraph.analysis.baseline.variants import variant_names
 from tollgraph.analysis.bill.graph import EdgeFigures
-from tollgraph.analysis.bill.report import Baseline, Report, RequestClass, Scaled, Totals, build_report
+from tollgraph.analysis.bill.report import BaselineFigures, Report, RequestClass, Scaled, Totals, build_report
 from tollgraph.analysis.bill.request import COSTLIEST, TYPICAL
 from tollgraph.analysis.breakeven.verdict import Breakeven, breakeven
 from tollgraph.analysis.budgets.violations import ContractResult
@@ -41,7 +41,7 @@ class View(Result):
     totals: Totals
     monthly_cost_usd: Number | None
     scaled: Scaled | None
-    baseline: Baseline
+    baseline: BaselineFigures
     causes: Causes
     payload_is_bound: bool
     loops_are_inferred: bool

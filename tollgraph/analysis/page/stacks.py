@@ -11,7 +11,7 @@ from tollgraph.profiles.profile import Profile
 MOST_FRAMES = 80
 MOST_DEPTH = 10
 _AMOUNTS = {"cost": "cost_usd", "tokens": "input_tokens + output_tokens", "calls": "calls"}
-_PATHS = f"SELECT string_split(path, chr(31)) AS agents, {FIGURES}, {CAUSE_SUMS} FROM runs GROUP BY path"
+_PATHS = f"SELECT path_agents(path) AS agents, {FIGURES}, {CAUSE_SUMS} FROM runs GROUP BY path"
 
 
 class Stack(Figures):

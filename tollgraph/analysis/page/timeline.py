@@ -1,6 +1,6 @@
 """One request as a bounded list of rows: a row for each call, and for each run that made none."""
 
-from tollgraph.analysis.bill.request import Call, RequestDetail, Run, request_detail
+from tollgraph.analysis.bill.request import CallDetail, RequestDetail, RunDetail, request_detail
 from tollgraph.analysis.page.trimmed_graph import amount_of, measure_of, sum_of
 from tollgraph.analysis.results import Figures, Result
 from tollgraph.profiles.profile import Profile
@@ -8,9 +8,9 @@ from tollgraph.profiles.profile import Profile
 MOST_ROWS = 40
 
 
-class Row(Result):
-    run: Run  # without its calls
-    call: Call | None
+class TimelineRow(Result):
+    run: RunDetail  # without its calls
+    call: CallDetail | None
 
     @property
     def figures(self) -> Figures:
@@ -20,7 +20,7 @@ class Row(Result):
 class Timeline(Result):
     kind: str
     request: RequestDetail  # without its runs
-    rows: list[Row]
+    rows: list[TimelineRow]
     folded_rows: int
     folded_cost_usd: float | None
 
@@ -31,7 +31,9 @@ def timeline(profile: Profile, kind: str) -> Timeline:
     rows = []
     for run in request.runs:
         bare = run.model_copy(update={"own_calls": []})
-        rows += [Row(run=bare, call=call) for call in run.own_calls] or [Row(run=bare, call=None)]
+        rows += [TimelineRow(run=bare, call=call) for call in run.own_calls] or [
+            TimelineRow(run=bare, call=None)
+        ]
     measure = measure_of(request)
     ranked = sorted(range(len(rows)), key=lambda index: -(amount_of(rows[index].figures, measure) or 0))
     rest = [rows[index].figures for index in ranked[MOST_ROWS:]]

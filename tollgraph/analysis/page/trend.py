@@ -15,7 +15,7 @@ _STEPS_S = (60, 600, 3_600, *(days * DAY_S for days in (1, 7, 28, 364, 7_280)))
 _ORIGIN_S = -3 * DAY_S
 
 
-class Point(Result):
+class TrendPoint(Result):
     """Amounts are per request, and unknown where there was none."""
 
     start: datetime
@@ -27,7 +27,7 @@ class Point(Result):
 
 class Trend(Result):
     step_s: int
-    points: list[Point]
+    points: list[TrendPoint]
 
 
 def trend(profile: Profile, period: Period) -> Trend:
@@ -47,7 +47,7 @@ def trend(profile: Profile, period: Period) -> Trend:
             for key in (f"{part}_usd" for part in ("cost", *CAUSES))
         }
         points.append(
-            Point(
+            TrendPoint(
                 start=to_moment((step * step_s + _ORIGIN_S) * 10**9),
                 requests=row.get("requests", 0),
                 cost_usd=means["cost_usd"],

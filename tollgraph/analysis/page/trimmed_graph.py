@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from tollgraph.analysis.bill.graph import Agent, EdgeFigures
+from tollgraph.analysis.bill.graph import AgentFigures, EdgeFigures
 from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.results import Figures, Result
 
@@ -33,7 +33,7 @@ class Outline(Result):
     total: float
     shown: float  # what the drawn edges own
     is_floor: bool
-    agents: list[Agent]
+    agents: list[AgentFigures]
     edges: list[EdgeFigures]
     all_agents: int
     all_edges: int

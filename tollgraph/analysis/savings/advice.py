@@ -7,9 +7,8 @@ from pydantic import Field
 
 from tollgraph.analysis.bill import graph
 from tollgraph.analysis.bill.findings import findings, link_to
-from tollgraph.analysis.bill.report import period_of
 from tollgraph.analysis.content.origins import state_flow
-from tollgraph.analysis.results import Number, Versioned
+from tollgraph.analysis.results import Number, Versioned, period_of
 from tollgraph.analysis.savings.advisers import all_remedies
 from tollgraph.analysis.savings.class_checks import ClassAnswers, class_answers
 from tollgraph.analysis.savings.remedy import Evidence, Remedy

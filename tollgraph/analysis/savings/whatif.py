@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from tollgraph.analysis.bill.report import period_of
-from tollgraph.analysis.results import Figures, Number, Result, Versioned
+from tollgraph.analysis.results import Figures, Number, Result, Versioned, period_of
 from tollgraph.analysis.savings.volume import volume_factor
 from tollgraph.model.changes import KINDS, Change, Changes
 from tollgraph.model.edge import Edge

@@ -6,8 +6,8 @@ from tollgraph.analysis.history.snapshot import read_snapshot
 from tollgraph.analysis.page.trimmed_graph import measure_of, outline
 from tollgraph.cli.options import Source, paths_argument, reads_traces
 from tollgraph.cli.output import Output, writes
+from tollgraph.reports.diagrams.diagram import diagram
 from tollgraph.reports.diagrams.dot import to_dot
-from tollgraph.reports.diagrams.figure import figure
 from tollgraph.reports.diagrams.folded import to_folded
 from tollgraph.reports.diagrams.mermaid import to_mermaid
 from tollgraph.reports.diagrams.svg import to_svg
@@ -65,7 +65,7 @@ def command(source: Source, output: Output, by: str | None, strict: bool, snapsh
         csv=lambda: results_to_csv(report.grouping.groups if report.grouping else report.edges),
         html=page,
         folded=lambda: to_folded(traces.stacks(), measure_of(report.totals)),
-        **dict.fromkeys(_DIAGRAMS, lambda: _DIAGRAMS[output.format](figure(outline(report)))),
+        **dict.fromkeys(_DIAGRAMS, lambda: _DIAGRAMS[output.format](diagram(outline(report)))),
     )
     if output.format == "folded" and (measure := measure_of(report.totals)) != "cost":
         output.warn([f"No call has a known cost above $0, so the stacks count {measure}."])

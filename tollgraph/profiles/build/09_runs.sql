@@ -115,5 +115,5 @@ WITH RECURSIVE narrow AS MATERIALIZED (
     )
 )
 SELECT id, whole_run, calls_back, depth, root_caller,
-       if(depth > len(agents), '…' || chr(31), '') || array_to_string(list_reverse(agents), chr(31)) AS path
+       if(depth > len(agents), '…' || path_separator(), '') || array_to_string(list_reverse(agents), path_separator()) AS path
 FROM walk;

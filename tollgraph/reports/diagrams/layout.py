@@ -7,7 +7,7 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tollgraph.reports.diagrams.figure import NAME_SIZE, Arrow, Box, Figure
+from tollgraph.reports.diagrams.diagram import NAME_SIZE, Arrow, Box, Diagram
 from tollgraph.reports.diagrams.text import width_of
 
 NOTE_SIZE = 12
@@ -57,14 +57,14 @@ def _label_size(arrow: Arrow) -> tuple[int, int]:
     return math.ceil(width) + 6, LINE_HEIGHT * len(arrow.lines) + 4
 
 
-def _source(figure: Figure, direction: str) -> str:
+def _source(diagram: Diagram, direction: str) -> str:
     lines = [
         f'digraph {{ rankdir={direction} nodesep=0.2 ranksep=0.5 node [shape=box fixedsize=true label=""]'
     ]
-    for box in figure.boxes:
+    for box in diagram.boxes:
         width, height = (side / _POINTS_PER_INCH for side in _box_size(box))
         lines.append(f"{box.id} [width={width:.3f} height={height:.3f}]")
-    for index, arrow in enumerate(figure.arrows):
+    for index, arrow in enumerate(diagram.arrows):
         label = ""
         if arrow.lines:
             width, height = _label_size(arrow)
@@ -80,10 +80,10 @@ def _source(figure: Figure, direction: str) -> str:
     return "\n".join([*lines, "}"])
 
 
-def _lay_out(figure: Figure, direction: str) -> Layout:
+def _lay_out(diagram: Diagram, direction: str) -> Layout:
     import pygraphviz
 
-    graph = pygraphviz.AGraph(string=_source(figure, direction))
+    graph = pygraphviz.AGraph(string=_source(diagram, direction))
     graph.layout("dot")
     left, bottom, right, top = map(float, graph.graph_attr["bb"].split(","))
 
@@ -101,18 +101,18 @@ def _lay_out(figure: Figure, direction: str) -> Layout:
         math.ceil(right - left) + 2 * _MARGIN,
         math.ceil(top - bottom) + 2 * _MARGIN,
         direction == "TB",
-        [(box, Area(point(graph.get_node(box.id).attr["pos"]), *_box_size(box))) for box in figure.boxes],
+        [(box, Area(point(graph.get_node(box.id).attr["pos"]), *_box_size(box))) for box in diagram.boxes],
         [
             (arrow, route(arrow, placed[index]["pos"], placed[index]["lp"]))
-            for index, arrow in enumerate(figure.arrows)
+            for index, arrow in enumerate(diagram.arrows)
         ],
     )
 
 
-def lay_out(figure: Figure) -> Layout:
+def lay_out(diagram: Diagram) -> Layout:
     """Top to bottom, unless left to right needs much less shrinking."""
-    down = _lay_out(figure, "TB")
+    down = _lay_out(diagram, "TB")
     if down.width <= _ROOM:
         return down
-    across = _lay_out(figure, "LR")
+    across = _lay_out(diagram, "LR")
     return across if across.width < 0.9 * down.width else down

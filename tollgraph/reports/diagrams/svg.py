@@ -7,7 +7,7 @@ from importlib import resources
 from markupsafe import Markup
 
 from tollgraph.model.edge import Edge
-from tollgraph.reports.diagrams.figure import COLOURS, Arrow, Box, Figure
+from tollgraph.reports.diagrams.diagram import COLOURS, Arrow, Box, Diagram
 from tollgraph.reports.diagrams.layout import LINE_HEIGHT, NOTE_SIZE, Area, Layout, Route, lay_out
 from tollgraph.reports.diagrams.text import shorten, width_of
 
@@ -31,7 +31,7 @@ def _rectangle(area: Area, radius: float) -> Markup:
 
 def _lines(lines: list[str], area: Area, *, flush_left: bool = False) -> Markup:
     first = area.centre.y - LINE_HEIGHT * (len(lines) - 1) / 2 + 4
-    x = area.centre.x - (area.width / 2 - 4) * flush_left
+    x = area.centre.x - (area.width / 2 - 4 if flush_left else 0)
     text = Markup(
         '<text class="left" x="{:g}" y="{:g}">{}</text>'
         if flush_left
@@ -83,9 +83,9 @@ def shapes(layout: Layout, *, selectable: bool = False) -> Markup:
     return _JOIN.join([*arrows, *(_box(box, area) for box, area in layout.boxes)])
 
 
-def to_svg(figure: Figure) -> str:
-    layout = lay_out(figure)
-    width = max(layout.width, math.ceil(width_of(figure.caption, NOTE_SIZE)))
+def to_svg(diagram: Diagram) -> str:
+    layout = lay_out(diagram)
+    width = max(layout.width, math.ceil(width_of(diagram.caption, NOTE_SIZE)))
     document = Markup(
         '<svg xmlns="http://www.w3.org/2000/svg" class="graph" role="img" width="{width}" height="{height}" '
         'viewBox="0 0 {width} {height}">\n<title>What each handoff between agents costs</title>\n'
@@ -101,7 +101,7 @@ def to_svg(figure: Figure) -> str:
         shapes=shapes(layout),
         middle=width / 2,
         baseline=layout.height + NOTE_SIZE,
-        caption=figure.caption,
+        caption=diagram.caption,
     )
 
 

@@ -15,7 +15,7 @@ from tollgraph.analysis.page.contents import Page
 from tollgraph.analysis.page.trimmed_graph import amount_of
 from tollgraph.model.causes import CAUSES
 from tollgraph.reports import numbers, phrases
-from tollgraph.reports.diagrams import figure, layout, svg
+from tollgraph.reports.diagrams import diagram, layout, svg
 from tollgraph.reports.diagrams.text import shorten, shorten_words
 from tollgraph.reports.html import charts, wording
 
@@ -82,9 +82,9 @@ def _templates() -> jinja2.Environment:
         phrases=phrases,
         wording=wording,
         counted=counted,
-        amount=figure.amount,
+        amount=diagram.amount,
         amount_of=amount_of,
-        figure=figure.figure,
+        diagram=diagram.diagram,
         lay_out=layout.lay_out,
         shapes=svg.shapes,
     )

@@ -10,7 +10,7 @@ from tollgraph.analysis.page.trend import DAY_S
 from tollgraph.analysis.page.trimmed_graph import amount_of
 from tollgraph.analysis.savings.advice import Advice
 from tollgraph.reports import phrases
-from tollgraph.reports.diagrams.figure import WHOLES
+from tollgraph.reports.diagrams.diagram import WHOLES
 from tollgraph.reports.diagrams.text import shorten
 from tollgraph.reports.document import Labelled, Paragraph
 from tollgraph.reports.numbers import count, money, number, share_of, times

@@ -1,18 +1,13 @@
 """`tollgraph diff`."""
 
+from tollgraph.analysis.bill.amplifiers import AMPLIFIERS
 from tollgraph.analysis.history.diff import FEWEST_REQUESTS, Diff, EdgeChange, Side
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
-from tollgraph.reports.numbers import at_least, count, money, money_column, number, percent, times
+from tollgraph.reports.numbers import at_least, count, money, money_column, percent
 
 _EDGES = 5
 _LABELS = {"new": "New", "vanished": "Gone", "grown": "Grew", "shrunk": "Shrank"}
-_AMPLIFIERS = {
-    "escalation": ("escalation_rate", percent, "escalates in {} → {} of runs"),
-    "loops": ("loop_rate", percent, "{} → {} of handoffs loop"),
-    "payload": ("payload_growth", times, "starts at {} → {} the entry size"),
-    "fan_out": ("fan_out", number, "one of {} → {} branches"),
-}
 
 
 def _name(part: str) -> str:
@@ -94,11 +89,11 @@ def _waterfall(result: Diff) -> Table:
 def _edge(edge: EdgeChange) -> str:
     usd = edge.change_per_request_usd
     text = f"{phrases.edge_name(edge.caller, edge.callee)}: {_signed(money(usd), usd)} a request"
-    if edge.old and edge.new and edge.cause in _AMPLIFIERS:
-        field, write, template = _AMPLIFIERS[edge.cause]
-        before, after = write(getattr(edge.old, field)), write(getattr(edge.new, field))
+    if edge.old and edge.new and (amplifier := AMPLIFIERS.get(edge.cause or "")):
+        figures = (getattr(side, amplifier.figure, None) for side in (edge.old, edge.new))
+        before, after = (phrases.amplifier_figure(amplifier, figure) for figure in figures)
         if before != after:
-            return f"{text}; {template.format(before, after)}"
+            return f"{text}; {amplifier.sentence.format(f'{before} → {after}')}"
     return text
 
 

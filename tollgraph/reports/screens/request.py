@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tollgraph.analysis.bill.request import Call, RequestDetail, Run
+from tollgraph.analysis.bill.request import CallDetail, RequestDetail, RunDetail
 from tollgraph.analysis.gaps import counted
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
@@ -13,11 +13,11 @@ _MAX_ROWS = 200
 _MAX_INDENT = 10
 
 
-def _title(run: Run) -> str:
+def _title(run: RunDetail) -> str:
     return run.agent + " (back)" * (run.kind == "return") + " (failed)" * run.failed
 
 
-def _action(call: Call, run: Run) -> str:
+def _action(call: CallDetail, run: RunDetail) -> str:
     if call.failed:
         return "failed attempt"
     if call.escalated:
@@ -27,12 +27,12 @@ def _action(call: Call, run: Run) -> str:
     return "asks again" if call.causes.loops and not run.loop else "calls again"
 
 
-def _lines(detail: RequestDetail) -> Iterator[tuple[str, Call | None]]:
+def _lines(detail: RequestDetail) -> Iterator[tuple[str, CallDetail | None]]:
     """Each run with its first call, then its other calls and the runs that it started, in order of time."""
-    children: dict[int | None, list[Run]] = defaultdict(list)
+    children: dict[int | None, list[RunDetail]] = defaultdict(list)
     for run in detail.runs:
         children[run.parent].append(run)
-    pending: list[tuple[Run, Call | None, str, bool | None]] = [
+    pending: list[tuple[RunDetail, CallDetail | None, str, bool | None]] = [
         (run, None, "", None) for run in reversed(children[None])
     ]
     while pending:
@@ -40,21 +40,23 @@ def _lines(detail: RequestDetail) -> Iterator[tuple[str, Call | None]]:
         if call:
             yield f"{indent}{'╵' if is_last else '│'} {_action(call, run)}", call
             continue
-        inside: list[Run | Call] = sorted([*run.own_calls, *children[run.id]], key=lambda step: step.start_s)
-        first = inside[0] if inside and isinstance(inside[0], Call) else None
+        inside: list[RunDetail | CallDetail] = sorted(
+            [*run.own_calls, *children[run.id]], key=lambda step: step.start_s
+        )
+        first = inside[0] if inside and isinstance(inside[0], CallDetail) else None
         yield indent + {None: "", False: "├ ", True: "└ "}[is_last] + _title(run), first
         if len(indent) < 2 * _MAX_INDENT:
             indent += {None: "", False: "│ ", True: "  "}[is_last]
         pending += [
             (run, step, indent, step is inside[-1])
-            if isinstance(step, Call)
+            if isinstance(step, CallDetail)
             else (step, None, indent, step is inside[-1])
             for step in reversed(inside)
             if step is not first
         ]
 
 
-def _row(label: str, call: Call | None, cost: str) -> list[str]:
+def _row(label: str, call: CallDetail | None, cost: str) -> list[str]:
     if call is None:
         return [label, *[""] * 5]
     if call.failed and not call.input_tokens:

@@ -2,7 +2,7 @@
 
 from tollgraph.analysis.history.retrace import Proposal, Review
 from tollgraph.analysis.page.trimmed_graph import outline
-from tollgraph.reports.diagrams.figure import figure
+from tollgraph.reports.diagrams.diagram import diagram
 from tollgraph.reports.diagrams.mermaid import to_mermaid
 from tollgraph.reports.document import Document, Paragraph, Table
 from tollgraph.reports.markdown import escape, to_markdown
@@ -58,7 +58,7 @@ def _decisions(review: Review) -> str:
 def review_markdown(review: Review) -> str:
     report = review.report
     sections = {
-        "Graph": f"```mermaid\n{to_mermaid(figure(outline(report))).rstrip()}\n```\n",
+        "Graph": f"```mermaid\n{to_mermaid(diagram(outline(report))).rstrip()}\n```\n",
         "Change": to_markdown(diff_screen(review.diff))
         if review.diff
         else "No earlier snapshot was given.\n",

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from tollgraph.analysis.bill.graph import Agent, EdgeFigures
+from tollgraph.analysis.bill.graph import AgentFigures
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.page.trimmed_graph import UNATTRIBUTED, Measure, Outline, amount_of
 from tollgraph.reports.diagrams.text import fit
-from tollgraph.reports.numbers import at_least, count, money, percent, share_of, times
+from tollgraph.reports.numbers import at_least, count, money, share_of
 from tollgraph.reports.phrases import amplifiers
 
 NAME_SIZE = 14
@@ -48,7 +48,7 @@ class Arrow:
 
 
 @dataclass(frozen=True)
-class Figure:
+class Diagram:
     boxes: list[Box]
     arrows: list[Arrow]
     caption: str
@@ -65,27 +65,13 @@ def _with_share(value: float | None, is_floor: bool, outline: Outline) -> str:
     return " · ".join(filter(None, parts))
 
 
-def _agent_box(id: str, agent: Agent, outline: Outline) -> Box:
+def _agent_box(id: str, agent: AgentFigures, outline: Outline) -> Box:
     tiers = sorted(agent.tier_mix, key=lambda tier: -agent.tier_mix[tier])
     words = " + ".join(tiers).replace("unknown", "tier ?") or "no calls"
     lines = [fit(agent.name, NAME_SIZE, _NAME_WIDTH), words]
     if tiers:
         lines[1] += f" · {amount(amount_of(agent, outline.measure), outline.measure, agent.is_floor)}"
     return Box(id, tiers[0] if tiers else "idle", lines, agent.name)
-
-
-def _notes(edge: EdgeFigures) -> dict[str, str]:
-    """The amplifiers that the report finds notable, in fewer words, the costliest first."""
-    failed = edge.failed_attempts / (edge.calls + edge.failed_attempts or 1)
-    words = {
-        "escalation": f"escalates {percent(edge.escalation_rate)}",
-        "loops": f"{'clarifies' if edge.clarifications == edge.loops else 'repeats'} {percent(edge.loop_rate)}",
-        "payload": f"payload {times(edge.payload_growth)}",
-        "fan_out": f"fan-out {round(edge.fan_out or 0, 1):g}",
-        "retries": f"re-runs {percent(edge.rerun_rate)}" if edge.rerun_rate else f"fails {percent(failed)}",
-    }
-    notable = sorted(amplifiers(edge), key=lambda cause: -(getattr(edge.causes, cause) or 0))
-    return {cause: words[cause] for cause in notable}
 
 
 def _arrows(outline: Outline, ids: dict[str, str]) -> list[Arrow]:
@@ -96,11 +82,15 @@ def _arrows(outline: Outline, ids: dict[str, str]) -> list[Arrow]:
         if edge.caller == edge.callee == UNATTRIBUTED:
             continue
         tail, head = ids[edge.caller], ids[edge.callee]
-        value, notes = amount_of(edge, outline.measure), _notes(edge)
+        value, notes = amount_of(edge, outline.measure), amplifiers(edge, short=True)
         # Where an edge already leads back, the two make the loop.
         loop = None if (edge.callee, edge.caller) in pairs else notes.pop("loops", None)
         is_return = edge.returns == edge.handoffs > 0
-        lines = [_with_share(value, edge.is_floor, outline), *["returns"] * is_return, *notes.values()]
+        lines = [
+            _with_share(value, edge.is_floor, outline),
+            *(["returns"] if is_return else []),
+            *notes.values(),
+        ]
         width = round(max(_THINNEST, _THICKEST * (value or 0) / largest), 2)
         arrows.append(Arrow(tail, head, "return" if is_return else "handoff", lines, width, index))
         if loop:
@@ -121,7 +111,7 @@ def _caption(outline: Outline) -> str:
     )
 
 
-def figure(outline: Outline) -> Figure:
+def diagram(outline: Outline) -> Diagram:
     ids = {agent.name: f"a{index}" for index, agent in enumerate(outline.agents)}
     boxes = [_agent_box(ids[agent.name], agent, outline) for agent in outline.agents]
     callers = [edge.caller for edge in outline.edges] + (outline.folded.callers if outline.folded else [])
@@ -136,4 +126,4 @@ def figure(outline: Outline) -> Figure:
         )
         arrows += [Arrow(ids[caller], _FOLDED, "stub", []) for caller in folded.callers]
         arrows += [Arrow(_FOLDED, ids[callee], "stub", []) for callee in folded.callees]
-    return Figure(boxes, arrows, _caption(outline))
+    return Diagram(boxes, arrows, _caption(outline))
