@@ -113,3 +113,4 @@ class Span(msgspec.Struct, gc=False):
     sample_weight: float | None = None  # 1 ÷ the sampling rate
     spans_dropped: int | None = None  # an exporter's running count of what it lost
     caveat: str | None = None  # a short code for a known reason to doubt this span
+    other_units: dict[str, int] | None = None  # counts of the billable units that have no column

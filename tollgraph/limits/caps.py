@@ -12,7 +12,8 @@ from tollgraph.config.caps import Cap
 from tollgraph.limits.edges import arrivals, request_of
 from tollgraph.limits.errors import CapExceeded
 from tollgraph.model import conventions as names
-from tollgraph.tracer.call import ModelCall, Prompt
+from tollgraph.prompts.prompt import Prompt
+from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.guard import logger, warn_once
 from tollgraph.tracer.observers import Observer
 from tollgraph.tracer.run import Run

@@ -10,8 +10,9 @@ from tollgraph.limits.edges import arrivals
 from tollgraph.limits.errors import ContractViolation
 from tollgraph.limits.schemas import Shape
 from tollgraph.model import conventions as names
+from tollgraph.prompts.prompt import Prompt
 from tollgraph.prompts.sizes import missing_keys, payload_bytes
-from tollgraph.tracer.call import ModelCall, Prompt
+from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.guard import contained, warn_once
 from tollgraph.tracer.observers import Observer
 from tollgraph.tracer.run import Run

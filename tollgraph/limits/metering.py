@@ -6,8 +6,9 @@ from typing import Any
 
 from tollgraph.config.schema import Config
 from tollgraph.model import conventions as names
+from tollgraph.model.units import UNITS
 from tollgraph.pricing.pricer import Pricer
-from tollgraph.pricing.rates import PriceKey, Rates
+from tollgraph.pricing.rates import PriceKey
 from tollgraph.pricing.tiers import tier_of_family, tier_of_price
 from tollgraph.tracer.call import ModelCall
 
@@ -23,22 +24,6 @@ def _key(call: ModelCall) -> PriceKey:
     return PriceKey(*(str(known[name]) if known.get(name) else None for name in _KEY_NAMES))
 
 
-def _usd(rates: Rates, known: dict[str, float]) -> float:
-    """The arithmetic of the SQL macro `rated`."""
-    read, written = known.get(names.CACHE_READ_TOKENS, 0), known.get(names.CACHE_WRITE_TOKENS, 0)
-    return (
-        (known.get(names.INPUT_TOKENS, 0) - read - written) * rates.input
-        + read * rates.cache_read
-        + written * rates.cache_write
-        + known.get(names.CACHE_WRITE_1H_TOKENS, 0) * (rates.cache_write_1h - rates.cache_write)
-        + known.get(names.INPUT_AUDIO_TOKENS, 0) * (rates.input_audio - rates.input)
-        + known.get(names.OUTPUT_TOKENS, 0) * rates.output
-        + known.get(names.OUTPUT_AUDIO_TOKENS, 0) * (rates.output_audio - rates.output)
-        + known.get(names.WEB_SEARCHES, 0) * rates.searches
-        + rates.requests
-    ) / 1e6
-
-
 class Meter:
     def __init__(self, config: Config) -> None:
         pricer = Pricer(config)
@@ -51,8 +36,9 @@ class Meter:
         if not (known.get(names.INPUT_TOKENS) or known.get(names.OUTPUT_TOKENS)):
             return known.get(names.COST) or None
         sizes = self._tariff(_key(call)).rates_at(datetime.now(UTC))
-        reached = [rates for rates in sizes if known.get(names.INPUT_TOKENS, 0) > rates.above_tokens]
-        return _usd((reached or sizes[:1])[-1], known) if sizes else known.get(names.COST) or None
+        counts = {name: known.get(unit.attribute, 0) if unit.attribute else 1 for name, unit in UNITS.items()}
+        reached = [rates for rates in sizes if counts["input"] > rates.above_tokens]
+        return (reached or sizes[:1])[-1].usd(counts) if sizes else known.get(names.COST) or None
 
     def tier(self, call: ModelCall) -> str | None:
         key = _key(call)

@@ -8,7 +8,8 @@ from typing import Any
 from genai_prices.data_snapshot import find_provider_by_id, get_snapshot
 from genai_prices.types import ModelInfo, Provider, StartDateConstraint, TieredPrices, TimeOfDateConstraint
 
-from tollgraph.pricing.rates import PriceKey, Rates, Tariff
+from tollgraph.model.units import UNITS
+from tollgraph.pricing.rates import PriceKey, Rates, Tariff, for_every_unit
 
 # Convention names that the catalogue misses or mistakes.
 _PROVIDER_IDS = {"azure.ai.openai": "azure", "az.ai.openai": "azure", "gcp.gen_ai": "google", "x_ai": "x-ai"}
@@ -54,25 +55,12 @@ def _at_size(price: Any, above_tokens: int) -> float | None:
 
 
 def _flatten(prices: dict[str, Any], above_tokens: int, list_output: float, factor: float) -> Rates:
-    def rate(name: str, fallback: float = 0) -> float:
-        found = _at_size(prices.get(name), above_tokens)
-        return fallback if found is None else found * factor
-
-    input_rate, output_rate = rate("input_mtok"), rate("output_mtok")
-    cache_write = rate("cache_write_mtok", input_rate)
-    return Rates(
-        above_tokens,
-        input_rate,
-        output_rate,
-        rate("cache_read_mtok", input_rate),
-        cache_write,
-        rate("cache_write_1h_mtok", cache_write),
-        rate("input_audio_mtok", input_rate),
-        rate("output_audio_mtok", output_rate),
-        rate("web_searches_kcount") * 1_000,
-        rate("requests_kcount") * 1_000,
-        list_output,
-    )
+    given = {
+        name: price * factor * (1e6 / unit.per)
+        for name, unit in UNITS.items()
+        if (price := _at_size(prices.get(unit.catalogue_key), above_tokens)) is not None
+    }
+    return Rates(above_tokens, for_every_unit(given), list_output)
 
 
 def _price_context(key: PriceKey) -> dict[str, str]:

@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from tollgraph.config.schema import Config, Model, Price
 from tollgraph.pricing import catalogue
-from tollgraph.pricing.rates import PriceKey, Rates, Tariff, midnight
+from tollgraph.pricing.rates import PriceKey, Rates, Tariff, for_every_unit, midnight
 
 _MAX_DAYS = 4_000
 
@@ -14,11 +14,7 @@ _MAX_DAYS = 4_000
 def _config_rates(price: Price) -> list[Rates]:
     if price.input is None or price.output is None:
         return []
-    read = price.input if price.cache_read is None else price.cache_read
-    write = price.input if price.cache_write is None else price.cache_write
-    return [
-        Rates(0, price.input, price.output, read, write, write, price.input, price.output, 0, 0, price.output)
-    ]
+    return [Rates(0, for_every_unit(vars(price)), price.output)]
 
 
 def _overridden(listed: Tariff, name: str, model: Model) -> Tariff:

@@ -1,9 +1,11 @@
 """What a price is, once the catalogue's and the config's forms are flattened."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time
 from typing import Literal, NamedTuple
+
+from tollgraph.model.units import UNITS, billed_quantities
 
 
 class PriceKey(NamedTuple):
@@ -17,19 +19,23 @@ class PriceKey(NamedTuple):
 
 
 class Rates(NamedTuple):
-    """USD per million tokens, searches or requests, for calls with more input than `above_tokens`."""
+    """For calls with more input than `above_tokens`."""
 
     above_tokens: int
-    input: float
-    output: float
-    cache_read: float
-    cache_write: float
-    cache_write_1h: float
-    input_audio: float
-    output_audio: float
-    searches: float
-    requests: float
+    per_million: dict[str, float]  # USD, for every unit
     list_output: float  # before discounts, size tiers and service tiers: what tells a dearer model
+
+    def usd(self, counts: Mapping[str, float]) -> float:
+        return sum(self.per_million[name] * n for name, n in billed_quantities(counts).items()) / 1e6
+
+
+def for_every_unit(given: Mapping[str, float | None]) -> dict[str, float]:
+    """A unit with no rate of its own costs the same as the unit that it is part of."""
+    rates: dict[str, float] = {}
+    for name, unit in UNITS.items():
+        inherited = rates[unit.part_of[0]] if unit.part_of else 0
+        rates[name] = inherited if (rate := given.get(name)) is None else rate
+    return rates
 
 
 @dataclass(frozen=True)

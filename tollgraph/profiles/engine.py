@@ -12,6 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from tollgraph.model.causes import CAUSES
+from tollgraph.model.units import COMMON, RARE, UNITS, billed_quantities
 from tollgraph.store.schema import BEST_COPY_FIRST
 
 Connection = duckdb.DuckDBPyConnection
@@ -31,6 +32,19 @@ def _usd_sum(column: str) -> str:
 FIGURES = ", ".join([*(f"coalesce(sum({name}), 0) AS {name}" for name in COUNTS), _usd_sum("cost_usd")])
 CAUSE_SUMS = ", ".join(_usd_sum(f"{cause}_usd") for cause in CAUSES)
 
+_RARE_COLUMNS = {name: unit.column for name, unit in RARE.items() if unit.column}
+
+
+def _room_for_rare_unit() -> str:
+    """The most that the map entry `u` can be: the smallest of the common counts that it is part of."""
+    cases = [
+        f"WHEN '{name}' THEN least({', '.join(wholes)})"
+        for name, unit in RARE.items()
+        if (wholes := [f"{whole}_tokens" for whole in unit.part_of if whole in COMMON])
+    ]
+    return f"CASE u.key {' '.join(cases)} END"
+
+
 # What SQL files may write in braces, so that no list of columns is kept in two places.
 _FRAGMENTS = {
     "figures": FIGURES,
@@ -42,6 +56,12 @@ _FRAGMENTS = {
         f"usd(if(cause = '{name}', cost_usd, cost_usd * 0)) AS {name}_usd"
         for name, cause in CAUSES.items()
         if cause.takes_whole_calls
+    ),
+    "rare_unit_columns": ", ".join(_RARE_COLUMNS.values()),
+    "rare_unit_map": ", ".join(f"'{name}': {column}" for name, column in _RARE_COLUMNS.items()),
+    "room_for_rare_unit": _room_for_rare_unit(),
+    "unit_lines": ", ".join(
+        str((name, *line)) for name in UNITS for line in billed_quantities({name: 1}).items()
     ),
     "best_copy_first": ", ".join(BEST_COPY_FIRST.values()),
 }

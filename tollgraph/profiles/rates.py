@@ -7,6 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from tollgraph.model.units import RARE, billed_quantities, kind_of
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.pricing.rates import PriceKey, Rates
 from tollgraph.pricing.tiers import tier_of_family, tier_of_price
@@ -18,6 +19,20 @@ KEY_COLUMNS = ", ".join(PriceKey._fields)
 
 def to_moment(nanoseconds: int) -> datetime:
     return datetime.fromtimestamp(nanoseconds // 10**9, UTC)
+
+
+def _rate_columns(rates: Rates) -> dict[str, Any]:
+    """The price formula is linear, so a rare unit's surcharge is what one more of it changes."""
+    surcharges = {}
+    for name in RARE:
+        amounts = {"input": 0.0, "cache_read": 0.0, "output": 0.0, "fees": 0.0}
+        for unit, quantity in billed_quantities({name: 1}).items():
+            amounts[kind_of(unit) if kind_of(unit) in amounts else "fees"] += (
+                quantity * rates.per_million[unit]
+            )
+        if any(amounts.values()):
+            surcharges[name] = amounts
+    return {**rates.per_million, **rates._asdict(), "surcharges": surcharges}
 
 
 def _rows(
@@ -33,7 +48,7 @@ def _rows(
         for rates, (above, up_to) in itertools.zip_longest(sizes, itertools.pairwise(limits)):
             yield {
                 **shared,
-                **(rates._asdict() if rates else dict.fromkeys(Rates._fields)),
+                **(_rate_columns(rates) if rates else {}),
                 "from_ns": from_ns,
                 "until_ns": until_ns,
                 "above_tokens": above,
@@ -44,7 +59,7 @@ def _rows(
 
 
 def add_prices(connection: Connection, calls: str, pricer: Pricer) -> None:
-    """Create the view `<calls>_priced`. The table has `start_ns`, the counts, `price_key` and its parts."""
+    """Create `<calls>_priced` from a table with `start_ns`, the counts, `rare_units`, `price_key` and its parts."""
     keys = connection.execute(
         f"SELECT price_key, min(start_ns), max(start_ns), {KEY_COLUMNS} FROM {calls} GROUP BY ALL"
     ).fetchall()

@@ -1,7 +1,7 @@
 """Anthropic's Messages format, whose input count leaves out the cache."""
 
-from tollgraph.instrumentations.clients.exchange import Api, Json
 from tollgraph.model import conventions as names
+from tollgraph.providers.api import Api, Json
 from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of
 
 

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from tollgraph.instrumentations.clients.exchange import Api, Json
 from tollgraph.model import conventions as names
+from tollgraph.prompts.prompt import Prompt
+from tollgraph.providers.api import Api, Json
 from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of, total
-from tollgraph.tracer.call import Prompt
 
 _METRICS = "amazon-bedrock-invocationMetrics"
 _HEADERS = {

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from tollgraph.tracer.call import Prompt
+from tollgraph.prompts.prompt import Prompt
 
 # Where the wire formats keep text. Images, audio and files are under other keys, and are not counted.
 _TEXT_KEYS = (

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from tollgraph.instrumentations.clients.exchange import Api, Json
 from tollgraph.model import conventions as names
+from tollgraph.prompts.prompt import Prompt
+from tollgraph.providers.api import Api, Json
 from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of, total
-from tollgraph.tracer.call import Prompt
 
 _TRAFFIC_TIERS = {"ON_DEMAND_PRIORITY": "priority", "ON_DEMAND_FLEX": "flex"}
 

@@ -1,7 +1,7 @@
 """Ollama's own wire format."""
 
-from tollgraph.instrumentations.clients.exchange import Api, Json
 from tollgraph.model import conventions as names
+from tollgraph.providers.api import Api, Json
 from tollgraph.providers.content import count, label, prompt_of, text_of
 
 

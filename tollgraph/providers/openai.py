@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from tollgraph.instrumentations.clients.exchange import Api, Json
 from tollgraph.model import conventions as names
+from tollgraph.providers.api import Api, Json
 from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of
 
 _KEPT = ("id", "model", "service_tier", "usage")

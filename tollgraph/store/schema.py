@@ -26,6 +26,8 @@ def _arrow_type(name: str, annotation: Any) -> pa.DataType:
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is list:
         return pa.list_(_arrow_type(name, arguments[0]))
+    if origin is dict:
+        return pa.map_(_TYPES[arguments[0]], _TYPES[arguments[1]])
     if origin is typing.Literal:
         return pa.string()
     if origin is not None:  # X | None

@@ -1,37 +1,16 @@
 """One model request, with all the attempts that its client makes."""
 
-import zlib
-from typing import Any, NamedTuple
+from typing import Any
 
 from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind
 
 from tollgraph.model import conventions as names
 from tollgraph.pricing.tiers import tier_of_family
+from tollgraph.prompts.prompt import Prompt, sizes_of
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.observers import notify, observers
 from tollgraph.tracer.scope import Scope, current_scope, is_failure
-
-_MAX_TOOL_NAMES = 128
-
-
-class Prompt(NamedTuple):
-    """A prompt's text by part. It is measured and dropped."""
-
-    system: str
-    tools: str  # the tool definitions, as any stable text
-    messages: list[tuple[str, str]]  # (role, text), where role is "user", "assistant" or "tool"
-    tool_names: list[str]
-
-
-def _sizes(prompt: Prompt) -> dict[str, Any]:
-    return {
-        names.SYSTEM_CHARS: len(prompt.system),
-        names.TOOLS_CHARS: len(prompt.tools),
-        names.MESSAGES_CHARS: sum([len(text) for _, text in prompt.messages]),
-        names.PREFIX_CHECKSUM: zlib.crc32((prompt.tools + prompt.system).encode(errors="replace")),
-        names.TOOL_NAMES: prompt.tool_names[:_MAX_TOOL_NAMES] or None,
-    }
 
 
 class ModelCall(Scope):
@@ -63,7 +42,7 @@ class ModelCall(Scope):
         with contained("measuring a prompt"):
             self.attributes[names.TIER] = tier_of_family(model) if model else None
             if prompt:
-                self.attributes.update(_sizes(prompt))
+                self.attributes.update(sizes_of(prompt))
         self.attributes.update(attributes or ())
         # A call that was marked by hand around an instrumented client is only a wrapper.
         self._wraps_a_call = False

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Any
 from tollgraph.tracer.guard import contained
 
 if TYPE_CHECKING:
-    from tollgraph.tracer.call import ModelCall, Prompt
+    from tollgraph.prompts.prompt import Prompt
+    from tollgraph.tracer.call import ModelCall
     from tollgraph.tracer.request import Request
     from tollgraph.tracer.run import Run, Tool
 

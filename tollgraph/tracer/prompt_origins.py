@@ -9,8 +9,9 @@ from typing import Any
 from tollgraph.model import conventions as names
 from tollgraph.prompts.matching import TooLarge
 from tollgraph.prompts.origins import Reading, Transcript
+from tollgraph.prompts.prompt import Prompt
 from tollgraph.prompts.sizes import texts_in
-from tollgraph.tracer.call import ModelCall, Prompt
+from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.guard import warn_once
 from tollgraph.tracer.observers import Observer, observers
 from tollgraph.tracer.request import Request

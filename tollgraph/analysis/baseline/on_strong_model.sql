@@ -12,5 +12,5 @@ WITH strong AS (
 SELECT s.*, NULL::VARCHAR AS service_tier, NULL::VARCHAR AS speed,
        price_key(s.provider, s.request_model, s.response_model, NULL, NULL) AS price_key,
        c.is_base, c.weight, c.start_ns, c.operation, c.cost_usd, c.input_tokens, c.output_tokens, c.cache_read_tokens,
-       c.cache_write_tokens, c.cache_write_1h_tokens, c.input_audio_tokens, c.output_audio_tokens, c.web_searches
+       c.cache_write_tokens, c.rare_units
 FROM kept_call c, strong s;

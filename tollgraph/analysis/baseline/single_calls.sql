@@ -24,8 +24,7 @@ CREATE OR REPLACE TEMP VIEW single_call AS
 SELECT single_model.*, r.request_key, r.start_ns, is_largest,
        if(is_largest, r.largest_input_tokens, r.entry_tokens) AS input_tokens,
        if(is_largest, r.largest_cache_read_tokens, r.entry_cache_read_tokens) AS cache_read_tokens,
-       r.longest_output_tokens AS output_tokens, 0 AS cache_write_tokens, 0 AS cache_write_1h_tokens,
-       0 AS input_audio_tokens, 0 AS output_audio_tokens, 0 AS web_searches
+       r.longest_output_tokens AS output_tokens, 0 AS cache_write_tokens, NULL AS rare_units
 FROM requests r
 JOIN single_model USING (class)
 CROSS JOIN (VALUES (false), (true)) ends(is_largest)

@@ -51,6 +51,8 @@ def resolved_prices(profile: Profile) -> Prices:
             notes.append("other rates applied to some calls")
         seen_as = row["response_model"] or row["request_model"]
         models.append(
-            ModelPrice(**row, **(sizes[0]._asdict() if sizes else {}), seen_as=seen_as, why=", ".join(notes))
+            ModelPrice(
+                **row, **(sizes[0].per_million if sizes else {}), seen_as=seen_as, why=", ".join(notes)
+            )
         )
     return Prices(models=models)

@@ -8,10 +8,9 @@ import math
 from collections.abc import Iterable
 
 from tollgraph.analysis.history.snapshot import ClassBill, Line, Snapshot
+from tollgraph.model.units import kind_of
 
 PARTS = ("traffic", "class_mix", "calls", "size", "model_mix", "list_prices")
-# Size is how much of each of these a call uses. Which list prices it is the model mix.
-_KINDS = {"input_audio": "input", "cache_write": "input", "cache_write_1h": "input", "output_audio": "output"}
 
 Amounts = dict[str, float]
 
@@ -36,7 +35,7 @@ class _OldPrices:
 
     def by_kind(self, bill: ClassBill, *, as_paid: bool = False) -> dict[object, tuple[float, float]]:
         return _totals(
-            (_KINDS.get(line.unit, line.unit), line.quantity, line.cost_usd if as_paid else self.cost(line))
+            (kind_of(line.unit), line.quantity, line.cost_usd if as_paid else self.cost(line))
             for line in bill.lines
         )
 

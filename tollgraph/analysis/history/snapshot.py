@@ -85,7 +85,7 @@ class Snapshot(Figures):
 def _lines(profile: Profile) -> dict[str, list[Line]]:
     profile.connection.execute(f"""
         CREATE OR REPLACE TEMP VIEW billed_call AS
-        SELECT class, start_ns, cost_usd, price_key, {KEY_COLUMNS}, web_searches,
+        SELECT class, start_ns, cost_usd, price_key, {KEY_COLUMNS}, rare_units,
                COLUMNS('^(input|output|cache).*_tokens$')
         FROM calls WHERE cost_usd IS NOT NULL
     """)

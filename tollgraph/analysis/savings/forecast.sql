@@ -79,10 +79,9 @@ WITH RECURSIVE edit AS MATERIALIZED (
            output_tokens * coalesce(volume, 1) AS output_tokens, new_read AS cache_read_tokens,
            least(new_input - new_read, greatest(cache_write_tokens, if(caches_history, new_input, prefix_tokens) - new_read))
                AS cache_write_tokens,
-           cache_write_1h_tokens, input_audio_tokens, output_audio_tokens, web_searches
+           rare_units
     FROM shrunk
     WHERE weight > 0
 )
-SELECT * REPLACE (least(coalesce(cache_write_1h_tokens, 0), cache_write_tokens) AS cache_write_1h_tokens),
-       price_key(provider, request_model, response_model, service_tier, speed) AS price_key
+SELECT *, price_key(provider, request_model, response_model, service_tier, speed) AS price_key
 FROM changed;

@@ -38,7 +38,7 @@ USAGE = UsageNames(
     input_audio="prompt_tokens_details.audio_tokens input_token_details.audio input_audio input_audio_tokens",
     output_audio="completion_tokens_details.audio_tokens output_token_details.audio output_audio "
     "output_audio_tokens",
-    web_searches="server_tool_use.web_search_requests",
+    searches="server_tool_use.web_search_requests",
     tool_input="tool_use_prompt_token_count",
 )
 _EXCLUSIVE_CACHE = ("cache_read_input_tokens", "cache_creation_input_tokens", "cache_write_input_tokens")

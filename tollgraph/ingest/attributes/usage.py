@@ -7,12 +7,14 @@ from typing import Any
 from tollgraph.ingest.attributes.values import MAX_COUNT, count
 from tollgraph.ingest.model import Span
 from tollgraph.model import gaps
+from tollgraph.model.units import RARE, rare_counts
 
-# By kind: input, output, total, cache_read, cache_write, cache_write_1h, reasoning, input_audio,
-# output_audio and web_searches. "refused", "refused_input" and "refused_output" note unusable values.
+# By billable unit, and also "total" and "reasoning".
+# "refused", "refused_input" and "refused_output" note unusable values.
 Counts = dict[str, int]
 
 _UNKNOWN: Counts = {}
+_RARE_COLUMNS = [(name, unit.column) for name, unit in RARE.items() if unit.column]
 _HIDES_THOUGHTS = re.compile("gemini", re.IGNORECASE)
 
 
@@ -113,11 +115,8 @@ def _store(span: Span, input_tokens: int | None, output_tokens: int | None, coun
     get = counts.get
     span.input_tokens, span.output_tokens = input_tokens, output_tokens
     span.cache_read_tokens, span.cache_write_tokens = get("cache_read"), get("cache_write")
-    span.reasoning_tokens, span.web_searches = get("reasoning"), get("web_searches")
-    span.cache_write_1h_tokens = _part(get("cache_write_1h"), span.cache_write_tokens)
-    span.input_audio_tokens = _part(get("input_audio"), input_tokens)
-    span.output_audio_tokens = _part(get("output_audio"), output_tokens)
-
-
-def _part(part: int | None, whole: int | None) -> int | None:
-    return min(part, whole) if part and whole else None
+    span.reasoning_tokens = get("reasoning")
+    rare = rare_counts(counts | {"input": input_tokens or 0, "output": output_tokens or 0})
+    for name, column in _RARE_COLUMNS:
+        setattr(span, column, rare.pop(name, None))
+    span.other_units = rare or None

@@ -16,6 +16,7 @@ from tollgraph.ingest.attributes.values import (
 )
 from tollgraph.ingest.model import Attributes, RawSpan, Span
 from tollgraph.model import conventions as names
+from tollgraph.model.units import RARE
 
 Operation = Literal["chat", "embeddings", "rerank"]
 
@@ -50,9 +51,7 @@ USAGE = UsageNames(
     cache_write="cache_write.input_tokens cache_creation.input_tokens cache_write_input_tokens "
     "cache_creation_input_tokens",
     reasoning="reasoning.output_tokens reasoning_tokens",
-    input_audio="audio.input_tokens",
-    output_audio="audio.output_tokens",
-) + UsageNames(cache_write_1h=names.CACHE_WRITE_1H_TOKENS, web_searches=names.WEB_SEARCHES)
+) + UsageNames(**{name: unit.attribute for name, unit in RARE.items() if unit.attribute})
 
 
 def provider(value: Any) -> str | None:

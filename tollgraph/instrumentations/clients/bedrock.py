@@ -4,10 +4,11 @@ import functools
 from typing import Any
 
 from tollgraph.instrumentations.clients.bodies import parsed
-from tollgraph.instrumentations.clients.exchange import Exchange, Json, current_exchange
+from tollgraph.instrumentations.clients.exchange import Exchange, current_exchange
 from tollgraph.instrumentations.clients.streams import WatchedStream
 from tollgraph.instrumentations.clients.wrapper import traced
 from tollgraph.instrumentations.patching import Patches
+from tollgraph.providers.api import Json
 from tollgraph.providers.bedrock import CONVERSE, event_from_headers, invoke_api
 from tollgraph.providers.content import mapping
 

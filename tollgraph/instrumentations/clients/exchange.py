@@ -1,9 +1,7 @@
 """One model request through any client: what was asked, what has been heard so far, and its one end."""
 
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from opentelemetry import context as otel_context
@@ -11,30 +9,16 @@ from opentelemetry.context import Context
 
 from tollgraph.exporters.destinations import before_exit
 from tollgraph.model import conventions as names
-from tollgraph.tracer.call import ModelCall, Prompt
+from tollgraph.providers.api import Api, Json
+from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.forks import after_fork
 from tollgraph.tracer.guard import Enforced, contained
 from tollgraph.tracer.scope import is_failure
 
-Json = dict[str, Any]
-
 _KEY = otel_context.create_key("tollgraph-exchange")
 _MAX_TEXT_CHARS = 200_000
 _streaming: set["Exchange"] = set()
-
-
-@dataclass(frozen=True)
-class Api:
-    """How to read one wire format. An event is a whole answer, or one piece of a stream."""
-
-    operation: str
-    prompt: Callable[[Json], Prompt]
-    text: Callable[[Json], str]  # the output in an event
-    kept: tuple[str, ...]  # the keys of an event that `facts` needs; the latest value of each wins
-    facts: Callable[[Json], Json]  # those values → span attributes
-    envelope: str = ""  # the key under which stream events wrap an answer
-    usage_marker: bytes = b"_tokens"  # is in the bytes of every event that has usage
 
 
 class ProviderError(Exception):

@@ -15,7 +15,7 @@ from urllib.parse import unquote, urlsplit
 from opentelemetry.context import Context
 
 from tollgraph.instrumentations.clients.bodies import parsed, watch_response
-from tollgraph.instrumentations.clients.exchange import Api, Exchange
+from tollgraph.instrumentations.clients.exchange import Exchange
 from tollgraph.instrumentations.clients.wrapper import traced, traced_async
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.model import conventions as names
@@ -24,6 +24,7 @@ from tollgraph.providers import bedrock as bedrock_api
 from tollgraph.providers import gemini as gemini_api
 from tollgraph.providers import ollama as ollama_api
 from tollgraph.providers import openai as openai_api
+from tollgraph.providers.api import Api
 from tollgraph.providers.content import mapping
 from tollgraph.providers.hosts import maker_of, provider_at
 from tollgraph.tracer.context import current_context

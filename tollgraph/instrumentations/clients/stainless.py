@@ -5,10 +5,11 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tollgraph.instrumentations.clients.bodies import watch_response
-from tollgraph.instrumentations.clients.exchange import Exchange, Json, current_exchange
+from tollgraph.instrumentations.clients.exchange import Exchange, current_exchange
 from tollgraph.instrumentations.clients.wrapper import Deliver, count_retry, traced, traced_async
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.model import conventions as names
+from tollgraph.providers.api import Json
 from tollgraph.providers.hosts import maker_of, provider_at
 from tollgraph.tracer.guard import contained
 

@@ -8,7 +8,8 @@ from typing import Any
 
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.model import conventions as names
-from tollgraph.tracer.call import ModelCall, Prompt
+from tollgraph.prompts.prompt import Prompt
+from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.observers import Observer, observers
 from tollgraph.tracer.remote import DESCRIPTION
 from tollgraph.tracer.run import Run

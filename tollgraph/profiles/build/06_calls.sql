@@ -32,8 +32,8 @@ WHERE is_call OR id IN (FROM lone_sum);
 CREATE TEMP VIEW fact AS
 SELECT id, trace, span_id, coalesce(scope, dialect, '') AS scope, start_ns, end_ns, failed AND role IS NOT DISTINCT FROM 'call' AS failed,
        operation, provider, request_model, response_model, response_key, service_tier, speed, tier,
-       input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, cache_write_1h_tokens, reasoning_tokens,
-       input_audio_tokens, output_audio_tokens, web_searches, reported_cost_usd, retries, first_chunk_s,
+       input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens,
+       {rare_unit_columns}, other_units, reported_cost_usd, retries, first_chunk_s,
        system_chars, tools_chars, messages_chars, prefix_checksum, tool_names, composition, violations
 FROM span
 WHERE role = 'call' OR input_tokens IS NOT NULL;
@@ -182,7 +182,7 @@ UNION ALL
 SELECT id, request, agent, frame, from_sum FROM merged;
 
 CREATE TEMP VIEW attempt_fact AS
-SELECT * EXCLUDE (trace, scope, response_key) REPLACE (
+SELECT * EXCLUDE (trace, scope, response_key, other_units) REPLACE (
            coalesce(operation, 'chat') AS operation,
            -- Counts from different descriptions must still fit inside each other.
            least(coalesce(cache_read_tokens, 0), coalesce(input_tokens, 0)) AS cache_read_tokens,
@@ -190,6 +190,9 @@ SELECT * EXCLUDE (trace, scope, response_key) REPLACE (
                AS cache_write_tokens,
            least(coalesce(reasoning_tokens, 0), coalesce(output_tokens, 0)) AS reasoning_tokens
        ),
+       if(greatest({rare_unit_columns}) > 0, map_from_entries([
+           u FOR u IN map_entries(map_concat(MAP {{rare_unit_map}}, other_units)) IF u.value > 0
+       ]), other_units) AS rare_units,
        price_key(provider, request_model, response_model, service_tier, speed) AS price_key
 FROM (
     FROM fact ANTI JOIN description_of USING (id)

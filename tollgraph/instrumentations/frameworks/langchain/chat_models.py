@@ -7,7 +7,8 @@ from typing import Any
 
 from tollgraph.instrumentations.frameworks.hooks import SpanlessScope, argument, enclosing, safely
 from tollgraph.model import conventions as names
-from tollgraph.tracer.call import ModelCall, Prompt
+from tollgraph.prompts.prompt import Prompt
+from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.scope import Scope
 
