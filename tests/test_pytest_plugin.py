@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 
 import tollgraph
-from tests.support.governed_traffic import PRICES, run
+from tests.support.governed_traffic import PRICES, governed, run  # noqa: F401
 from tollgraph.pytest_plugin import tollgraph_budget  # noqa: F401
 
 SUITE = """
@@ -47,7 +47,7 @@ def test_a_users_suite():
     assert not Path(".tollgraph").exists()
 
 
-def test_an_app_that_is_recording_goes_on_recording(governed, request):
+def test_an_app_that_is_recording_goes_on_recording(governed, request):  # noqa: F811
     recording = governed()
     run("before")
     with request.getfixturevalue("tollgraph_budget")(calls=1):

@@ -82,7 +82,7 @@ def test_screens_fit_80_columns_and_names_stay_text(run, command):
 def test_names_stay_text_in_markdown_and_csv(run):
     assert r"\[bold\]\<b\>\|\`x\`" in run("report", "--format", "markdown")
     rows = csv.DictReader(io.StringIO(run("report", "--by", "agent", "--format", "csv")))
-    assert f"'{HOSTILE}" in [row["name"] for row in rows]
+    assert "'" + HOSTILE.replace("\x1b", " ") in [row["name"] for row in rows]
 
 
 @pytest.mark.parametrize(

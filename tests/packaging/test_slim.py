@@ -7,7 +7,7 @@ import tollgraph
 from examples.model_server import ModelServer, Reply, Usage
 from tests.packaging.collector import collecting
 from tests.support.collectors import over_grpc
-from tollgraph.cli.main import JOBS
+from tollgraph.cli.main import main
 
 WHAT_TO_INSTALL = "pip install tollgraph"
 CONFIG = """
@@ -82,7 +82,7 @@ def test_help_and_version_work(slim):
     assert slim.run("tollgraph", "--version").stdout.startswith("tollgraph-slim, version ")
 
 
-@pytest.mark.parametrize("name", [name for names in JOBS.values() for name in names if name != "run"])
+@pytest.mark.parametrize("name", [name for name in main.list_commands(None) if name != "run"])
 def test_another_command_says_what_to_install(slim, name):
     done = slim.run("tollgraph", name, "--store", "spans", "file.jsonl")
 

@@ -21,7 +21,7 @@ from tollgraph.profiles.empty_message import why_empty
 from tollgraph.profiles.engine import Connection, connect, fetch, literal, sql
 from tollgraph.profiles.filters import Filters
 from tollgraph.profiles.question import Question
-from tollgraph.store.compaction import out_of_reach
+from tollgraph.store.compaction import safe_from_compaction
 from tollgraph.store.retention import without_pruned
 from tollgraph.store.store import Store
 from tollgraph.store.trace_index import StoredFile, with_files
@@ -78,7 +78,7 @@ class Profile:
 
         def attempt(listed: list[StoredFile]) -> T:
             # Work that is slower than the compactions beside it would otherwise never end.
-            files = out_of_reach(listed, scratch / "copies") if next(attempts) else listed
+            files = safe_from_compaction(listed, scratch / "copies") if next(attempts) else listed
             return work(without_pruned(files, Store(scratch / "survivors")))
 
         with self._scratch_lock:

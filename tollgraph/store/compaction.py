@@ -26,7 +26,7 @@ from tollgraph.store.trace_index import StoredFile, index_traces, label_files, w
 ROUTINE_SMALL_FILES = 32
 _ROUTINE_LARGE_FILES = 8
 # A large file is rewritten only if other files hold this much of its traces.
-_TANGLED_SHARE = 0.1
+_OVERLAP_SHARE = 0.1
 
 
 class Compaction(BaseModel):
@@ -52,7 +52,7 @@ def tidy(store: Store, config: Config) -> None:
         compact(store, config, routine=True)
 
 
-def out_of_reach(files: Sequence[StoredFile], scratch: Path) -> list[StoredFile]:
+def safe_from_compaction(files: Sequence[StoredFile], scratch: Path) -> list[StoredFile]:
     """The same files, with copies in place of those that compaction is likely to take away."""
     copies = Store(scratch)
     (scratch / SPANS_FOLDER).mkdir(parents=True, exist_ok=True)
@@ -75,7 +75,7 @@ def _compact(store: Store, listed: list[StoredFile], routine: bool) -> Compactio
             return Compaction()
         store.remove([])  # A store that is read-only says so now, before the work.
         small, large = _due(small), large[-_ROUTINE_LARGE_FILES:]
-    chosen = sorted([*small, *_tangled(store, large, small)])
+    chosen = sorted([*small, *_overlapping(store, large, small)])
     if len(chosen) < 2:
         return Compaction()
     result = Compaction(files_read=len(chosen))
@@ -101,7 +101,7 @@ def _due(small: Sequence[SpanFile]) -> list[SpanFile]:
     return files
 
 
-def _tangled(store: Store, large: Sequence[SpanFile], small: Sequence[SpanFile]) -> list[SpanFile]:
+def _overlapping(store: Store, large: Sequence[SpanFile], small: Sequence[SpanFile]) -> list[SpanFile]:
     """The large files that share much with the others to be rewritten, as after importing twice."""
     if not large or len(large) + len(small) < 2:
         return []
@@ -121,7 +121,7 @@ def _drop_settled(connection: duckdb.DuckDBPyConnection) -> int:
             JOIN label USING (file)
             JOIN (SELECT trace_id, sum(spans) AS total FROM held GROUP BY trace_id) USING (trace_id)
             GROUP BY file, size
-            HAVING sum(least(spans, total - spans)) <= {_TANGLED_SHARE} * size
+            HAVING sum(least(spans, total - spans)) <= {_OVERLAP_SHARE} * size
         )
     """).fetchall()[0][0]
     return dropped

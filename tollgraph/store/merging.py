@@ -12,7 +12,7 @@ from pyarrow import feather
 
 from tollgraph.store.schema import BEST_COPY_FIRST, SCHEMA
 from tollgraph.store.store import BUCKET_SPANS, SpanFile, Store
-from tollgraph.store.trace_index import index_traces, runs
+from tollgraph.store.trace_index import batches, index_traces
 
 _BEST_COPIES = f"""
     SELECT row FROM copies
@@ -64,7 +64,9 @@ def _without_repeats(table: pa.Table) -> pa.Table:
 
 
 def _read(store: Store, files: Sequence[SpanFile]) -> pa.Table:
-    parts = ([_narrowed(store.read(file)) for file in files[run]] for run in runs(files, BUCKET_SPANS // 4))
+    parts = (
+        [_narrowed(store.read(file)) for file in files[batch]] for batch in batches(files, BUCKET_SPANS // 4)
+    )
     return _joined([_joined(part).combine_chunks() for part in parts])
 
 
@@ -83,7 +85,7 @@ def _by_period(store: Store, files: Sequence[SpanFile]) -> Iterator[pa.Table]:
                 SELECT trace_id, (sum(spans) OVER (ORDER BY first_ns, trace_id) - spans)::BIGINT // {size} AS share
                 FROM (SELECT trace_id, sum(spans) AS spans, min(first_ns) AS first_ns FROM held GROUP BY ALL)
             """)
-            for load in runs(files, BUCKET_SPANS // 2):
+            for load in batches(files, BUCKET_SPANS // 2):
                 held = f"FROM held WHERE file >= {load.start} AND file < {load.stop}"
                 homes = connection.sql(f"FROM home SEMI JOIN ({held}) USING (trace_id)").to_arrow_table()
                 for share, path in _deal(_read(store, files[load]), homes, Path(scratch, str(load.start))):

@@ -67,7 +67,7 @@ def _starts(connection: duckdb.DuckDBPyConnection, files: Sequence[StoredFile]) 
         return connection.from_arrow(pa.concat_tables(fetchers.map(fetch, range(len(files)))))
 
 
-def runs(files: Sequence[SpanFile], most_spans: int) -> Iterator[slice]:
+def batches(files: Sequence[SpanFile], most_spans: int) -> Iterator[slice]:
     """Cuts a list of files into parts that fit in memory."""
     first = spans = 0
     for index, file in enumerate(files):
@@ -90,14 +90,14 @@ def index_traces(files: Sequence[StoredFile]) -> Iterator[duckdb.DuckDBPyConnect
         connection.execute(
             "CREATE TABLE held (file INT, trace_id VARCHAR, spans BIGINT, first_ns BIGINT, last_ns BIGINT)"
         )
-        for run in runs([file for _, file in files], _SPANS_AT_ONCE):
-            sums = f"file_index + {run.start}, trace_id, count(*), min(start_ns), max(start_ns)"
-            with naming_damage(files[run]):
-                _starts(connection, files[run]).aggregate(sums, "file_index, trace_id").insert_into("held")
+        for batch in batches([file for _, file in files], _SPANS_AT_ONCE):
+            sums = f"file_index + {batch.start}, trace_id, count(*), min(start_ns), max(start_ns)"
+            with naming_damage(files[batch]):
+                _starts(connection, files[batch]).aggregate(sums, "file_index, trace_id").insert_into("held")
         yield connection
 
 
 def label_files(connection: duckdb.DuckDBPyConnection, column: str, values: Sequence[int]) -> None:
-    """Make a table `label` that gives each file of a census a number."""
+    """Make a table `label` that gives each indexed file a number."""
     columns = [pa.array(range(len(values)), pa.int64()), pa.array(values, pa.int64())]
     connection.register("label", pa.table(columns, names=["file", column]))

@@ -45,7 +45,7 @@ def _steps(old: ClassBill | None, new: ClassBill, prices: _OldPrices) -> list[fl
     bought = prices.by_kind(new)
     at_old_prices = sum(usd for _, usd in bought.values())
     paid = sum(line.cost_usd for line in new.lines)
-    if old is None:
+    if old is None:  # A new class has no earlier figures, so its whole cost counts as class mix.
         return [*[at_old_prices] * 4, paid]
     before = prices.by_kind(old, as_paid=True)
     old_usd = sum(usd for _, usd in before.values())
@@ -61,11 +61,11 @@ def variance_of_mean(count: int, total: float, squares: float) -> float:
     return max(squares - total * total / count, 0) / (count - 1) / count if count > 1 else 0
 
 
-def _relative_variance(n: int, above: float, below: float, aa: float, ab: float, bb: float) -> float:
-    """Of a ratio of two totals, from the sums of their products."""
-    return (
-        max(aa / above**2 - 2 * ab / (above * below) + bb / below**2, 0) * n / (n - 1) if above * below else 0
-    )
+def _relative_variance(n: int, a: float, b: float, aa: float, ab: float, bb: float) -> float:
+    """Of the ratio a / b of two totals over n requests. `aa`, `ab` and `bb` are sums of products."""
+    if not (a and b):
+        return 0
+    return max(aa / a**2 - 2 * ab / (a * b) + bb / b**2, 0) * n / (n - 1)
 
 
 def _uncertainties(bill: ClassBill) -> list[float]:

@@ -15,7 +15,7 @@ FEWEST_REQUESTS = 5
 EDGE_SHARE = 0.01
 
 
-class Side(Result):
+class BillSummary(Result):
     label: str | None  # None for a period
     period: Period
     requests: int
@@ -44,8 +44,8 @@ class EdgeChange(Result):
 
 
 class Diff(Versioned):
-    old: Side
-    new: Side
+    old: BillSummary
+    new: BillSummary
     total_change_usd: float
     change_usd: Parts
     within_noise: list[str] | None  # the parts that chance could explain; None if there are too few requests
@@ -53,12 +53,12 @@ class Diff(Versioned):
     edges: list[EdgeChange]
 
 
-def _side(snapshot: Snapshot, label: str | None) -> Side:
+def _summary(snapshot: Snapshot, label: str | None) -> BillSummary:
     if snapshot.cost_usd is None:
         raise TollgraphError(
             f"No call in {label or 'one of the periods'} has a known cost. See: tollgraph doctor"
         )
-    return Side(
+    return BillSummary(
         label=label,
         period=snapshot.period,
         requests=snapshot.requests,
@@ -68,11 +68,11 @@ def _side(snapshot: Snapshot, label: str | None) -> Side:
     )
 
 
-def _ratio(old: Snapshot, new: Snapshot, width: float | None) -> Interval:
+def _ratio(old: Snapshot, new: Snapshot, t_value: float | None) -> Interval:
     if not (old.cost_usd and new.cost_usd):
         return Interval(value=0 if old.cost_usd else None)
     value = new.cost_usd / new.requests / (old.cost_usd / old.requests)
-    if width is None:
+    if t_value is None:
         return Interval(value=value)
     error = math.sqrt(
         sum(
@@ -81,14 +81,16 @@ def _ratio(old: Snapshot, new: Snapshot, width: float | None) -> Interval:
             for side, usd in ((old, old.cost_usd), (new, new.cost_usd))
         )
     )
-    return Interval(value=value, low=value * math.exp(-width * error), high=value * math.exp(width * error))
+    return Interval(
+        value=value, low=value * math.exp(-t_value * error), high=value * math.exp(t_value * error)
+    )
 
 
 def _per_request(edge: EdgeBill | None, requests: int) -> dict[str, float]:
     return {cause: (usd or 0) / requests for cause, usd in edge.causes} if edge else {}
 
 
-def _edges(old: Snapshot, new: Snapshot, width: float | None) -> list[EdgeChange]:
+def _edges(old: Snapshot, new: Snapshot, t_value: float | None) -> list[EdgeChange]:
     before, after = ({(edge.caller, edge.callee): edge for edge in side.edges} for side in (old, new))
     smallest = EDGE_SHARE * (old.cost_usd or 0) / old.requests
     changes = []
@@ -103,7 +105,7 @@ def _edges(old: Snapshot, new: Snapshot, width: float | None) -> list[EdgeChange
                 variance_of_mean(side.requests, edge.cost_usd or 0, edge.cost_cost)
                 for side, edge in ((old, was), (new, now))
             )
-            if abs(usd) <= max(smallest, (width or 0) * math.sqrt(variance)):
+            if abs(usd) <= max(smallest, (t_value or 0) * math.sqrt(variance)):
                 continue
             change = "grown" if usd > 0 else "shrunk"
         cause = max(moved, key=lambda name: moved[name] * usd) if usd else None
@@ -121,22 +123,25 @@ def _edges(old: Snapshot, new: Snapshot, width: float | None) -> list[EdgeChange
     return sorted(changes, key=lambda edge: -abs(edge.change_per_request_usd))
 
 
-def _does_the_same(edge: EdgeChange) -> bool:
+def _has_same_calls(edge: EdgeChange) -> bool:
     return bool(edge.old and edge.new and edge.old.calls == edge.new.calls)
 
 
 def diff(old: Snapshot, new: Snapshot, old_label: str | None = None, new_label: str | None = None) -> Diff:
-    before, after = _side(old, old_label), _side(new, new_label)
+    before, after = _summary(old, old_label), _summary(new, new_label)
     parts, errors = split_change(old, new)
     only_prices = [part for part in PARTS if parts[part]] == ["list_prices"]
     fewest = min(old.requests, new.requests)
-    width = student_t(fewest - 1) if fewest >= FEWEST_REQUESTS else None
+    # How many standard errors a change must exceed to be more than noise.
+    t_value = student_t(fewest - 1) if fewest >= FEWEST_REQUESTS else None
     return Diff(
         old=before,
         new=after,
         total_change_usd=round(after.cost_usd - before.cost_usd, 10),
         change_usd=Parts(**parts),
-        within_noise=None if width is None else [p for p in PARTS if 0 < abs(parts[p]) <= width * errors[p]],
-        cost_per_request_ratio=_ratio(old, new, width),
-        edges=[edge for edge in _edges(old, new, width) if not (only_prices and _does_the_same(edge))],
+        within_noise=None
+        if t_value is None
+        else [p for p in PARTS if 0 < abs(parts[p]) <= t_value * errors[p]],
+        cost_per_request_ratio=_ratio(old, new, t_value),
+        edges=[edge for edge in _edges(old, new, t_value) if not (only_prices and _has_same_calls(edge))],
     )

@@ -8,9 +8,8 @@ from tollgraph.analysis.history.diff import Diff, diff
 from tollgraph.analysis.history.snapshot import Snapshot
 from tollgraph.analysis.results import Number, Result, Versioned
 from tollgraph.analysis.savings.advice import Advice, advise
+from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
-
-_TASKS_PER_CLASS = 5
 
 
 class Representative(Result):
@@ -35,15 +34,7 @@ class Review(Versioned):
 def propose(profile: Profile) -> Proposal:
     """The classes with the fewest and the most calls per request, and the busiest of the rest."""
     profile.require_requests()
-    rows = profile.rows(f"""
-        SELECT class AS request_class, count(*) AS requests, avg(calls) AS calls_per_request,
-               min_by(coalesce(task, request_id), (distance, request_key), {_TASKS_PER_CLASS}) AS tasks
-        FROM (
-            SELECT *, coalesce(abs(cost_usd - median(cost_usd) OVER (PARTITION BY class)), 0) AS distance
-            FROM requests WHERE NOT incomplete
-        )
-        GROUP BY class ORDER BY calls_per_request, avg(cost_usd), class
-    """)
+    rows = profile.rows(sql("analysis/history/typical_tasks"))
     chosen = {"typical": rows[0]} if len(rows) == 1 else {}
     if len(rows) > 1:
         typical = {"typical": max(rows[1:-1], key=lambda row: row["requests"])} if len(rows) > 2 else {}

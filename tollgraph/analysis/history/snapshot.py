@@ -98,22 +98,8 @@ def _lines(profile: Profile) -> dict[str, list[Line]]:
 
 def take_snapshot(profile: Profile) -> Snapshot:
     profile.require_requests()
-    products = ", ".join(f"sum({name.replace('_', '_of * ')}_of) AS {name}" for name in Moments.model_fields)
-    classes = profile.rows(f"""
-        SELECT class AS name, count(*) AS requests, {products}, {FIGURES}
-        FROM (
-            SELECT *, calls::DOUBLE AS calls_of, (input_tokens + output_tokens)::DOUBLE AS tokens_of,
-                   coalesce(cost_usd, 0)::DOUBLE AS cost_of
-            FROM requests
-        ) GROUP BY class ORDER BY class
-    """)
-    edges = profile.rows("""
-        FROM edges JOIN (
-            SELECT caller, callee, coalesce(sum(usd * usd), 0) AS cost_cost
-            FROM (SELECT caller, callee, request_key, sum(cost_usd)::DOUBLE AS usd FROM handoffs GROUP BY ALL)
-            GROUP BY ALL
-        ) USING (caller, callee) ORDER BY caller, callee
-    """)
+    classes = profile.rows(sql("analysis/history/class_bills"))
+    edges = profile.rows(sql("analysis/history/edge_bills"))
     lines = _lines(profile)
     return Snapshot.model_validate(
         {

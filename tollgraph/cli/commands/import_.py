@@ -3,15 +3,18 @@
 import shlex
 from contextlib import nullcontext
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
 
 import click
 
+from tollgraph.analysis.gaps import counted
 from tollgraph.cli.progress import progress_bar
+from tollgraph.config.schema import load_config
 from tollgraph.model.errors import TollgraphError
-
-if TYPE_CHECKING:
-    from tollgraph.store.imports.summary import ImportSummary
+from tollgraph.profiles.cluster import Cluster
+from tollgraph.profiles.filters import parse_moment
+from tollgraph.store.compaction import tidy
+from tollgraph.store.imports.files import ImportSummary, import_paths
+from tollgraph.store.store import Store
 
 
 @click.command("import")
@@ -52,10 +55,6 @@ def command(
     tollgraph import traces/ 'logs/*.jsonl.gz'
     tollgraph import --from phoenix http://localhost:6006 --since 7d
     """
-    from tollgraph.config.schema import load_config
-    from tollgraph.store.compaction import tidy
-    from tollgraph.store.store import Store
-
     if server is None and (since or until or project):
         raise click.UsageError("--since, --until and --project need --from. Filter files when you report.")
     if server and len(paths) > 1:
@@ -64,15 +63,11 @@ def command(
         raise click.UsageError("--cluster is for files. A pull with --from runs on this machine.")
     store, config = Store(location), load_config(config_path)
     if server is None:
-        from tollgraph.profiles.cluster import Cluster
-        from tollgraph.store.imports.files import import_paths
-
         with Cluster(cluster) if cluster else nullcontext() as workers, progress_bar("Importing") as progress:
             summary = import_paths(paths, store, config, strict=strict, progress=progress, executor=workers)
     else:
         from tollgraph.ingest.apis.langfuse import Langfuse
         from tollgraph.ingest.apis.phoenix import Phoenix
-        from tollgraph.profiles.filters import parse_moment
         from tollgraph.store.imports.pulling import pull
 
         source = Phoenix(paths[0], project) if server == "phoenix" else Langfuse(paths[0], project)
@@ -97,18 +92,14 @@ def command(
     if output_format == "json":
         click.echo(summary.model_dump_json(indent=2))
     else:
-        click.echo(_sentence(summary, paths[0] if server else _count(summary.files, "file"), store.location))
+        click.echo(_sentence(summary, paths[0] if server else counted(summary.files, "file"), store.location))
         if summary.spans:
             click.echo(f"Next: tollgraph report{f' --store {shlex.quote(location)}' if location else ''}")
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
-def _sentence(summary: "ImportSummary", origin: str, location: str) -> str:
+def _sentence(summary: ImportSummary, origin: str, location: str) -> str:
     skipped = f" Skipped {summary.skipped:,} unreadable." if summary.skipped else ""
     return (
-        f"Imported {_count(summary.spans, 'span')} ({summary.calls:,} of model calls) "
+        f"Imported {counted(summary.spans, 'span')} ({summary.calls:,} of model calls) "
         f"from {origin} into {location}.{skipped}"
     )

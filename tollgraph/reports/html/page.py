@@ -18,6 +18,7 @@ from tollgraph.reports import numbers, phrases
 from tollgraph.reports.diagrams import diagram, layout, svg
 from tollgraph.reports.diagrams.text import shorten, shorten_words
 from tollgraph.reports.html import charts, wording
+from tollgraph.reports.screens import diff
 
 MOST_BYTES = 2_000_000
 _MOST_CHARACTERS = 400
@@ -60,19 +61,9 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    formats = (
-        "money",
-        "money_column",
-        "at_least",
-        "count",
-        "number",
-        "times",
-        "percent",
-        "share_of",
-        "seconds",
-    )
+    formats = "money money_column at_least count number times percent share_of seconds"
     environment.filters.update(
-        {name: getattr(numbers, name) for name in formats},
+        {name: getattr(numbers, name) for name in formats.split()},
         name=shorten,
         prose=shorten_words,
         size=charts.size,
@@ -81,6 +72,7 @@ def _templates() -> jinja2.Environment:
         charts=charts,
         phrases=phrases,
         wording=wording,
+        diff=diff,
         counted=counted,
         amount=diagram.amount,
         amount_of=amount_of,

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from tollgraph.analysis.breakeven.verdict import Breakeven
-from tollgraph.analysis.history.diff import Diff
 from tollgraph.analysis.page.contents import View
 from tollgraph.analysis.page.trend import DAY_S
 from tollgraph.analysis.page.trimmed_graph import amount_of
@@ -12,9 +11,8 @@ from tollgraph.analysis.savings.advice import Advice
 from tollgraph.reports import phrases
 from tollgraph.reports.diagrams.diagram import WHOLES
 from tollgraph.reports.diagrams.text import shorten
-from tollgraph.reports.document import Labelled, Paragraph
 from tollgraph.reports.numbers import count, money, number, share_of, times
-from tollgraph.reports.screens.diff import diff_screen
+from tollgraph.reports.screens.report import assumptions
 
 ORIGINS = {
     "request": "the user's request",
@@ -51,8 +49,10 @@ def where_it_goes(view: View) -> str:
     edge = drawn.edges[0]
     share = share_of(amount_of(edge, drawn.measure), drawn.total)
     note = phrases.main_amplifier(edge)
-    name = edge_name(edge.caller, edge.callee)
-    return f"The largest part is {name}, with {share} of {WHOLES[drawn.measure]}{f': {note}' * bool(note)}."
+    largest = (
+        f"The largest part is {edge_name(edge.caller, edge.callee)}, with {share} of {WHOLES[drawn.measure]}"
+    )
+    return f"{largest}: {note}." if note else f"{largest}."
 
 
 def saving(usd: float, monthly_usd: float | None, advice: Advice) -> str:
@@ -82,19 +82,9 @@ def verdict(result: Breakeven) -> str:
     return f"{opening}: ~{' to '.join(dict.fromkeys(ends.split(' to ')))}× (estimated)."
 
 
-def change(result: Diff) -> tuple[list[str], list[tuple[str, str]]]:
-    """The answer of `tollgraph diff`, and its labelled lines."""
-    blocks = diff_screen(result)
-    answer = [line for block in blocks if isinstance(block, Paragraph) for line in block.lines]
-    entries = [entry for block in blocks if isinstance(block, Labelled) for entry in block.entries]
-    return answer, [(label, line) for label, lines in entries for line in lines]
-
-
 def estimates(view: View) -> Iterator[str]:
     baseline = view.baseline
-    if baseline.baseline_kind in ("estimated", "mixed"):
-        which = "The baseline" if baseline.baseline_kind == "estimated" else "For some classes, the baseline"
-        yield f"{which} is an estimate, and knows nothing of quality. To measure it: tollgraph compare --help"
+    yield from assumptions(baseline, view.loops_are_inferred, view.payload_is_bound)
     if baseline.measured_requests:
         requests, spent = count(baseline.measured_requests), money(baseline.measured_cost_usd)
         yield f"Baseline requests are not in this bill: {requests} of them cost {spent}."
@@ -103,10 +93,6 @@ def estimates(view: View) -> Iterator[str]:
         yield f"These traces are a sample. All traffic is ~{requests} requests and ~{spent}."
     if view.monthly_cost_usd:
         yield "A month is 30 days at this period's rate."
-    if view.payload_is_bound:
-        yield "Payload is an upper bound (≤): some spans do not give the size of each part of the prompt."
-    if view.loops_are_inferred:
-        yield "Loops are inferred from repeated handoffs, and some may be second subtasks."
     if view.advice.fixes:
         yield "Savings come from replaying these requests with each change. They do not predict quality."
     yield "Costs are tokens at catalogue or configured prices, and may differ from an invoice."

@@ -1,7 +1,7 @@
 """`tollgraph diff`."""
 
 from tollgraph.analysis.bill.amplifiers import AMPLIFIERS
-from tollgraph.analysis.history.diff import FEWEST_REQUESTS, Diff, EdgeChange, Side
+from tollgraph.analysis.history.diff import FEWEST_REQUESTS, BillSummary, Diff, EdgeChange
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import at_least, count, money, money_column, percent
@@ -49,10 +49,8 @@ def _cautions(result: Diff) -> list[str]:
 
 
 def _per_request(result: Diff) -> str:
-    ratio, costs = (
-        result.cost_per_request_ratio,
-        [side.cost_per_request_usd for side in (result.old, result.new)],
-    )
+    ratio = result.cost_per_request_ratio
+    costs = [result.old.cost_per_request_usd, result.new.cost_per_request_usd]
     moved = " → ".join(money_column(costs))
     if ratio.value == 1 or costs[0] == costs[1]:
         return f"A request costs {money(costs[1])}, as before."
@@ -63,11 +61,12 @@ def _per_request(result: Diff) -> str:
         if ratio.low <= 1 <= ratio.high and not result.change_usd.list_prices:
             return f"{text}, which is within noise: {moved}."
         ends = sorted((end - 1) * (100 if ratio.value > 1 else -100) for end in (ratio.low, ratio.high))
-        text += f" (95% interval {ends[0]:.0f} to {ends[1]:.0f})" * (round(ends[0]) != round(ends[1]))
+        if round(ends[0]) != round(ends[1]):
+            text += f" (95% interval {ends[0]:.0f} to {ends[1]:.0f})"
     return f"{text}: {moved}."
 
 
-def _side(side: Side) -> str:
+def _side(side: BillSummary) -> str:
     return side.label or phrases.dates(side.period)
 
 
@@ -76,10 +75,9 @@ def _waterfall(result: Diff) -> Table:
     old, new, *texts = money_column([result.old.cost_usd, result.new.cost_usd, *(usd for _, usd in parts)])
     rows = [[_side(result.old), at_least(old, result.old.is_floor, "≥"), ""]]
     for (part, usd), text in zip(parts, texts, strict=True):
-        notes = [f"{count(result.old.requests)} → {count(result.new.requests)} requests"] * (
-            part == "traffic"
-        )
-        notes += ["within noise"] * (part in (result.within_noise or ()))
+        notes = ["within noise"] if part in (result.within_noise or ()) else []
+        if part == "traffic":
+            notes.insert(0, f"{count(result.old.requests)} → {count(result.new.requests)} requests")
         rows.append([f"  {_name(part)}", _signed(text, usd), ", ".join(notes)])
     return Table(
         ["", "", ""], "lrw", [*rows, [_side(result.new), at_least(new, result.new.is_floor, "≥"), ""]]
@@ -97,18 +95,24 @@ def _edge(edge: EdgeChange) -> str:
     return text
 
 
-def diff_screen(result: Diff) -> Document:
+def answer(result: Diff) -> list[str]:
+    return [_headline(result), _per_request(result), *_cautions(result)]
+
+
+def details(result: Diff) -> list[tuple[str, list[str]]]:
+    """Each label with its lines: the edges that changed, then the notes."""
     entries = []
     for change, label in _LABELS.items():
         lines = [_edge(edge) for edge in result.edges if edge.change == change]
-        entries.append(
-            (label, lines[:_EDGES] + [f"and {len(lines) - _EDGES:,} more"] * (len(lines) > _EDGES))
-        )
-    notes = ["No edge is new or gone."] * all(edge.old and edge.new for edge in result.edges)
+        if more := len(lines[_EDGES:]):
+            lines[_EDGES:] = [f"and {more:,} more"]
+        entries.append((label, lines))
+    notes = ["No edge is new or gone."] if all(edge.old and edge.new for edge in result.edges) else []
     if max(result.change_usd, key=lambda pair: abs(pair[1]))[0] == "class_mix":
         notes.append(
-            "A new class is all class mix. Where none is declared, a new first agent makes one: "
-            "to see past that, give the requests a class."
+            "Class mix is a shift between kinds of request, and includes the whole cost of any new kind. "
+            "Requests with no declared class are grouped by their first agent, so a new first agent looks like "
+            "a new kind. To avoid that, give the requests a class."
         )
     if result.within_noise is None:
         notes.append(
@@ -116,8 +120,8 @@ def diff_screen(result: Diff) -> Document:
         )
     if result.old.is_floor or result.new.is_floor:
         notes.append("Calls with no price or usage are in neither bill.")
-    return [
-        Paragraph([_headline(result), _per_request(result), *_cautions(result)], lead=True),
-        _waterfall(result),
-        Labelled([*entries, ("Notes", notes)]),
-    ]
+    return [*entries, ("Notes", notes)]
+
+
+def diff_screen(result: Diff) -> Document:
+    return [Paragraph(answer(result), lead=True), _waterfall(result), Labelled(details(result))]

@@ -24,11 +24,11 @@ def _answer(checkup: Checkup) -> list[str]:
 
 
 def doctor_screen(checkup: Checkup) -> Document:
-    once = [
-        *[f"{counted(checkup.repeated_spans, 'span')} came more than once."] * bool(checkup.repeated_spans),
-        *[f"{counted(checkup.merged_descriptions, 'span')} described a call again."]
-        * bool(checkup.merged_descriptions),
-    ]
+    merged = {
+        "came more than once": checkup.repeated_spans,
+        "described a call again": checkup.merged_descriptions,
+    }
+    once = [f"{counted(spans, 'span')} {how}." for how, spans in merged.items() if spans]
     installed = [
         [library.name, library.version, "yes" if library.instrumented else f"no: {library.problem}"]
         for library in checkup.libraries
@@ -45,5 +45,5 @@ def doctor_screen(checkup: Checkup) -> Document:
             [[d.name, count(d.spans), count(d.call_spans)] for d in checkup.dialects],
         ),
         Table(["Library", "Version", "Traced by instrument()"], "llw", installed),
-        Labelled([("Notes", [f"Not installed here: {absent}."] * bool(absent))]),
+        Labelled([("Notes", [f"Not installed here: {absent}."] if absent else [])]),
     ]

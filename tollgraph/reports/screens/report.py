@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tollgraph.analysis.bill.report import Report
+from tollgraph.analysis.bill.report import Baseline, Report
 from tollgraph.analysis.gaps import counted
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph
@@ -19,15 +19,12 @@ def _answer(report: Report) -> Paragraph:
     totals, baseline = report.totals, report.baseline
     if totals.cost_usd is None:
         tokens = f"{count(totals.input_tokens)} tokens in and {count(totals.output_tokens)} out"
-        lines = [
-            phrases.cost_unknown(totals),
-            f"{counted(totals.calls, 'call')} took {tokens}.",
-        ]
-        return Paragraph(lines[: 1 + bool(totals.input_tokens)], lead=True)
+        took = [f"{counted(totals.calls, 'call')} took {tokens}."] if totals.input_tokens else []
+        return Paragraph([phrases.cost_unknown(totals), *took], lead=True)
     lines = [f"A request costs {phrases.request_cost(totals)}{phrases.against_baseline(baseline)}."]
     if split := baseline.split:
         opening = "At the low end, that" if baseline.value is None else "That"
-        calls = f"{round(split.calls, 1):g} call{'s' * (split.calls != 1)}"
+        calls = f"{round(split.calls, 1):g} {'call' if split.calls == 1 else 'calls'}"
         lines.append(
             f"{opening} is {calls} × {number(split.size)} the size × {number(split.price)} the price per token."
         )
@@ -57,7 +54,7 @@ def _paths(report: Report) -> Iterator[str]:
     complete, previous = report.totals.requests - report.totals.incomplete_requests, None
     for path in report.paths[:_PATHS]:
         agents = "the same agents" if set(path.agents) == previous else ", ".join(path.agents) or "no agent"
-        habits = " and ".join(["loops"] * path.loops + ["escalates"] * path.escalates)
+        habits = " and ".join(habit for habit in ("loops", "escalates") if getattr(path, habit))
         yield f"{share_of(path.requests, complete)} of requests: {agents}{f'; {habits}' if habits else ''}"
         previous = set(path.agents)
 
@@ -65,14 +62,15 @@ def _paths(report: Report) -> Iterator[str]:
 def _footprint(report: Report) -> list[str]:
     if (used := report.footprint) is None:
         return []
-    lines = [f"{counted(used.uncounted_calls, 'call', 'has/have')} no usage, or no factors for the tier."]
+    left_out = f"{counted(used.uncounted_calls, 'call', 'has/have')} no usage, or no factors for the tier."
     if used.energy_wh is None:
-        return ["unknown", *lines]
+        return ["unknown", left_out]
     total = at_least(
         f"~{number(used.energy_wh, 3)} Wh and ~{number(used.co2e_g, 3)} g CO₂e", used.uncounted_calls > 0
     )
     causes = (f"{phrases.cause_name(c)} {share_of(wh, used.energy_wh)}" for c, wh in used.causes_wh.ranked())
-    return [f"{total}, by your factors", " · ".join(causes), *lines * bool(used.uncounted_calls)]
+    lines = [f"{total}, by your factors", " · ".join(causes)]
+    return [*lines, left_out] if used.uncounted_calls else lines
 
 
 def _mix(report: Report) -> list[tuple[str, list[str]]]:
@@ -82,35 +80,33 @@ def _mix(report: Report) -> list[tuple[str, list[str]]]:
     tiers = [f"{name} {share_of(part, whole)}" for name, part in parts if part]
     cached = [agent for agent in report.agents if agent.cache_hit_rate]
     hits = [f"{agent.name} {percent(agent.cache_hit_rate)}" for agent in cached[:_AGENTS]]
-    if (
-        hits
-        and len(cached) < sum(bool(agent.input_tokens) for agent in report.agents)
-        and len(cached) <= _AGENTS
-    ):
+    if 0 < len(cached) <= _AGENTS and len(cached) < sum(bool(agent.input_tokens) for agent in report.agents):
         hits.append("the rest 0%")
-    no_hits = ["no input was read from cache"] * bool(totals.input_tokens)
+    no_hits = ["no input was read from cache"] if totals.input_tokens else []
+    waited = [f"{seconds(totals.human_wait_s)} spent waiting for a person"] if totals.human_wait_s else []
     return [
         ("Tiers", [" · ".join([f"{tiers[0]} of {of}", *tiers[1:]])] if tiers else []),
         ("Cache", [" · ".join([f"{hits[0]} of input", *hits[1:]])] if hits else no_hits),
         ("Paths", list(_paths(report))),
         ("Energy", _footprint(report)),
-        (
-            "People",
-            [f"{seconds(totals.human_wait_s)} spent waiting for a person"] * bool(totals.human_wait_s),
-        ),
+        ("People", waited),
     ]
 
 
+def assumptions(baseline: Baseline, loops_are_inferred: bool, payload_is_bound: bool) -> Iterator[str]:
+    """What in a report is not measured. The page says the same."""
+    if baseline.baseline_kind in ("estimated", "mixed"):
+        which = "The baseline" if baseline.baseline_kind == "estimated" else "For some classes, the baseline"
+        yield f"{which} is an estimate that ignores quality. To measure it: tollgraph compare --help"
+    if loops_are_inferred:
+        yield 'Loops are inferred from repeats. If one is a second subtask, declare purpose="subtask".'
+    if payload_is_bound:
+        yield "Payload is an upper bound (≤): some spans do not give the size of each prompt part."
+
+
 def _notes(report: Report) -> list[str]:
-    notes = list(report.warnings)
-    if report.baseline.baseline_kind in ("estimated", "mixed"):
-        notes.append("The baseline ignores quality. To measure it: tollgraph compare --help")
-    if any(edge.loops > edge.clarifications for edge in report.edges):
-        notes.append(
-            'Loops are inferred from repeats. If one is a second subtask, declare purpose="subtask".'
-        )
-    if report.payload_is_bound:
-        notes.append("Payload is an upper bound (≤): some spans do not give the size of each prompt part.")
+    loops_are_inferred = any(edge.loops > edge.clarifications for edge in report.edges)
+    notes = [*report.warnings, *assumptions(report.baseline, loops_are_inferred, report.payload_is_bound)]
     if report.suggested_keys and not report.grouping:
         splits = " or ".join(f"--by {key}" for key in report.suggested_keys)
         notes.append(f"No request declares a class. To split them, try {splits}.")
@@ -128,13 +124,11 @@ def report_screen(report: Report) -> Document:
     links = [finding.link for finding in report.findings[: tables.MOST_FINDINGS] if finding.link]
     return [
         *opening,
-        *(
-            tables.classes_table(report),
-            tables.causes_table(report),
-            tables.edges_table(report),
-            tables.findings_table(report),
-            tables.deliveries_table(report),
-        ),
+        tables.classes_table(report),
+        tables.causes_table(report),
+        tables.edges_table(report),
+        tables.findings_table(report),
+        tables.deliveries_table(report),
         *contract_blocks(report.contracts),
         *flow_blocks(report.flow, report.period),
         Labelled([*_mix(report), ("Notes", _notes(report))]),

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from tollgraph.analysis.bill.groups import Grouping
 from tollgraph.analysis.bill.report import Report
-from tollgraph.analysis.results import Figures
+from tollgraph.analysis.results import Causes, Figures
 from tollgraph.model.causes import CAUSES
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Table
@@ -20,7 +20,9 @@ MOST_FINDINGS = 5
 
 def _bills(rows: Sequence[Figures], limit: int, bill: float | None) -> list[list[str]]:
     """The cost and share of the first rows, and of all the rest together."""
-    groups = [[row] for row in rows[:limit]] + [list(rows[limit:])] * (len(rows) > limit)
+    groups = [[row] for row in rows[:limit]]
+    if len(rows) > limit:
+        groups.append(list(rows[limit:]))
     costs = [
         sum(row.cost_usd or 0 for row in group) if any(row.cost_usd is not None for row in group) else None
         for group in groups
@@ -32,8 +34,13 @@ def _bills(rows: Sequence[Figures], limit: int, bill: float | None) -> list[list
 
 
 def _fold(rows: Sequence[Row], limit: int) -> tuple[Sequence[Row], Sequence[Row]]:
-    limit += len(rows) == limit + 1  # "1 more" saves nothing
+    if len(rows) == limit + 1:  # "1 more" saves nothing
+        return rows, []
     return rows[:limit], rows[limit:]
+
+
+def main_cause(causes: Causes) -> str:
+    return next((phrases.cause_name(cause) for cause, _ in causes.ranked()), "")
 
 
 def classes_table(report: Report) -> Table:
@@ -41,14 +48,11 @@ def classes_table(report: Report) -> Table:
     bills = _bills(report.classes, len(shown), report.totals.cost_usd)
     spreads = [row.cost_per_request_usd for row in shown]
     costs = money_column([usd for spread in spreads for usd in (spread.mean, spread.p50, spread.p95)])
-    rows = [
-        [
-            *(row.name, count(row.requests), f"{row.calls / row.requests:,.1f}"),
-            *costs[3 * index : 3 * index + 3],
-            *(bills[index][0], phrases.multiple(row.amplification)),
-        ]
-        for index, row in enumerate(shown)
-    ]
+    rows = []
+    for index, row in enumerate(shown):
+        counts = [count(row.requests), f"{row.calls / row.requests:,.1f}"]
+        spread = costs[3 * index : 3 * index + 3]
+        rows.append([row.name, *counts, *spread, bills[index][0], phrases.multiple(row.amplification)])
     if rest:
         rows.append(
             [f"{len(rest):,} more", count(sum(r.requests for r in rest)), *[""] * 4, bills[-1][0], ""]
@@ -61,7 +65,7 @@ def causes_table(report: Report) -> Table:
     rows = [
         [
             phrases.cause_name(cause),
-            "≤" * (cause == "payload" and report.payload_is_bound) + text,
+            f"≤{text}" if cause == "payload" and report.payload_is_bound else text,
             share_of(usd, report.totals.cost_usd),
             "█" * round(_BAR_WIDTH * usd / ranked[0][1]),
             CAUSES[cause].meaning,
@@ -90,7 +94,7 @@ def findings_table(report: Report) -> Table:
             f"{finding.caller} fans out"
             if finding.kind == "fan_out"
             else phrases.edge_name(finding.caller, finding.callee),
-            "≤" * finding.is_bound + text,
+            f"≤{text}" if finding.is_bound else text,
             percent(finding.share) if finding.share else "",
             finding.evidence,
         ]
@@ -105,19 +109,12 @@ def groups_table(grouping: Grouping, bill: float | None) -> Table:
     costs = money_column(
         [usd for row in shown for usd in (row.cost_per_request_usd.mean, row.cost_per_request_usd.p95)]
     )
-    rows = [
-        [
-            *(
-                row.name,
-                count(row.requests),
-                count(row.calls),
-                *costs[2 * index : 2 * index + 2],
-                *bills[index],
-            ),
-            next((phrases.cause_name(cause) for cause, _ in row.causes.ranked()), ""),
-        ]
-        for index, row in enumerate(shown)
-    ]
+    rows = []
+    for index, row in enumerate(shown):
+        spread = costs[2 * index : 2 * index + 2]
+        rows.append(
+            [row.name, count(row.requests), count(row.calls), *spread, *bills[index], main_cause(row.causes)]
+        )
     if rest:
         rows.append(
             [f"{len(rest):,} more", "", count(sum(row.calls for row in rest)), "", "", *bills[-1], ""]

@@ -8,13 +8,15 @@ from tollgraph.analysis.gaps import counted
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, at_least, count, money, money_column, seconds, share_of
+from tollgraph.reports.screens.report_tables import main_cause
 
 _MAX_ROWS = 200
 _MAX_INDENT = 10
 
 
 def _title(run: RunDetail) -> str:
-    return run.agent + " (back)" * (run.kind == "return") + " (failed)" * run.failed
+    title = f"{run.agent} (back)" if run.kind == "return" else run.agent
+    return f"{title} (failed)" if run.failed else title
 
 
 def _action(call: CallDetail, run: RunDetail) -> str:
@@ -64,8 +66,7 @@ def _row(label: str, call: CallDetail | None, cost: str) -> list[str]:
     tokens = (
         [UNKNOWN] * 2 if call.calls_without_usage else [count(call.input_tokens), count(call.output_tokens)]
     )
-    cause = next((phrases.cause_name(cause) for cause, _ in call.causes.ranked()), "")
-    return [label, call.tier or UNKNOWN, *tokens, cost, cause]
+    return [label, call.tier or UNKNOWN, *tokens, cost, main_cause(call.causes)]
 
 
 def _answer(detail: RequestDetail) -> Paragraph:
@@ -78,7 +79,8 @@ def _answer(detail: RequestDetail) -> Paragraph:
     spent: dict[tuple[str, str], float] = defaultdict(float)
     for run in detail.runs:
         for cause, usd in run.causes.ranked():
-            spent[cause, run.agent] += usd * (cause != "core")
+            if cause != "core":
+                spent[cause, run.agent] += usd
     if any(spent.values()):
         cause, agent = max(spent, key=spent.__getitem__)
         share = share_of(spent[cause, agent], detail.cost_usd)
@@ -100,7 +102,7 @@ def request_screen(detail: RequestDetail) -> Document:
     took = f"{detail.started:%Y-%m-%d %H:%M:%S} UTC, for {seconds(detail.duration_s)}"
     if detail.human_wait_s:
         took += f", of which {seconds(detail.human_wait_s)} waiting for a person"
-    notes = ["The request is incomplete: some of its spans are missing."] * detail.incomplete
+    notes = ["The request is incomplete: some of its spans are missing."] if detail.incomplete else []
     if detail.failed_attempts:
         notes.append(f"{counted(detail.failed_attempts, 'attempt')} failed.")
     for calls, lacks in ((detail.calls_without_usage, "usage"), (detail.unpriced_calls, "price")):
