@@ -4,6 +4,7 @@ OpenTelemetry's own exporters add the environment's headers to every endpoint, s
 key to another host. They also sleep between retries, which an exit cannot cut short.
 """
 
+import functools
 import mmap
 import struct
 import time
@@ -53,10 +54,16 @@ class _Silence:
         struct.pack_into("d", self._memory, 0, 0)
 
 
+@functools.lru_cache(maxsize=8)
+def _silence_of(host: str) -> _Silence:
+    """Spans and metrics share it too."""
+    return _Silence()
+
+
 class Transport:
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._silence = _Silence()
+        self._silence = _silence_of(target.host)
         if target.uses_grpc:
             # grpc needs this module, which refuses to load once the interpreter has begun to exit.
             import concurrent.futures.thread  # noqa: F401
