@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tollgraph.analysis.bill.report import Baseline, Report
+from tollgraph.analysis.bill.report import BaselineFigures, Report
 from tollgraph.analysis.gaps import counted
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph
@@ -93,7 +93,7 @@ def _mix(report: Report) -> list[tuple[str, list[str]]]:
     ]
 
 
-def assumptions(baseline: Baseline, loops_are_inferred: bool, payload_is_bound: bool) -> Iterator[str]:
+def assumptions(baseline: BaselineFigures, loops_are_inferred: bool, payload_is_bound: bool) -> Iterator[str]:
     """What in a report is not measured. The page says the same."""
     if baseline.baseline_kind in ("estimated", "mixed"):
         which = "The baseline" if baseline.baseline_kind == "estimated" else "For some classes, the baseline"
