@@ -6,17 +6,14 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, BeforeValidator, model_validator
 
 from tollgraph.config.section import Amount, Section, edge_name
+from tollgraph.model.edge import Edge
 
 EVERY_REQUEST = "*"
 SHARES = ("frontier_share", "loop_rate", "violation_rate")
 
 
-def is_edge(scope: str) -> bool:
-    return "->" in scope or "→" in scope
-
-
 def _scope_name(name: str) -> str:
-    return edge_name(name) if is_edge(name) else name
+    return edge_name(name) if Edge.has_arrow(name) else name
 
 
 def not_a_switch(value: Any) -> Any:

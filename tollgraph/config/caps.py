@@ -4,13 +4,14 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, model_validator
 
-from tollgraph.config.budgets import Ceiling, is_edge
+from tollgraph.config.budgets import Ceiling
 from tollgraph.config.contracts import Count
 from tollgraph.config.section import Section
+from tollgraph.model.edge import Edge
 
 
 def _not_an_edge(name: str) -> str:
-    if is_edge(name):
+    if Edge.has_arrow(name):
         raise ValueError('a cap is for a class, or "*". To limit an edge, give it a contract')
     return name
 

@@ -10,6 +10,7 @@ from tollgraph.limits.edges import arrivals
 from tollgraph.limits.errors import ContractViolation
 from tollgraph.limits.schemas import Shape
 from tollgraph.model import conventions as names
+from tollgraph.model.edge import Edge
 from tollgraph.prompts.prompt import Prompt
 from tollgraph.prompts.sizes import missing_keys, payload_bytes
 from tollgraph.tracer.call import ModelCall
@@ -28,7 +29,7 @@ class Terms:
 
     def __init__(self, edge: str, contract: Contract, models: dict[str, Any] | None = None) -> None:
         self.edge = edge
-        self.caller, self.callee = edge.split(" -> ")
+        self.caller, self.callee = Edge.parse(edge)
         self.contract = contract
         shapes = {"sends": contract.sends, "returns": contract.returns} | (models or {})
         self.shapes = {term: Shape(shape) for term, shape in shapes.items() if shape is not None}
@@ -53,14 +54,14 @@ class Terms:
 
 class Contracts(Observer):
     def __init__(self) -> None:
-        self.by_edge: dict[tuple[str, str], list[Terms]] = {}
+        self.by_edge: dict[Edge, list[Terms]] = {}
         self.meter: Meter | None = None
 
     def _terms(self, run: Run | None) -> list[Terms]:
         if not (arrival := arrivals.of(run)):
             return []
         return [
-            terms for caller in arrival.rounds for terms in self.by_edge.get((caller, arrival.callee), ())
+            terms for caller in arrival.rounds for terms in self.by_edge.get(Edge(caller, arrival.callee), ())
         ]
 
     def _note(self, run: Run, terms: Terms, codes: Iterable[str]) -> None:

@@ -12,6 +12,7 @@ from tollgraph.config.source import FILE_NAME, find_config, read_toml
 from tollgraph.limits.caps import Caps
 from tollgraph.limits.contracts import Contracts, Terms
 from tollgraph.limits.edges import arrivals
+from tollgraph.model.edge import Edge
 from tollgraph.model.errors import TollgraphError
 from tollgraph.tracer.guard import contained, logger
 from tollgraph.tracer.observers import observers
@@ -47,7 +48,7 @@ def _apply() -> None:
     by_edge, by_class = defaultdict(list), defaultdict(list)
     for contracts, caps in (_in_config, _in_code):
         for terms in contracts.values():
-            by_edge[terms.caller, terms.callee].append(terms)
+            by_edge[Edge(terms.caller, terms.callee)].append(terms)
         for name, limits in caps.items():
             by_class[name].append(limits)
     if by_edge or by_class:

@@ -56,7 +56,7 @@ def test_the_table_includes_the_given_figures():
         ("--alpha 0.8 --f 0 --r 0.1", 0, True, "is cheaper: 0.80× a single call"),
         ("--alpha 1 --f 0 --r 0.1", 0, True, "too close to call"),
         ("--alpha 0.5 --f 1 --r 4", 0, True, "is dearer: 2.00×"),
-        ("--alpha 2 --f 0.5 --r 1", None, False, "no share of output at that price is enough"),
+        ("--alpha 2 --f 0.5 --r 1", None, False, "other models would not be enough"),
         ("--alpha 2 --f 0.5 --r 3", None, False, "+ 2.00 for dearer models = 4.00×"),
         ("--alpha 2 --f 0 --r 0.2", 0.625, True, "move 62% of output to cheaper models (now 0%)"),
         ("--alpha 4 --f 1 --r 0", 0.75, True, "is cheaper: 0×"),

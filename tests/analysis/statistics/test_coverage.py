@@ -1,13 +1,35 @@
 import math
 
+import duckdb
 import numpy as np
 import pytest
 from pytest import approx
 
-from tollgraph.analysis.statistics.bootstrap import paired_ratio, unpaired_ratio
+from tests.support.paired_traces import Call, Traces
+from tollgraph.analysis.baseline.compare import compare
+from tollgraph.analysis.baseline.paired_intervals import Sample
 from tollgraph.analysis.statistics.intervals import paired_change, share_interval, student_t, unpaired_change
+from tollgraph.profiles.question import Question
 
 TRUE_RATIO = 3
+DATABASE = duckdb.connect(config={"threads": 1})
+
+
+def cost_ratio(ours, theirs, paired=True):
+    """The interval as `compare` finds it from a pairing's table. Profiling each study would take a second."""
+    rows = [
+        [str(is_base), str(task) if paired else None, str(cost if paired else cost / len(costs))]
+        for is_base, costs in enumerate([ours, theirs])
+        for task, cost in enumerate(costs)
+    ]
+    with Question(DATABASE) as question:
+        question.add_table("study", ["side", "task", "cost"], rows)
+        question.run("""
+            CREATE TEMP TABLE compared_figures AS
+            SELECT row_number() OVER () AS request_key, side = '1' AS is_base, 'c' AS class, task, cost::DOUBLE AS cost
+            FROM study
+        """)
+        return Sample(question, ["cost"]).resampled(min(len(ours), len(theirs))).ratio("cost")
 
 
 def study(generator, tasks=50, repeats=3):
@@ -20,37 +42,55 @@ def study(generator, tasks=50, repeats=3):
 
 def coverage(interval, studies):
     generator = np.random.default_rng(2026)
-    return np.mean([(found := interval(generator)).low <= TRUE_RATIO <= found.high for _ in range(studies)])
+    covered = np.mean(
+        [(found := interval(generator)).low <= TRUE_RATIO <= found.high for _ in range(studies)]
+    )
+    print(f"{covered:.1%} of {studies} intervals cover the true ratio")
+    return covered
+
+
+@pytest.mark.parametrize("paired", [True, False])
+def test_the_simulated_interval_is_the_one_that_compare_gives(tmp_path, paired):
+    ours, theirs = (np.ceil(costs * 100) for costs in study(np.random.default_rng(1)))
+    traces = Traces()
+    for variant, sizes in (("graph", ours), ("baseline", theirs)):
+        for task, size in enumerate(sizes):
+            traces.request("c", variant, str(task) if paired else None, Call("large", 0, int(size)))
+    real, simulated = (
+        compare(traces.profile(tmp_path)).variants[0].ratios.cost,
+        cost_ratio(ours, theirs, paired),
+    )
+    # Unpaired requests are drawn in the order of their keys, which differ.
+    assert (real.low, real.high) == approx((simulated.low, simulated.high), rel=1e-6 if paired else 0.1)
 
 
 def test_the_paired_interval_covers_the_true_ratio():
-    assert 0.92 <= coverage(lambda generator: paired_ratio(*study(generator)), 1_000) <= 0.98
+    assert 0.92 <= coverage(lambda generator: cost_ratio(*study(generator)), 1_000) <= 0.98
 
 
 def test_the_unpaired_interval_covers_the_true_ratio():
     def interval(generator):
-        return unpaired_ratio(study(generator, 80)[0], study(generator, 50)[1])
+        return cost_ratio(study(generator, 80)[0], study(generator, 50)[1], paired=False)
 
     assert 0.90 <= coverage(interval, 300) <= 0.99
 
 
 def test_the_value_is_a_ratio_of_totals_and_the_interval_is_seeded():
     above, below = [10, 2] * 6, [1, 2] * 6
-    assert paired_ratio(above, below).value == 4  # the mean of the ratios is 5.5
-    assert paired_ratio(above, below) == paired_ratio(above, below)
-    assert unpaired_ratio([6, 6, 6, 6], [1, 3]).value == 3
+    assert cost_ratio(above, below).value == 4  # the mean of the ratios is 5.5
+    assert cost_ratio(above, below) == cost_ratio(above, below)
+    assert cost_ratio([6, 6, 6, 6], [1, 3], paired=False).value == 3
 
 
 def test_a_large_sample_keeps_its_width_when_folded():
     # Values of 1 and 3 have mean 2 and deviation 1, so the mean of 40,500 is within 1.96 ÷ √40,500 of it.
-    found = paired_ratio([1, 3] * 20_250, [1] * 40_500)
+    found = cost_ratio([1, 3] * 20_250, [1] * 40_500)
     assert (found.value, found.high - found.low) == (2, approx(2 * 0.00974, rel=0.12))
 
 
 @pytest.mark.parametrize(
     ("above", "below", "expected"),
     [
-        ([], [], (None, None, None)),
         ([2], [1], (2, None, None)),
         ([1, 2], [0, 0], (None, None, None)),
         ([0, 0], [1, 2], (0, 0, 0)),
@@ -58,7 +98,7 @@ def test_a_large_sample_keeps_its_width_when_folded():
     ],
 )
 def test_degenerate_samples(above, below, expected):
-    found = paired_ratio(above, below)
+    found = cost_ratio(above, below)
     assert (found.value, found.low, found.high) == approx(expected)
 
 

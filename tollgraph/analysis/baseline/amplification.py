@@ -3,14 +3,9 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from tollgraph.analysis.baseline import pairing
-from tollgraph.analysis.baseline.pairing import Sides, ratio
+from tollgraph.analysis.baseline.pairing import PairedTotals, Pairing, combined, ratio
 from tollgraph.analysis.results import Number, Result
-from tollgraph.model.conventions import BASELINE_VARIANT
-from tollgraph.pricing.pricer import Pricer
-from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
-from tollgraph.profiles.rates import add_prices
 
 
 class Split(Result):
@@ -65,18 +60,7 @@ def of_totals(classes: Sequence[dict[str, Any]]) -> Amplification:
     return Amplification(**known)
 
 
-def estimated_classes(profile: Profile, request_key: int | None = None) -> list[dict[str, Any]]:
-    """Per class, the sums of its requests and of the single calls that would stand in for them."""
-    profile.connection.execute("SET VARIABLE baseline_model = ?::VARCHAR", [profile.config.baseline.model])
-    profile.connection.execute("SET VARIABLE only_request = ?::UBIGINT", [request_key])
-    profile.connection.execute(sql("analysis/baseline/single_calls"))
-    add_prices(profile.connection, "single_call", Pricer(profile.config))
-    return [
-        row | {"single_calls": row["requests"]} for row in profile.rows(sql("analysis/baseline/estimates"))
-    ]
-
-
-def _as_estimate(sides: Sides) -> dict[str, Any]:
+def _as_estimate(sides: PairedTotals) -> dict[str, Any]:
     """Measured totals as an estimate whose ends agree, scaled to the graph's requests."""
     ours, theirs = sides.ours, sides.theirs
     graph = ("calls", "cost_usd", "tokens", "output_tokens", "other_output_tokens", "other_output_usd")
@@ -90,7 +74,7 @@ def _as_estimate(sides: Sides) -> dict[str, Any]:
     return {"model": sides.model, "requests": ours["requests"]} | {k: v * scale for k, v in figures.items()}
 
 
-def _measured(sides: Sides, low: float | None = None, high: float | None = None) -> Amplification:
+def _measured(sides: PairedTotals, low: float | None = None, high: float | None = None) -> Amplification:
     point = of_totals([_as_estimate(sides)])
     value = ratio(sides.ours["cost_usd"], sides.theirs["cost_usd"])
     known = {"baseline_kind": "measured", "value": value, "low": low, "high": high}
@@ -99,50 +83,44 @@ def _measured(sides: Sides, low: float | None = None, high: float | None = None)
     )
 
 
-def measured_amplifications(
-    profile: Profile, classes: dict[str, Sides]
-) -> tuple[Amplification, dict[str, Amplification]]:
-    """Overall and by class, for the current pairing."""
-    from tollgraph.analysis.baseline.paired_intervals import Units  # NumPy, which most reports do not need
+def measured_amplifications(pairing: Pairing) -> tuple[Amplification, dict[str, Amplification]]:
+    from tollgraph.analysis.baseline.paired_intervals import Sample  # NumPy, which most reports do not need
 
-    units = Units(profile, ["cost_usd"])
+    sample = Sample(pairing.question, ["cost_usd"])
 
-    def with_interval(sides: Sides, name: str | None = None) -> Amplification:
-        cost = units.resampled(sides, name).ratio("cost_usd")
+    def with_interval(sides: PairedTotals, name: str | None = None) -> Amplification:
+        cost = sample.resampled(sides.units, name).ratio("cost_usd")
         return _measured(sides, cost.low, cost.high)
 
-    by_class = {name: with_interval(sides, name) for name, sides in classes.items()}
-    if len(classes) == 1:
+    by_class = {name: with_interval(sides, name) for name, sides in pairing.measured.items()}
+    if len(by_class) == 1:
         return next(iter(by_class.values())), by_class
-    return with_interval(pairing.combined(classes.values())), by_class
+    return with_interval(combined(pairing.measured.values())), by_class
 
 
-def _measured_classes(profile: Profile) -> dict[str, Sides]:
-    has_baselines = profile.value("SELECT count(*) FROM all_requests WHERE NOT in_bill(variant)")
-    return pairing.pair(profile, BASELINE_VARIANT) if has_baselines else {}
+def amplifications_of(pairing: Pairing) -> tuple[Amplification, dict[str, Amplification]]:
+    """Overall, and by class. A class that is missing has no baseline."""
+    estimated = {row["class"]: of_totals([row]) for row in pairing.estimates}
+    if not pairing.measured:
+        return of_totals(pairing.estimates), estimated
+    overall, measured = measured_amplifications(pairing)
+    if estimated:
+        mixed = of_totals([*pairing.estimates, *map(_as_estimate, pairing.measured.values())])
+        overall = mixed.model_copy(update={"baseline_kind": "mixed"})
+    return overall, estimated | measured
 
 
 def amplifications(profile: Profile) -> tuple[Amplification, dict[str, Amplification]]:
-    """Overall, and by class. A class that is missing has no baseline."""
-    measured = _measured_classes(profile)
-    estimated = [row for row in estimated_classes(profile) if row["class"] not in measured]
-    by_class = {row["class"]: of_totals([row]) for row in estimated}
-    if not measured:
-        return of_totals(estimated), by_class
-    overall, measured_by_class = measured_amplifications(profile, measured)
-    if estimated:
-        mixed = of_totals([*estimated, *map(_as_estimate, measured.values())])
-        overall = mixed.model_copy(update={"baseline_kind": "mixed"})
-    return overall, by_class | measured_by_class
+    with Pairing.of_bill(profile) as pairing:
+        return amplifications_of(pairing)
 
 
 def request_amplification(profile: Profile, request_key: int) -> Amplification:
     """Measured against the mean baseline of its task, or of its class where that is not paired."""
-    own = f"request_key = {request_key:d} AND NOT is_base"
-    if _measured_classes(profile):
-        faced = f"is_base AND pair IN (SELECT pair FROM work WHERE {own})"
-        for sides in pairing.totals(profile, f"({own}) OR ({faced})").values():
-            scale = sides.ours["weight"] / sides.theirs["weight"]
-            sides.theirs = {key: value * scale for key, value in sides.theirs.items()}
-            return _measured(sides)
-    return of_totals(estimated_classes(profile, request_key))
+    with Pairing.of_bill(profile, request_key) as pairing:
+        if not pairing.measured:
+            return of_totals(pairing.estimates)
+        sides = combined(pairing.measured.values())
+    scale = sides.ours["weight"] / sides.theirs["weight"]
+    sides.theirs = {key: value * scale for key, value in sides.theirs.items()}
+    return _measured(sides)

@@ -4,14 +4,14 @@
 WITH unit AS (
     SELECT class, if(task IS NOT NULL, 0, 1 + is_base::INT) AS stratum, coalesce(task, request_key::VARCHAR) AS name,
            {sums}
-    FROM work
+    FROM compared_figures
     GROUP BY ALL
-), dealt AS (
+), grouped AS (
     SELECT * EXCLUDE (name), row_number() OVER (PARTITION BY class, stratum ORDER BY md5_number(name), name)
-           % least(greatest(4000 // (SELECT count(DISTINCT class) FROM work), 50), 1000) AS hand
+           % least(greatest(4000 // (SELECT count(DISTINCT class) FROM compared_figures), 50), 1000) AS group_number
     FROM unit
 )
 SELECT class, stratum, count(*) AS size, sum(COLUMNS('^(ours|theirs)_'))
-FROM dealt
-GROUP BY class, stratum, hand
-ORDER BY class, stratum, hand
+FROM grouped
+GROUP BY class, stratum, group_number
+ORDER BY class, stratum, group_number

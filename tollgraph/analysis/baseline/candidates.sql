@@ -1,25 +1,25 @@
--- Which requests stand on each side of a comparison, and what does each face? The variable `compared` names
--- the variant; without it, the whole bill is compared. A baseline that faces two classes has two rows.
+-- Which requests could be compared, and with what? One row per request of $baseline or of $variant; with no
+-- variant, the whole bill is compared. A baseline request that serves two classes has two rows.
+--   pair   numbers each task, or each class that is matched as a whole
 --   class  that of the variant's requests
 --   task   NULL in a class that is matched as a whole, because no task ran on both sides
---   faces  whether the other side ran this task or class
---   flaw   why the request can be in no ratio
-CREATE OR REPLACE TEMP TABLE sided AS
+--   flaw   why the request can be in no ratio: a kind in model/gaps.py
+CREATE OR REPLACE TEMP TABLE candidate AS
 WITH chosen AS MATERIALIZED (
     SELECT request_key, class, class_is_declared AS declared, task,
-           variant IS NOT DISTINCT FROM getvariable('baseline') AS is_base,
+           variant IS NOT DISTINCT FROM $baseline AS is_base,
            CASE
                WHEN calls = 0 AND failed_attempts > 0 THEN 'unanswered'
                WHEN incomplete THEN 'incomplete'
                WHEN tool_calls > 0 AND input_tokens + output_tokens = 0 THEN 'tools_without_usage'
                WHEN calls_without_usage > 0 THEN 'no_usage'
-               WHEN unpriced_calls > 0 AND NOT getvariable('keep_unpriced') THEN 'unpriced'
+               WHEN unpriced_calls > 0 AND NOT $keep_unpriced THEN 'unpriced'
            END AS flaw
     FROM all_requests
-    WHERE is_base OR if(getvariable('compared') IS NULL, in_bill(variant), variant = getvariable('compared'))
+    WHERE is_base OR if($variant::VARCHAR IS NULL, in_bill(variant), variant = $variant)
 ), ours AS MATERIALIZED (
     -- An undeclared class is only the first agent's name, which says nothing within one variant.
-    SELECT * REPLACE (if(declared OR getvariable('compared') IS NULL, class, '(no class)') AS class)
+    SELECT * REPLACE (if(declared OR $variant::VARCHAR IS NULL, class, '(no class)') AS class)
     FROM chosen
     WHERE NOT is_base
 ), by_task AS MATERIALIZED (
@@ -41,8 +41,9 @@ WITH chosen AS MATERIALIZED (
     FROM by_class
 )
 SELECT * EXCLUDE (declared), dense_rank() OVER (ORDER BY class, task) AS pair,
-       bool_or(is_base) OVER (PARTITION BY class, task) AND NOT bool_and(is_base) OVER (PARTITION BY class, task) AS faces
+       bool_or(is_base) OVER (PARTITION BY class, task) AND NOT bool_and(is_base) OVER (PARTITION BY class, task)
+           AS has_both_sides
 FROM placed;
 
--- The domain tools that one side of a pair could not reach. fairness.sql fills it.
-CREATE OR REPLACE TEMP TABLE lacking (pair BIGINT, is_base BOOLEAN, tool VARCHAR);
+-- The domain tools that one side of a pair could not reach. tool_parity.sql fills it.
+CREATE OR REPLACE TEMP TABLE missing_tool (pair BIGINT, is_base BOOLEAN, tool VARCHAR);

@@ -7,10 +7,18 @@ from typing import Any
 
 from pydantic import Field
 
-from tollgraph.analysis.baseline import pairing
-from tollgraph.analysis.baseline.outcomes import load_outcomes
-from tollgraph.analysis.baseline.pairing import LeftOut, Sides, ToolGap, ratio
-from tollgraph.analysis.baseline.quality import Frontier, Oracle, Point, Quality, quality
+from tollgraph.analysis.baseline.outcomes import read_outcomes
+from tollgraph.analysis.baseline.pairing import (
+    DifferentTools,
+    LeftOut,
+    PairedTotals,
+    Pairing,
+    ToolGap,
+    combined,
+    output_shares,
+    ratio,
+)
+from tollgraph.analysis.baseline.quality import Oracle, Point, Quality, Scoreboard
 from tollgraph.analysis.baseline.variants import require_variants, variant_names
 from tollgraph.analysis.breakeven import formulas
 from tollgraph.analysis.results import Number, Result, Versioned
@@ -20,10 +28,10 @@ from tollgraph.model.errors import TollgraphError, did_you_mean
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
-from tollgraph.profiles.rates import add_prices
+from tollgraph.profiles.question import Question
 
 MOST_VARIANTS = 50
-_COLUMNS = {"cost": "cost_usd", "latency": "latency_s"}  # in `work`, where the name differs
+_COLUMNS = {"cost": "cost_usd", "latency": "latency_s"}  # in `compared_figures`, where the name differs
 _ROUTER = re.compile(r"(?<![a-zA-Z])rout(er?|ing)(?![a-z])|Rout(er?|ing)(?![a-z])")
 
 
@@ -99,11 +107,11 @@ class Comparison(Versioned):
     warnings: list[str]
 
 
-def _ratios(profile: Profile, sides: Sides, priced: bool) -> Ratios:
-    from tollgraph.analysis.baseline.paired_intervals import Units  # NumPy
+def _ratios(question: Question, sides: PairedTotals, priced: bool) -> Ratios:
+    from tollgraph.analysis.baseline.paired_intervals import Sample  # NumPy
 
     columns = {name: _COLUMNS.get(name, name) for name in Ratios.model_fields if priced or name != "cost"}
-    resampled = Units(profile, list(columns.values())).resampled(sides)
+    resampled = Sample(question, list(columns.values())).resampled(sides.units)
     return Ratios(
         **{
             name: Ratio(
@@ -116,30 +124,30 @@ def _ratios(profile: Profile, sides: Sides, priced: bool) -> Ratios:
     )
 
 
-def _typical_task(profile: Profile) -> float | None:
-    typical: float | None = profile.value("""
+def _typical_task(question: Question) -> float | None:
+    typical: float | None = question.value("""
         SELECT exp(avg(ln(ours / theirs))) FROM (
             SELECT sum(cost_usd) FILTER (NOT is_base) AS ours, sum(cost_usd) FILTER (is_base) AS theirs
-            FROM work GROUP BY pair
+            FROM compared_figures GROUP BY pair
         ) WHERE ours > 0 AND theirs > 0
     """)
     return typical
 
 
-def _volume_price(profile: Profile, cost_ratio: float) -> VolumePrice | None:
-    profile.connection.execute(sql("analysis/baseline/on_strong_model"))
-    add_prices(profile.connection, "strong_call", Pricer(profile.config))
-    row = profile.row("""
+def _volume_price(question: Question, pricer: Pricer, cost_ratio: float) -> VolumePrice | None:
+    question.run(sql("analysis/baseline/on_strong_model"))
+    question.add_prices("strong_call", pricer)
+    row = question.row("""
         SELECT min(model) AS model, ratio(sum(usd) FILTER (NOT is_base), sum(usd) FILTER (is_base)) AS volume
         FROM (SELECT *, weight * if(operation = 'chat', rated_usd, cost_usd) AS usd FROM strong_call_priced)
     """)
     return VolumePrice(**row, price=cost_ratio / row["volume"]) if row["volume"] else None
 
 
-def _router(profile: Profile, named: Sequence[str]) -> Router | None:
-    rows = profile.rows("""
+def _router(question: Question, named: Sequence[str]) -> Router | None:
+    rows = question.rows("""
         SELECT agent, ratio(sum(weight * cost_usd), sum(sum(weight * cost_usd)) OVER ()) AS share
-        FROM kept_call WHERE NOT is_base GROUP BY agent ORDER BY agent
+        FROM compared_call WHERE NOT is_base GROUP BY agent ORDER BY agent
     """)
     routers = [row for row in rows if (row["agent"] in named if named else _ROUTER.search(row["agent"]))]
     shares = [row["share"] for row in routers]
@@ -147,11 +155,11 @@ def _router(profile: Profile, named: Sequence[str]) -> Router | None:
     return Router(agents=[row["agent"] for row in routers], cost_share=share) if routers else None
 
 
-def _protocol_tax(profile: Profile, sides: Sides) -> list[EdgeTax]:
-    rows = profile.rows("""
+def _protocol_tax(question: Question, sides: PairedTotals) -> list[EdgeTax]:
+    rows = question.rows("""
         SELECT caller, callee, count(*) AS handoffs, median(protocol_tax_ns) / 1e6 AS median_ms,
                sum(weight * protocol_tax_ns) / 1e9 AS seconds
-        FROM all_handoffs JOIN kept USING (request_key)
+        FROM all_handoffs JOIN compared USING (request_key)
         WHERE NOT is_base AND owns AND protocol_tax_ns IS NOT NULL
         GROUP BY ALL ORDER BY seconds DESC, caller, callee
     """)
@@ -159,20 +167,16 @@ def _protocol_tax(profile: Profile, sides: Sides) -> list[EdgeTax]:
 
 
 def _variant(
-    profile: Profile, baseline: str, name: str, routers: Sequence[str], keep_unfair: bool
+    name: str, pairing: Pairing, scoreboard: Scoreboard, routers: Sequence[str], pricer: Pricer
 ) -> Variant:
-    options = {"check_tools": True, "keep_unfair": keep_unfair}
-    classes = pairing.pair(profile, baseline, name, **options)
-    # With no prices at all, the other ratios still stand.
-    classes = classes or pairing.pair(profile, baseline, name, **options, keep_unpriced=True)
-    known: dict[str, Any] = {"left_out": pairing.left_out(profile), "tool_gap": pairing.tool_gap(profile)}
-    if not classes:
+    known: dict[str, Any] = {"left_out": pairing.left_out(), "tool_gap": pairing.tool_gap()}
+    if not pairing.measured:
         return Variant(name=name, **known)
-    sides = pairing.combined(classes.values())
+    question, sides = pairing.question, combined(pairing.measured.values())
     ours, theirs = sides.ours, sides.theirs
     priced, too_few = not ours["unpriced_calls"] + theirs["unpriced_calls"], sides.units < FEWEST_TASKS
-    ratios = _ratios(profile, sides, priced)
-    alpha, f, r = pairing.output_shares(sides)
+    ratios = _ratios(question, sides, priced)
+    alpha, f, r = output_shares(sides)
     return Variant(
         **known,
         name=name,
@@ -183,7 +187,7 @@ def _variant(
         requests=int(ours["requests"]),
         baseline_requests=int(theirs["requests"]),
         ratios=ratios,
-        typical_task_ratio=_typical_task(profile) if priced and sides.paired else None,
+        typical_task_ratio=_typical_task(question) if priced and sides.paired else None,
         baseline_model=sides.model,
         alpha=alpha,
         f=f,
@@ -191,10 +195,12 @@ def _variant(
         f_star=None if alpha is None else formulas.f_star(alpha, r),
         reasoning_share=ratio(ours["reasoning_tokens"], ours["output_tokens"]),
         baseline_reasoning_share=ratio(theirs["reasoning_tokens"], theirs["output_tokens"]),
-        volume_price=None if ratios.cost.value is None else _volume_price(profile, ratios.cost.value),
-        quality=quality(profile, sides.paired),
-        router=_router(profile, routers) if priced else None,
-        protocol_tax=_protocol_tax(profile, sides),
+        volume_price=None
+        if ratios.cost.value is None
+        else _volume_price(question, pricer, ratios.cost.value),
+        quality=scoreboard.add(name, pairing, sides.paired),
+        router=_router(question, routers) if priced else None,
+        protocol_tax=_protocol_tax(question, sides),
     )
 
 
@@ -233,15 +239,17 @@ def compare(
     agents = [row["agent"] for row in profile.rows("SELECT DISTINCT agent FROM all_calls")] if routers else []
     for agent in set(routers) - set(agents):
         raise TollgraphError(f"No agent named {agent} made a call.{did_you_mean(agent, agents)}")
-    warnings = [*profile.warnings, *load_outcomes(profile, results)]
-    frontier, found = Frontier(profile, baseline), []
+    outcomes, warnings = ([], []) if results is None else read_outcomes(profile, results)
+    scoreboard, pricer, found = Scoreboard(baseline, outcomes), Pricer(profile.config), []
+    tools: DifferentTools = "note" if keep_unfair else "leave out"
     for name in names:
-        found.append(_variant(profile, baseline, name, routers, keep_unfair))
-        frontier.add(name, found[-1].quality)
+        # With no prices at all, the other ratios still stand.
+        with Pairing(profile, baseline, name, different_tools=tools, unpriced_will_do=True) as pairing:
+            found.append(_variant(name, pairing, scoreboard, routers, pricer))
     return Comparison(
         baseline=baseline,
         variants=found,
-        frontier=frontier.points(),
-        oracle=frontier.oracle(),
-        warnings=warnings,
+        frontier=scoreboard.frontier(),
+        oracle=scoreboard.oracle(),
+        warnings=[*profile.warnings, *warnings],
     )

@@ -1,8 +1,8 @@
--- As kept.sql, where the baseline is the estimated single call: only the graph's side has requests.
-CREATE OR REPLACE TEMP TABLE yardstick AS
+-- As compared_requests.sql, where the baseline is the estimated single call: only the graph's side has requests.
+CREATE OR REPLACE TEMP TABLE baseline_model AS
 SELECT class, min(model) AS model FROM single_call_priced WHERE rated_usd < 1e6 GROUP BY class;
 
-CREATE OR REPLACE TEMP TABLE kept AS
+CREATE OR REPLACE TEMP TABLE compared AS
 SELECT request_key, false AS is_base, class, NULL::VARCHAR AS task, 0 AS pair, 1::DOUBLE AS weight
 FROM single_call_priced
 WHERE is_largest AND rated_usd < 1e6;

@@ -15,12 +15,11 @@ SELECT number::INT AS number, m.passed::INT AS passed, request_key, by_task, r.t
 FROM matched m
 JOIN all_requests r USING (request_key);
 
--- Later rows replace earlier ones. A task that ran n times takes the mean of its last n rows.
-CREATE OR REPLACE TEMP TABLE late_outcome AS
+-- One row per request. Later rows replace earlier ones. A task that ran n times takes the mean of its last n rows.
 WITH latest AS (
     FROM (SELECT *, if(by_task, count(*) OVER (PARTITION BY number), 1) AS runs FROM result_match)
     QUALIFY row_number() OVER (PARTITION BY request_key, by_task ORDER BY number DESC) <= runs
 )
-SELECT request_key, coalesce(avg(passed) FILTER (NOT by_task), avg(passed)) AS passed
+SELECT request_key::VARCHAR, coalesce(avg(passed) FILTER (NOT by_task), avg(passed))::VARCHAR
 FROM latest
 GROUP BY request_key;

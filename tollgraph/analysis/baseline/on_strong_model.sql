@@ -1,8 +1,8 @@
--- The kept chat calls, as if all were on the model of either side that charges most for output.
+-- The compared chat calls, as if all were on the model of either side that charges most for output.
 CREATE OR REPLACE TEMP TABLE strong_call AS
 WITH strong AS (
     SELECT provider, request_model, response_model
-    FROM kept_call
+    FROM compared_call
     WHERE operation = 'chat' AND output_usd IS NOT NULL
     GROUP BY ALL
     ORDER BY round(ratio(sum(output_usd), sum(output_tokens)) * 1e6, 6) DESC NULLS LAST, count(*) DESC,
@@ -13,4 +13,4 @@ SELECT s.*, NULL::VARCHAR AS service_tier, NULL::VARCHAR AS speed,
        price_key(s.provider, s.request_model, s.response_model, NULL, NULL) AS price_key,
        c.is_base, c.weight, c.start_ns, c.operation, c.cost_usd, c.input_tokens, c.output_tokens, c.cache_read_tokens,
        c.cache_write_tokens, c.rare_units
-FROM kept_call c, strong s;
+FROM compared_call c, strong s;

@@ -9,8 +9,10 @@ from tollgraph.analysis.gaps import counted
 from tollgraph.ingest.files.user_table import Row, read_table
 from tollgraph.ingest.formats import values
 from tollgraph.model.errors import TollgraphError, shown
-from tollgraph.profiles.engine import sql, text_table
+from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
+
+Outcomes = list[tuple[str, str]]  # a request's key and the share of its results that passed, as text
 
 _COLUMNS = {
     "passed": ("passed", "pass", "solved", "success", "correct", "resolved", "outcome", "result", "score"),
@@ -53,20 +55,22 @@ def _rows(path: str | os.PathLike[str]) -> Iterator[list[Any]]:
         raise TollgraphError(f"{path} has no outcomes. Name their column `passed`, with true or false in it.")
 
 
-def load_outcomes(profile: Profile, path: str | os.PathLike[str] | None) -> list[str]:
-    """Fill the table `late_outcome`, which outranks what the spans say. Returns warnings."""
+def read_outcomes(profile: Profile, path: str | os.PathLike[str]) -> tuple[Outcomes, list[str]]:
+    """The outcomes in a results file, and warnings."""
     columns = ["number", "trace_id", "request_id", "task", "variant", "class", "passed"]
-    text_table(profile.connection, "result_row", columns, [] if path is None else list(_rows(path)))
-    profile.connection.execute(sql("analysis/baseline/late_outcomes"))
-    if unclear := profile.rows("""
-        SELECT min(task) AS task FROM result_match WHERE by_task GROUP BY number HAVING count(DISTINCT variant) > 1
-        ORDER BY task LIMIT 1
-    """):
+    with profile.question() as question:
+        question.add_table("result_row", columns, list(_rows(path)))
+        outcomes = question.tuples(sql("analysis/baseline/late_outcomes"))
+        unclear = question.value("""SELECT min(task) FROM (
+            SELECT min(task) AS task FROM result_match WHERE by_task GROUP BY number HAVING count(DISTINCT variant) > 1
+        )""")
+        stray = question.value(
+            "SELECT count(*) FROM result_row WHERE number::INT NOT IN (SELECT number FROM result_match)"
+        )
+    if unclear is not None:
         raise TollgraphError(
-            f"{path}: the task {shown(unclear[0]['task'])} ran in several variants, and its result does "
+            f"{path}: the task {values.shown(unclear)} ran in several variants, and its result does "
             "not say which it is for. Add a `variant` column, or a `trace_id`."
         )
-    stray = profile.value(
-        "SELECT count(*) FROM result_row WHERE number::INT NOT IN (SELECT number FROM result_match)"
-    )
-    return [f"{path}: {counted(stray, 'result', 'matches/match')} none of these requests."] * bool(stray)
+    warning = f"{path}: {counted(stray, 'result', 'matches/match')} none of these requests."
+    return outcomes, [warning] if stray else []

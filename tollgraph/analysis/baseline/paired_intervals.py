@@ -1,15 +1,14 @@
-"""Intervals for the figures of the current pairing."""
+"""Intervals for the figures of a pairing."""
 
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
 
-from tollgraph.analysis.baseline.pairing import Sides
 from tollgraph.analysis.statistics.bootstrap import Array, Bootstrap, level_groups
 from tollgraph.analysis.statistics.intervals import Interval
 from tollgraph.profiles.engine import sql
-from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.question import Question
 
 _TASKS = 0
 F_STAR_FIGURES = ("output_tokens", "output_usd", "other_output_tokens", "other_output_usd")
@@ -39,24 +38,22 @@ class Resampled:
         return ends and (max(ends[0], 0), max(ends[1], 0))
 
 
-class Units:
-    """The tasks, or unpaired requests, with some of the columns of `work`."""
+class Sample:
+    """The tasks, or unpaired requests, with some of the columns of a pairing's `compared_figures`."""
 
-    def __init__(self, profile: Profile, figures: Sequence[str]) -> None:
+    def __init__(self, question: Question, figures: Sequence[str]) -> None:
         self._figures = figures
         sums = ", ".join(
             f"sum(if(is_base, 0, {name})) AS ours_{name}, sum(if(is_base, {name}, 0)) AS theirs_{name}"
             for name in figures
         )
-        rows = profile.connection.execute(
-            sql("analysis/baseline/bootstrap_rows").replace("{sums}", sums)
-        ).fetchall()
+        rows = question.tuples(sql("analysis/baseline/bootstrap_rows").replace("{sums}", sums))
         self._strata = {
             key: np.array([row[2:] for row in group], float)
             for key, group in itertools.groupby(rows, lambda row: row[:2])
         }
 
-    def resampled(self, sides: Sides, only_class: str | None = None) -> Resampled:
+    def resampled(self, units: int, only_class: str | None = None) -> Resampled:
         """Tasks are drawn together whatever their class, unless they were folded; requests class by class."""
         tasks, strata = [], []
         for (name, stratum), rows in self._strata.items():
@@ -68,4 +65,4 @@ class Units:
                     strata.append(level_groups(sums, sizes))
         if tasks:
             strata.append(np.concatenate(tasks))
-        return Resampled(strata, sides.units, self._figures)
+        return Resampled(strata, units, self._figures)

@@ -1,20 +1,22 @@
-"""Sets a variant's requests against a baseline's, and leaves out those that would make the ratio unfair.
-
-The result lies in the connection's temporary tables `kept` and `work`, until the next pairing.
-"""
+"""Sets requests against a baseline, measured or estimated. Every command that gives a ratio starts here."""
 
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from functools import cached_property
+from typing import Literal, Self
 
 from tollgraph.analysis.results import Result
+from tollgraph.model.conventions import BASELINE_VARIANT
+from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.question import Row
 
 Reason = Literal[
     "different_tools", "tools_without_usage", "no_usage", "incomplete", "unanswered", "unpriced", "unmatched"
 ]
+DifferentTools = Literal["ignore", "note", "leave out"]  # what to do with a pair whose sides had them
 _NAMED_TOOLS = 10
 
 
@@ -35,8 +37,8 @@ class ToolGap(Result):
 
 
 @dataclass
-class Sides:
-    """The totals of the columns of `work`, for one class or several."""
+class PairedTotals:
+    """The totals of the columns of `compared_figures`, for one class or several."""
 
     ours: dict[str, float]
     theirs: dict[str, float]  # the baseline's
@@ -49,7 +51,7 @@ def ratio(above: float | None, below: float | None) -> float | None:
     return above / below if above is not None and below else None
 
 
-def combined(classes: Iterable[Sides]) -> Sides:
+def combined(classes: Iterable[PairedTotals]) -> PairedTotals:
     parts = list(classes)
     ours: Counter[str] = Counter()
     theirs: Counter[str] = Counter()
@@ -59,74 +61,107 @@ def combined(classes: Iterable[Sides]) -> Sides:
     models = {part.model for part in parts}
     model = models.pop() if len(models) == 1 else None
     paired, units = all(part.paired for part in parts), sum(part.units for part in parts)
-    return Sides(dict(ours), dict(theirs), model, paired, units)
+    return PairedTotals(dict(ours), dict(theirs), model, paired, units)
 
 
-def totals(profile: Profile, condition: str = "true") -> dict[str, Sides]:
-    """By class, over the rows of `work` that meet the condition."""
-    rows = profile.rows(f"""
-        SELECT class, is_base, min(model) AS model, count(DISTINCT task) AS tasks, count(*) AS requests,
-               fsum(COLUMNS(* EXCLUDE (request_key, is_base, class, task, pair, model)))
-        FROM work LEFT JOIN yardstick USING (class) WHERE {condition} GROUP BY class, is_base ORDER BY class
-    """)
-    found: dict[str, Sides] = {}
-    for row in rows:
-        name, is_base, model, tasks = (row.pop(key) for key in ("class", "is_base", "model", "tasks"))
-        sides = found.setdefault(name, Sides({}, {}, model, bool(tasks), tasks or row["requests"]))
-        sides.units = min(sides.units, row["requests"])
-        (sides.theirs if is_base else sides.ours).update(row)
-    return found
+class Pairing:
+    """Owns a question, in which these tables are there for its users to read:
+
+    compared          the requests in the ratios, each with its side, pair and weight
+    compared_call     their calls
+    compared_figures  what each of those requests did, multiplied by its weight
+    """
+
+    def __init__(
+        self,
+        profile: Profile,
+        baseline: str | None,
+        variant: str | None = None,
+        *,
+        different_tools: DifferentTools = "ignore",
+        unpriced_will_do: bool = False,
+        only_request: int | None = None,
+    ) -> None:
+        """With no baseline there are only estimates. With no variant, the whole bill is compared.
+
+        `unpriced_will_do` takes in requests that lack a price, if there would otherwise be no pair.
+        """
+        self.question, self._config, self._only_request = profile.question(), profile.config, only_request
+        self.measured: dict[str, PairedTotals] = {}  # by class
+        for keep_unpriced in (False, True) if unpriced_will_do else (False,):
+            if baseline is not None and not self.measured:
+                self._run("candidates", baseline=baseline, variant=variant, keep_unpriced=keep_unpriced)
+                if different_tools != "ignore":
+                    self._run("tool_parity")
+                self._run("compared_requests", keep_unfair=different_tools != "leave out")
+                self.measured = self._totals()
+
+    @classmethod
+    def of_bill(cls, profile: Profile, only_request: int | None = None) -> Self:
+        has_baselines = profile.value("SELECT count(*) FROM all_requests WHERE NOT in_bill(variant)")
+        return cls(profile, BASELINE_VARIANT if has_baselines else None, only_request=only_request)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.question.__exit__()
+
+    def _run(self, step: str, **values: object) -> None:
+        self.question.run(sql(f"analysis/baseline/{step}"), **values)
+
+    def _totals(self) -> dict[str, PairedTotals]:
+        self._run("paired_totals")
+        found: dict[str, PairedTotals] = {}
+        for row in self.question.rows(sql("analysis/baseline/class_totals"), only_request=self._only_request):
+            name, is_base, model, tasks = (row.pop(key) for key in ("class", "is_base", "model", "tasks"))
+            sides = found.setdefault(name, PairedTotals({}, {}, model, bool(tasks), tasks or row["requests"]))
+            sides.units = min(sides.units, row["requests"])
+            (sides.theirs if is_base else sides.ours).update(row)
+        return found
+
+    @cached_property
+    def estimates(self) -> list[Row]:
+        """For each class that is not measured, the sums of its requests and of their single calls."""
+        self._run("single_calls", baseline_model=self._config.baseline.model, only_request=self._only_request)
+        self.question.add_prices("single_call", Pricer(self._config))
+        rows = self.question.rows(sql("analysis/baseline/estimates"))
+        return [row | {"single_calls": row["requests"]} for row in rows if row["class"] not in self.measured]
+
+    def against_estimates(self) -> PairedTotals:
+        """Where nothing is measured, fills the tables as if the single calls with the largest input had run."""
+        estimates = self.estimates
+        self._run("compared_with_estimate")
+        classes = self._totals()
+        for row in estimates:
+            classes[row["class"]].theirs = {
+                "weight": row["requests"],
+                "cost_usd": float(row["largest_usd"]),
+                "output_usd": float(row["single_output_usd"]),
+                "output_tokens": row["single_output_tokens"],
+                "input_tokens": row["largest_tokens"] - row["single_output_tokens"],
+            }
+        return combined(classes.values())
+
+    def add_request_baselines(self) -> None:
+        """Adds the table `request_baseline`."""
+        _ = self.estimates  # prices the single calls
+        self._run("request_baselines")
+
+    def left_out(self) -> list[LeftOut]:
+        return [LeftOut(**row) for row in self.question.rows(sql("analysis/baseline/left_out"))]
+
+    def tool_gap(self) -> ToolGap | None:
+        row = self.question.row(f"""
+            SELECT count(DISTINCT pair) AS pairs,
+                   coalesce(list_sort(list(DISTINCT tool) FILTER (is_base))[:{_NAMED_TOOLS}], []) AS baseline_lacks,
+                   coalesce(list_sort(list(DISTINCT tool) FILTER (NOT is_base))[:{_NAMED_TOOLS}], []) AS variant_lacks
+            FROM missing_tool
+        """)
+        return ToolGap(**row) if row["pairs"] else None
 
 
-def pair(
-    profile: Profile,
-    baseline: str,
-    variant: str | None = None,
-    *,
-    check_tools: bool = False,
-    keep_unfair: bool = False,
-    keep_unpriced: bool = False,
-) -> dict[str, Sides]:
-    """By class. With no variant, every other request in the bill faces the baseline."""
-    variables: dict[str, Any] = {
-        "baseline": baseline,
-        "keep_unfair": keep_unfair,
-        "keep_unpriced": keep_unpriced,
-    }
-    for name, value in variables.items():
-        profile.connection.execute(f"SET VARIABLE {name} = ?", [value])
-    profile.connection.execute("SET VARIABLE compared = ?::VARCHAR", [variant])
-    for name in ("candidates", *["tool_parity"] * check_tools, "compared_requests", "paired_totals"):
-        profile.connection.execute(sql(f"analysis/baseline/{name}"))
-    return totals(profile)
-
-
-def left_out(profile: Profile) -> list[LeftOut]:
-    rows = profile.rows("""
-        SELECT CASE
-                   WHEN flaw IS NOT NULL THEN flaw
-                   WHEN pair IN (SELECT pair FROM lacking) THEN 'different_tools'
-                   ELSE 'unmatched'
-               END AS reason,
-               count(DISTINCT request_key) AS requests, count(DISTINCT r.task) AS tasks
-        FROM (FROM sided ANTI JOIN kept USING (request_key)) JOIN (SELECT request_key, task FROM all_requests) r
-             USING (request_key)
-        GROUP BY ALL ORDER BY requests DESC, reason
-    """)
-    return [LeftOut(**row) for row in rows]
-
-
-def tool_gap(profile: Profile) -> ToolGap | None:
-    row = profile.row(f"""
-        SELECT count(DISTINCT pair) AS pairs,
-               coalesce(list_sort(list(DISTINCT tool) FILTER (is_base))[:{_NAMED_TOOLS}], []) AS baseline_lacks,
-               coalesce(list_sort(list(DISTINCT tool) FILTER (NOT is_base))[:{_NAMED_TOOLS}], []) AS variant_lacks
-        FROM lacking
-    """)
-    return ToolGap(**row) if row["pairs"] else None
-
-
-def output_shares(sides: Sides) -> tuple[float | None, float | None, float | None]:
+def output_shares(sides: PairedTotals) -> tuple[float | None, float | None, float | None]:
     """α, f and r. They exist only where the classes share a baseline model."""
     ours, theirs = sides.ours, sides.theirs
     if sides.model is None:

@@ -1,13 +1,16 @@
 """Pass rates, cost per solved task, the frontier and the oracle router."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from math import fsum
+from statistics import fmean
 
-from tollgraph.analysis.baseline.pairing import ratio
+from tollgraph.analysis.baseline.outcomes import Outcomes
+from tollgraph.analysis.baseline.pairing import Pairing, ratio
 from tollgraph.analysis.results import Number, Result
 from tollgraph.analysis.statistics.intervals import Interval, paired_change, share_interval, unpaired_change
 from tollgraph.profiles.engine import sql
-from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.question import Row
 
 
 class Score(Result):
@@ -36,38 +39,33 @@ class Oracle(Score):
     picks: dict[str, int]
 
 
-_SCORE = """
-    count(*) AS tasks, sum(weight * passed) / sum(weight) AS share, sum(weight) ** 2 / sum(weight ** 2) AS units,
-    if(bool_or(unpriced), NULL, sum(weight * cost_usd) / sum(weight)) AS usd
-"""
+def _size(rows: Collection[Row]) -> float:
+    """How many rows of equal weight would be as informative."""
+    return fsum(row["weight"] for row in rows) ** 2 / fsum(row["weight"] ** 2 for row in rows)
 
 
-def _score(row: dict[str, Any]) -> Score:
+def _mean(rows: Collection[Row], column: str) -> float:
+    return fmean([row[column] for row in rows], [row["weight"] for row in rows])
+
+
+def _score(rows: Collection[Row]) -> Score:
+    """From rows of solved.sql."""
+    share = _mean(rows, "passed")
+    usd = None if any(row["unpriced"] for row in rows) else _mean(rows, "cost_usd")
     return Score(
-        tasks=row["tasks"],
-        pass_rate=share_interval(row["share"], row["units"]),
-        cost_per_task_usd=row["usd"],
-        cost_per_solved_usd=ratio(row["usd"], row["share"]),
+        tasks=len(rows),
+        pass_rate=share_interval(share, _size(rows)),
+        cost_per_task_usd=usd,
+        cost_per_solved_usd=ratio(usd, share),
     )
 
 
-def quality(profile: Profile, paired: bool) -> Quality | None:
-    """For the current pairing."""
-    profile.connection.execute(sql("analysis/baseline/solved"))
-    rows = {row["is_base"]: row for row in profile.rows(f"SELECT is_base, {_SCORE} FROM solved GROUP BY ALL")}
-    if not rows:
-        return None
-    ours, theirs, change = rows.get(False), rows.get(True), None
-    if ours and theirs and paired:
-        gaps = profile.row("""
-            SELECT avg(gap) AS mean, avg(gap * gap) AS mean_square, count(*) AS tasks
-            FROM (SELECT sum(if(is_base, -passed, passed)) AS gap FROM solved GROUP BY pair)
-        """)
-        change = paired_change(**gaps)
-    elif ours and theirs:
-        change = unpaired_change(ours["share"], ours["units"], theirs["share"], theirs["units"])
-    variant, baseline = (_score(row) if row else None for row in (ours, theirs))
-    return Quality(variant=variant, baseline=baseline, pass_rate_change=change)
+def _change(ours: list[Row], theirs: list[Row], paired: bool) -> Interval:
+    if not paired:
+        return unpaired_change(_mean(ours, "passed"), _size(ours), _mean(theirs, "passed"), _size(theirs))
+    base = {row["pair"]: row["passed"] for row in theirs}
+    gaps = [row["passed"] - base[row["pair"]] for row in ours]
+    return paired_change(fmean(gaps), fmean(gap * gap for gap in gaps), len(gaps))
 
 
 def _dominates(one: Score, other: Score) -> bool:
@@ -78,46 +76,45 @@ def _dominates(one: Score, other: Score) -> bool:
     return min(saving, gain) >= 0 < max(saving, gain)
 
 
-class Frontier:
-    """Gathers each variant's solved tasks, so that all are set side by side on the same ones."""
+class Scoreboard:
+    """Scores each variant, and keeps its tasks so that all can be set side by side on the same ones."""
 
-    def __init__(self, profile: Profile, baseline: str) -> None:
-        self._profile, self._baseline = profile, baseline
+    def __init__(self, baseline: str, outcomes: Outcomes) -> None:
+        """`outcomes` replace those that the spans have."""
+        self._baseline, self._outcomes = baseline, outcomes
         self._own: dict[str, Score] = {}
-        profile.connection.execute("""
-            CREATE OR REPLACE TEMP TABLE entrant (
-                name VARCHAR, class VARCHAR, task VARCHAR, passed DOUBLE, cost_usd DOUBLE, unpriced BOOLEAN
-            )
-        """)
+        self._tasks: dict[tuple[str, str], dict[str, Row]] = defaultdict(dict)  # class and task → name → row
 
-    def add(self, variant: str, found: Quality | None) -> None:
-        """Call this after `quality`, for the same pairing."""
-        if found is None:
-            return
-        for name, score in ((self._baseline, found.baseline), (variant, found.variant)):
-            if score:
-                self._own.setdefault(name, score)
-        self._profile.connection.execute(
-            "INSERT INTO entrant SELECT if(is_base, ?, ?), class, task, passed, cost_usd, unpriced FROM solved "
-            "WHERE task IS NOT NULL",
-            [self._baseline, variant],
+    def add(self, variant: str, pairing: Pairing, paired: bool) -> Quality | None:
+        pairing.question.add_table("late_outcome", ["request_key", "passed"], self._outcomes)
+        rows = pairing.question.rows(sql("analysis/baseline/solved"))
+        if not rows:
+            return None
+        ours, theirs = [row for row in rows if not row["is_base"]], [row for row in rows if row["is_base"]]
+        return Quality(
+            baseline=self._enter(self._baseline, theirs),
+            variant=self._enter(variant, ours),
+            pass_rate_change=_change(ours, theirs, paired) if ours and theirs else None,
         )
 
-    def _shared(self, select: str) -> list[dict[str, Any]]:
-        return self._profile.rows(f"""
-            WITH shared AS (
-                SELECT *, 1::DOUBLE AS weight FROM (SELECT DISTINCT ON (name, class, task) * FROM entrant)
-                QUALIFY count(*) OVER (PARTITION BY class, task) = {len(self._own)}
-            ) {select}
-        """)
+    def _enter(self, name: str, rows: list[Row]) -> Score | None:
+        if not rows:
+            return None
+        for row in rows:
+            if row["task"] is not None:
+                self._tasks[row["class"], row["task"]].setdefault(name, row | {"name": name, "weight": 1})
+        self._own.setdefault(name, score := _score(rows))
+        return score
 
-    def points(self) -> list[Point]:
-        """Cheapest first. With no task in common, each variant stands on its own requests."""
-        rows = self._shared(f"SELECT name, {_SCORE} FROM shared GROUP BY name")
-        scores = {row["name"]: _score(row) for row in rows} or self._own
-        order: Sequence[str] = sorted(
-            scores, key=lambda name: ((usd := scores[name].cost_per_task_usd) is None, usd, name)
-        )
+    def _shared(self) -> list[dict[str, Row]]:
+        return [task for task in self._tasks.values() if len(task) == len(self._own)]
+
+    def frontier(self) -> list[Point]:
+        """Cheapest first. With no task in common, each variant is scored on its own requests."""
+        scores = self._own
+        if shared := self._shared():
+            scores = {name: _score([task[name] for task in shared]) for name in self._own}
+        order = sorted(scores, key=lambda name: ((usd := scores[name].cost_per_task_usd) is None, usd, name))
         return [
             Point(
                 **dict(scores[name]),
@@ -128,14 +125,11 @@ class Frontier:
         ]
 
     def oracle(self) -> Oracle | None:
-        best = """(
-            SELECT DISTINCT ON (class, task) * FROM shared
-            ORDER BY class, task, round(passed, 9) DESC, unpriced, cost_usd, name
-        )"""
-        picks = self._shared(
-            f"SELECT name, count(*) AS tasks FROM {best} GROUP BY name ORDER BY tasks DESC, name"
-        )
-        if len(self._own) < 2 or not picks:
+        def rank(row: Row) -> tuple[float, bool, float, str]:
+            return -round(row["passed"], 9), row["unpriced"], row["cost_usd"], row["name"]
+
+        best = [min(task.values(), key=rank) for task in self._shared()]
+        if len(self._own) < 2 or not best:
             return None
-        score = _score(self._shared(f"SELECT {_SCORE} FROM {best}")[0])
-        return Oracle(**dict(score), picks={row["name"]: row["tasks"] for row in picks})
+        picks = Counter(sorted(row["name"] for row in best))
+        return Oracle(**dict(_score(best)), picks=dict(picks.most_common()))

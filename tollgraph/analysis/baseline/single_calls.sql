@@ -11,12 +11,12 @@ WITH spent AS (
     FROM (SELECT *, sum(usd) OVER (PARTITION BY class, model) AS model_usd FROM spent)
     ORDER BY class, model_usd DESC, usd DESC, tokens DESC, model, provider, request_model, response_model
 ), chosen AS (
-    SELECT class, provider, request_model, response_model FROM busiest WHERE getvariable('baseline_model') IS NULL
+    SELECT class, provider, request_model, response_model FROM busiest WHERE $baseline_model::VARCHAR IS NULL
     UNION ALL
-    SELECT DISTINCT class, NULL, getvariable('baseline_model'), NULL FROM requests
-    WHERE getvariable('baseline_model') IS NOT NULL
+    SELECT DISTINCT class, NULL, $baseline_model::VARCHAR, NULL FROM requests
+    WHERE $baseline_model::VARCHAR IS NOT NULL
 )
-SELECT *, NULL::VARCHAR AS service_tier, NULL::VARCHAR AS speed,
+SELECT *, $only_request::UBIGINT AS only_request, NULL::VARCHAR AS service_tier, NULL::VARCHAR AS speed,
        price_key(provider, request_model, response_model, NULL, NULL) AS price_key
 FROM chosen;
 
@@ -29,4 +29,4 @@ FROM requests r
 JOIN single_model USING (class)
 CROSS JOIN (VALUES (false), (true)) ends(is_largest)
 WHERE NOT r.incomplete AND r.unpriced_calls + r.calls_without_usage = 0 AND r.entry_tokens IS NOT NULL
-  AND r.request_key = coalesce(getvariable('only_request'), r.request_key);
+  AND r.request_key = coalesce(only_request, r.request_key);

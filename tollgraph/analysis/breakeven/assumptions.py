@@ -32,7 +32,7 @@ def check_range(name: str, value: float) -> None:
     least, most, meaning = RANGES[name]
     if not least <= value <= most:
         start = "above 0" if 0 < least < 1 else f"from {least:,.0f}"
-        hint = f" For {value:g}%, write {value / 100:g}." * (most == 1 < value <= 100)
+        hint = f" For {value:g}%, write {value / 100:g}." if most == 1 < value <= 100 else ""
         raise TollgraphError(
             f"{flag(name)} is {value:g}, but it is {meaning}, which runs {start} up to {most:,.0f}.{hint}"
         )

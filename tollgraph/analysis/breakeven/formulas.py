@@ -44,7 +44,7 @@ class Misrouting(Result):
     output_cost_ratio: Number
     f_star: Number | None
     feasible: bool
-    q_limit: Number | None  # at which the dividend is gone
+    q_limit: Number | None  # at which the cheaper models save nothing
 
 
 class Cell(Result):

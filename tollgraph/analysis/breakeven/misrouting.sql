@@ -1,10 +1,10 @@
--- What did escalations add to the kept requests' output, and how much cheap work came before them?
+-- What did escalations add to the compared requests' output, and how much cheap work came before them?
 --   misrouted_tokens  cheap output in a run that escalated, or before an escalation that was declared
 WITH ours AS MATERIALIZED (
     SELECT request_key, class, whole_key, start_ns, weight, is_other, output_tokens, written_usd,
            escalated OR cause IS NOT DISTINCT FROM 'escalation' AS redone,
            cause IS NOT DISTINCT FROM 'escalation' AND NOT escalated AS declared
-    FROM kept_call
+    FROM compared_call
     WHERE NOT is_base
 ), marked AS (
     SELECT *, bool_or(redone) OVER (PARTITION BY class, request_key, whole_key)

@@ -4,14 +4,20 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from tollgraph.analysis.baseline import pairing
 from tollgraph.analysis.baseline.amplification import (
     Amplification,
-    estimated_classes,
+    amplifications_of,
     measured_amplifications,
-    of_totals,
 )
-from tollgraph.analysis.baseline.pairing import LeftOut, Sides, ToolGap, ratio
+from tollgraph.analysis.baseline.pairing import (
+    LeftOut,
+    PairedTotals,
+    Pairing,
+    ToolGap,
+    combined,
+    output_shares,
+    ratio,
+)
 from tollgraph.analysis.baseline.variants import require_variants, variant_names
 from tollgraph.analysis.breakeven import formulas
 from tollgraph.analysis.breakeven.assumptions import Assumptions, check_range
@@ -22,7 +28,10 @@ from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
-POOLED = "This pools"
+Remedy = Literal[
+    "more_tasks", "measure", "has_room", "cut_input", "any_saving",
+    "cut", "cut_or_raise_f", "cut_or_add_cheap", "cut_or_drop_dear", "only_cut",
+]  # fmt: skip
 
 
 class Bill(Result):
@@ -69,6 +78,29 @@ class Breakeven(Versioned):
     left_out: list[LeftOut] = Field(default_factory=list)
     tool_gap: ToolGap | None = None
     warnings: list[str] = Field(default_factory=list)
+    pooling: str | None = Field(default=None, exclude=True)  # the warning that several variants are mixed
+
+    def remedy(self) -> tuple[Remedy, dict[str, float]] | None:
+        """What would change the verdict, and the figures to quote. None fits a mixture of variants."""
+        cost, form, f, r = self.cost_ratio or self.low, self.input, self.f, self.r
+        if not cost or self.too_few or self.pooling:
+            return None
+        if self.verdict == "too close to call" and self.baseline_kind:
+            return ("more_tasks" if self.baseline_kind == "measured" else "measure"), {}
+        if self.verdict == "cheaper":
+            return "has_room", {"times": 1 / (self.cost_ratio or self.high or cost)}
+        if form and form.rho * form.input_ratio >= 1:
+            return "cut_input", {"times": form.rho * form.input_ratio}
+        if cost <= 1:
+            return "any_saving", {}
+        cut = {"cut": 1 - 1 / cost}
+        assumed = self.misrouting if self.baseline_kind is None else None
+        needed = (form or assumed or self).f_star
+        if needed is not None and f is not None and f < needed <= 1:
+            return "cut_or_raise_f", cut | {"needed": needed, "f": f}
+        if f is None or r is None:
+            return ("cut_or_add_cheap" if f == 0 else "cut"), cut
+        return ("cut_or_drop_dear" if r > 1 and (self.alpha or 1) < 1 else "only_cut"), cut
 
 
 def _output_model(alpha: float, f: float, r: float | None) -> dict[str, Any]:
@@ -104,14 +136,16 @@ def _bill(side: dict[str, float]) -> Bill:
     return Bill(input_usd=max(read, 0) / side["weight"], output_usd=written / side["weight"])
 
 
-def _input_form(sides: Sides, alpha: float, f: float, r: float | None) -> formulas.InputForm | None:
+def _input_form(sides: PairedTotals, alpha: float, f: float, r: float | None) -> formulas.InputForm | None:
     ours, theirs = sides.ours, sides.theirs
     their_usd = theirs["cost_usd"] - theirs["output_usd"]
     if their_usd <= 0 or not (theirs["input_tokens"] and ours["input_tokens"]):
         return None
     other_price = ratio(ours["other_input_usd"], ours["other_input_tokens"])
     return formulas.with_input(
-        *(alpha, f, r),
+        alpha,
+        f,
+        r,
         rho=their_usd / theirs["cost_usd"],
         alpha_in=ours["input_tokens"] / theirs["input_tokens"],
         f_in=ours["other_input_tokens"] / ours["input_tokens"],
@@ -119,7 +153,7 @@ def _input_form(sides: Sides, alpha: float, f: float, r: float | None) -> formul
     )
 
 
-def _latency(sides: Sides, alpha: float, f: float, given: Assumptions) -> formulas.Latency | None:
+def _latency(sides: PairedTotals, alpha: float, f: float, given: Assumptions) -> formulas.Latency | None:
     """θ is the part of the observed time that writing does not explain."""
     ours, theirs = sides.ours, sides.theirs
     strong = ratio(theirs.get("call_s"), theirs["output_tokens"]) or ratio(
@@ -132,9 +166,9 @@ def _latency(sides: Sides, alpha: float, f: float, given: Assumptions) -> formul
     return None if w is None and theta is None else formulas.latency(alpha, f, w, theta and round(theta, 12))
 
 
-def _misrouting(profile: Profile, sides: Sides, given: Assumptions) -> formulas.Misrouting | None:
-    """Escalated calls leave α and f, and come back as q and κ, so that they count once."""
-    seen, theirs = profile.row(sql("analysis/breakeven/misrouting")), sides.theirs
+def _misrouting(pairing: Pairing, sides: PairedTotals, given: Assumptions) -> formulas.Misrouting | None:
+    """Escalated calls are counted in q and κ, and so are taken out of α and f."""
+    seen, theirs = pairing.question.row(sql("analysis/breakeven/misrouting")), sides.theirs
     price = ratio(theirs["output_usd"], theirs["output_tokens"])
     r = ratio(ratio(seen["cheap_usd"], seen["cheap_tokens"]), price) if seen["cheap_tokens"] else given.r
     written = sides.ours["output_tokens"] - seen["escalated_tokens"]
@@ -148,10 +182,10 @@ def _misrouting(profile: Profile, sides: Sides, given: Assumptions) -> formulas.
     return formulas.misrouting(alpha, f, r, q or 0, kappa, observed=given.q is None)
 
 
-def _explained(profile: Profile, sides: Sides, given: Assumptions) -> dict[str, Any]:
-    """The formulas, fed from the current pairing."""
+def _explained(pairing: Pairing, sides: PairedTotals, given: Assumptions) -> dict[str, Any]:
+    """The formulas, fed from a pairing."""
     known: dict[str, Any] = {"graph": _bill(sides.ours), "baseline": _bill(sides.theirs)}
-    alpha, f, r = pairing.output_shares(sides)
+    alpha, f, r = output_shares(sides)
     r = r if f else given.r
     known["table"] = formulas.table(alpha, r)
     if alpha is None or f is None:
@@ -160,7 +194,7 @@ def _explained(profile: Profile, sides: Sides, given: Assumptions) -> dict[str, 
         **_output_model(alpha, f, r),
         "input": _input_form(sides, alpha, f, r),
         "latency": _latency(sides, alpha, f, given),
-        "misrouting": _misrouting(profile, sides, given),
+        "misrouting": _misrouting(pairing, sides, given),
     }
 
 
@@ -173,14 +207,14 @@ def _class_verdict(name: str, found: Amplification, units: int = FEWEST_TASKS) -
     )
 
 
-def _measured(profile: Profile, classes: dict[str, Sides], given: Assumptions) -> dict[str, Any]:
-    from tollgraph.analysis.baseline.paired_intervals import F_STAR_FIGURES, Units  # NumPy
+def _measured(pairing: Pairing, given: Assumptions) -> dict[str, Any]:
+    from tollgraph.analysis.baseline.paired_intervals import F_STAR_FIGURES, Sample  # NumPy
 
-    sides = pairing.combined(classes.values())
-    overall, by_class = measured_amplifications(profile, classes)
-    known = _explained(profile, sides, given)
+    classes, sides = pairing.measured, combined(pairing.measured.values())
+    overall, by_class = measured_amplifications(pairing)
+    known = _explained(pairing, sides, given)
     if known.get("f") and known["r"] is not None and known["r"] < 1:
-        ends = Units(profile, F_STAR_FIGURES).resampled(sides).f_star()
+        ends = Sample(pairing.question, F_STAR_FIGURES).resampled(sides.units).f_star()
         known["f_star_low"], known["f_star_high"] = ends or (None, None)
     if (error := ratio(known.get("output_cost_ratio"), overall.value)) is not None:
         known["model_error"] = round(error - 1, 12)
@@ -196,36 +230,25 @@ def _measured(profile: Profile, classes: dict[str, Sides], given: Assumptions) -
         "low": overall.low,
         "high": overall.high,
         "classes": [_class_verdict(name, found, classes[name].units) for name, found in by_class.items()],
-        "left_out": pairing.left_out(profile),
-        "tool_gap": pairing.tool_gap(profile),
+        "left_out": pairing.left_out(),
+        "tool_gap": pairing.tool_gap(),
     }
 
 
-def _estimated(profile: Profile, given: Assumptions) -> dict[str, Any]:
-    rows = estimated_classes(profile)
-    if not rows:
+def _estimated(pairing: Pairing, given: Assumptions) -> dict[str, Any]:
+    if not pairing.estimates:
         raise TollgraphError(
             "No request is complete, with usage and a price for every call and for the baseline's model.\n"
             "`tollgraph report` says what is missing. Or give the figures: --alpha 3 --f 0.7 --r 0.1"
         )
-    profile.connection.execute(sql("analysis/baseline/compared_with_estimate"))
-    profile.connection.execute(sql("analysis/baseline/paired_totals"))
-    classes, overall = pairing.totals(profile), of_totals(rows)
-    for row in rows:
-        classes[row["class"]].theirs = {
-            "weight": row["requests"],
-            "cost_usd": float(row["largest_usd"]),
-            "output_usd": float(row["single_output_usd"]),
-            "output_tokens": row["single_output_tokens"],
-            "input_tokens": row["largest_tokens"] - row["single_output_tokens"],
-        }
-    return _explained(profile, pairing.combined(classes.values()), given) | {
+    overall, by_class = amplifications_of(pairing)
+    return _explained(pairing, pairing.against_estimates(), given) | {
         "verdict": verdict(overall.low, overall.high),
         "baseline_kind": "estimated",
         "baseline_model": overall.baseline_model,
         "low": overall.low,
         "high": overall.high,
-        "classes": [_class_verdict(row["class"], of_totals([row])) for row in rows],
+        "classes": [_class_verdict(name, found) for name, found in by_class.items()],
     }
 
 
@@ -239,16 +262,21 @@ def breakeven(profile: Profile, baseline: str = BASELINE_VARIANT, **assumed: flo
     profile.require_requests()
     variant, warnings = profile.filters.variant, list(profile.warnings)
     names = variant_names(profile)
-    classes = {}
+    known: dict[str, Any] = {}
     if baseline != variant and (baseline in names or baseline != BASELINE_VARIANT):
         paired = profile.narrowed(variant=None) if variant else profile
         require_variants(paired, [baseline])
-        classes = pairing.pair(paired, baseline, variant, check_tools=True, keep_unfair=True)
-        if not classes:
-            warnings.append(f"No {baseline} request is usable and shares a task or class with the graph.")
-    known = _measured(paired, classes, given) if classes else _estimated(profile, given)
+        with Pairing(paired, baseline, variant, different_tools="note") as pairing:
+            if pairing.measured:
+                known = _measured(pairing, given)
+            else:
+                warnings.append(f"No {baseline} request is usable and shares a task or class with the graph.")
+    if not known:
+        with Pairing(profile, baseline=None) as pairing:
+            known = _estimated(pairing, given)
     if len(pooled := [name for name in names if name not in (baseline, BASELINE_VARIANT)]) > 1:
-        warnings.append(f"{POOLED} {len(pooled)} variants. Choose one, as in --variant {pooled[0]}.")
+        known["pooling"] = f"This pools {len(pooled)} variants. Choose one, as in --variant {pooled[0]}."
+        warnings.append(known["pooling"])
     if given.r is not None and known.get("f"):
         warnings.append("--r is not used, since the traces give r. It is for a graph on one model.")
     return Breakeven(**known, warnings=warnings)

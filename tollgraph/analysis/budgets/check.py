@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from tollgraph.analysis.budgets.metrics import Figure, measure, scopes_seen
+from tollgraph.analysis.budgets.metrics import Measurement, measure, scopes_seen
 from tollgraph.analysis.budgets.violations import contract_results
 from tollgraph.analysis.gaps import Gap, first_few, gap_of
 from tollgraph.analysis.results import Number, Result, Versioned
-from tollgraph.config.budgets import EVERY_REQUEST, Budget, is_edge
+from tollgraph.config.budgets import EVERY_REQUEST, Budget
+from tollgraph.model.edge import Edge
 from tollgraph.model.errors import did_you_mean
 from tollgraph.profiles.profile import Profile
 
@@ -43,11 +44,11 @@ class Check(Versioned):
         return [verdict for verdict in self.verdicts if verdict.status == status]
 
 
-def _absent(scope: str, classes: list[str], edges: list[str]) -> Figure:
+def _absent(scope: str, classes: list[str], edges: list[str]) -> Measurement:
     if not classes:
-        return Figure({}, [gap_of("no_requests")], None)
-    seen = edges if is_edge(scope) else classes
-    where = f"uses the edge {scope}" if is_edge(scope) else f"is of the class {scope}"
+        return Measurement({}, [gap_of("no_requests")], None)
+    seen = edges if Edge.has_arrow(scope) else classes
+    where = f"uses the edge {scope}" if Edge.has_arrow(scope) else f"is of the class {scope}"
     if scope.replace(":", " -> ") in edges:  # as `whatif` writes an edge
         seen = [scope.replace(":", " -> ")]
     gap = Gap(
@@ -56,7 +57,7 @@ def _absent(scope: str, classes: list[str], edges: list[str]) -> Figure:
         problem=f"No request {where}.",
         fix=did_you_mean(scope, seen).strip() or "Record some, or remove the budget.",
     )
-    return Figure({}, [gap], None)
+    return Measurement({}, [gap], None)
 
 
 def _over(value: float | None, limit: float) -> bool:
@@ -64,7 +65,9 @@ def _over(value: float | None, limit: float) -> bool:
     return value is not None and value > limit * (1 + 1e-10)
 
 
-def _verdict(scope: str, metric: str, statistic: str, limit: float, requests: int, figure: Figure) -> Verdict:
+def _verdict(
+    scope: str, metric: str, statistic: str, limit: float, requests: int, figure: Measurement
+) -> Verdict:
     low, high = figure.statistics.get(statistic, (None, None))
     gaps = figure.gaps
     if not gaps and (low is None or (_over(high, limit) and not _over(low, limit))):
@@ -90,14 +93,15 @@ def _concerning_class(profile: Profile, budgets: Mapping[str, Budget], edges: li
     return {
         scope: budget
         for scope, budget in budgets.items()
-        if scope in (profile.filters.request_class, EVERY_REQUEST) or (is_edge(scope) and scope not in aside)
+        if scope in (profile.filters.request_class, EVERY_REQUEST)
+        or (Edge.has_arrow(scope) and scope not in aside)
     }
 
 
 def _broken_contracts(profile: Profile, limits: list[tuple[str, str, str, float]]) -> list[str]:
     if any(metric == "violation_rate" for _, metric, _, _ in limits):
         return []
-    broken = [f"{row.caller} -> {row.callee}" for row in contract_results(profile) if row.broken]
+    broken = [str(Edge(row.caller, row.callee)) for row in contract_results(profile) if row.broken]
     names = first_few(broken, _NAMED_EDGES)
     warning = f"Contracts were broken: {names}. To fail on that, budget violation_rate = 0."
     return [warning] if broken else []
@@ -128,11 +132,21 @@ def check_budgets(profile: Profile, budgets: Mapping[str, Budget] | None = None)
         else _verdict(scope, metric, statistic, limit, 0, _absent(scope, classes, edges))
         for scope, metric, statistic, limit in limits
     ]
+    unmatched = [
+        f"{scope}: {gap_of('unmatched', found[scope].unmatched)}"
+        for scope in dict.fromkeys(scope for scope, metric, _, _ in limits if metric == "amplification")
+        if scope in found and found[scope].unmatched
+    ]
     return Check(
         passed=bool(verdicts) and all(verdict.status == "passed" for verdict in verdicts),
         requests=profile.value("SELECT count(*) FROM requests"),
         verdicts=sorted(verdicts, key=lambda verdict: _ORDER.index(verdict.status)),
         gaps=[] if verdicts else [gap_of("no_budgets")],
         unbudgeted_classes=[] if EVERY_REQUEST in budgets else [c for c in classes if c not in budgets],
-        warnings=[*profile.warnings, *_broken_contracts(profile, limits), *_unused_contracts(profile, edges)],
+        warnings=[
+            *profile.warnings,
+            *unmatched,
+            *_broken_contracts(profile, limits),
+            *_unused_contracts(profile, edges),
+        ],
     )

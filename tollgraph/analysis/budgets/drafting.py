@@ -5,8 +5,9 @@ from typing import Any
 
 from tollgraph.analysis.budgets.metrics import Spending, measure, scopes_seen
 from tollgraph.analysis.results import Result, Versioned
-from tollgraph.config.budgets import EVERY_REQUEST, SHARES, is_edge
+from tollgraph.config.budgets import EVERY_REQUEST, SHARES
 from tollgraph.config.contracts import Contract, is_recorded_key
+from tollgraph.model.edge import Edge
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
@@ -65,19 +66,23 @@ def _terms(row: dict[str, Any], headroom: float) -> dict[str, Any]:
 
 def _can_be_named(edge: str) -> bool:
     """Whether the config would read this name back as the same two agents."""
-    ends = edge.split(" -> ")
-    return len(ends) == 2 and all(end and end == end.strip() and not is_edge(end) for end in ends)
+    try:
+        return str(Edge.parse(edge)) == edge
+    except ValueError:
+        return False
 
 
 def draft(profile: Profile, headroom: float = HEADROOM) -> Draft:
     every_class, every_edge = scopes_seen(profile)
-    classes = [name for name in every_class if name != EVERY_REQUEST and not is_edge(name)][:_MOST_TABLES]
+    classes = [name for name in every_class if name != EVERY_REQUEST and not Edge.has_arrow(name)][
+        :_MOST_TABLES
+    ]
     edges = [name for name in every_edge if _can_be_named(name)][:_MOST_TABLES]
     found = measure(profile, [*classes, *edges], {*_CLASS_METRICS, *_EDGE_METRICS})
     config, budgets = profile.config, []
     gaps: dict[str, str] = {}
     for name in [*classes, *edges]:
-        metrics = _EDGE_METRICS if is_edge(name) else _CLASS_METRICS
+        metrics = _EDGE_METRICS if Edge.has_arrow(name) else _CLASS_METRICS
         for gap in (gap for metric in metrics for gap in found[name].figures[metric].gaps):
             gaps.setdefault(gap.kind, f"{name}: {gap}")
         if limits := _limits(found[name], metrics, headroom):

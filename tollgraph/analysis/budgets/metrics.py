@@ -1,14 +1,17 @@
 """The figures that a budget can limit, for any class or edge, each with the reasons to doubt it."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from tollgraph.analysis.baseline.amplification import amplifications, estimated_classes
+from tollgraph.analysis.baseline.amplification import amplifications_of
+from tollgraph.analysis.baseline.pairing import Pairing
 from tollgraph.analysis.budgets.violations import judge_handoffs
 from tollgraph.analysis.gaps import Gap, gap_of
-from tollgraph.config.budgets import EVERY_REQUEST, is_edge
-from tollgraph.profiles.engine import sql, text_table
+from tollgraph.config.budgets import EVERY_REQUEST
+from tollgraph.config.schema import Config
+from tollgraph.model.edge import Edge
+from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
 _PERCENTILES = {"p50": 0.5, "p90": 0.9, "p95": 0.95, "p99": 0.99, "max": 1.0}
@@ -53,14 +56,14 @@ _GAP_COUNTS = {
     "from_sums": "sum(calls_from_sums)",
     "untiered": "sum(untiered_calls)",
     "no_agents": "if(sum(handoffs) = 0, count(*), 0)",
-    "no_baseline": "count_if(NOT incomplete AND coalesce(cheap_usd, 0) = 0)",
+    "no_baseline": "count_if(NOT incomplete AND NOT is_unmatched AND coalesce(cheap_usd, 0) = 0)",
     "no_contract": "if(count(contracted) = 0, count(*), 0)",
     "unjudged": "sum(unjudged)",
 }
 
 
 @dataclass
-class Figure:
+class Measurement:
     """Each statistic is a low and a high end, which differ only against an estimated baseline."""
 
     statistics: dict[str, tuple[float | None, float | None]]
@@ -71,26 +74,19 @@ class Figure:
 @dataclass
 class Spending:
     requests: int
-    figures: dict[str, Figure] = field(default_factory=dict)
+    unmatched: int  # those that amplification leaves out, for lack of a baseline of their own task
+    figures: dict[str, Measurement]
 
 
-def _joined(profile: Profile, metrics: Collection[str]) -> str:
+def _joined(pairing: Pairing, config: Config, metrics: Collection[str]) -> str:
     """The rows to measure. Baselines and contracts are worked out only if a metric needs them."""
     rows = "spending s"
     if "amplification" in metrics:
-        estimated_classes(profile)
-        profile.connection.execute(sql("analysis/budgets/spending_baselines"))
-        rows += " LEFT JOIN yardstick USING (request_key)"
+        pairing.add_request_baselines()
+        rows += " LEFT JOIN request_baseline USING (request_key)"
     if "violation_rate" in metrics:
-        judge_handoffs(profile)
-        rows += """ LEFT JOIN (
-            SELECT request_key, scope, count(*) AS contracted, count_if(len(codes) > 0) AS broken,
-                   count_if(len(codes) = 0 AND len(unjudged) > 0) AS unjudged
-            FROM (
-                SELECT c.*, unnest(list_distinct([class, '*', caller || ' -> ' || callee])) AS scope
-                FROM contracted c JOIN requests USING (request_key)
-            ) GROUP BY ALL
-        ) USING (request_key, scope)"""
+        judge_handoffs(pairing.question, config)
+        rows += f" LEFT JOIN ({sql('analysis/budgets/violation_counts')}) USING (request_key, scope)"
     return rows
 
 
@@ -113,37 +109,42 @@ def _columns(metrics: Collection[str]) -> Iterator[str]:
         yield f"{_GAP_COUNTS[kind]} AS gap_{kind}"
 
 
-def _figure(name: str, row: dict[str, Any]) -> Figure:
+def _figure(name: str, row: dict[str, Any]) -> Measurement:
     names = ["mean", *_PERCENTILES]
     ends = zip(row[f"low_{name}"], row[f"high_{name}"], strict=True)
     gaps = [gap_of(kind, count) for kind in (*_ALWAYS, *_METRICS[name].gaps) if (count := row[f"gap_{kind}"])]
     statistics = dict.fromkeys(names, (None, None)) | dict(zip(names, ends, strict=False))
-    return Figure(statistics, gaps, row[f"worst_{name}"])
+    return Measurement(statistics, gaps, row[f"worst_{name}"])
 
 
-def _take_reported_means(profile: Profile, found: dict[str, Spending]) -> None:
+def _take_reported_means(pairing: Pairing, found: dict[str, Spending]) -> None:
     """A class's amplification is the report's, which pairs tasks and averages their repeats."""
-    overall, by_class = amplifications(profile)
+    overall, by_class = amplifications_of(pairing)
     for scope, reported in {**by_class, EVERY_REQUEST: overall}.items():
-        if scope in found and not is_edge(scope):
+        if scope in found and not Edge.has_arrow(scope):
             ends = (reported.low, reported.high) if reported.value is None else (reported.value,) * 2
             found[scope].figures["amplification"].statistics["mean"] = ends
 
 
 def measure(profile: Profile, scopes: Collection[str], metrics: Collection[str]) -> dict[str, Spending]:
     """A scope that no request is in is left out."""
-    text_table(profile.connection, "wanted_scope", ["scope"], [[scope] for scope in scopes])
-    profile.connection.execute(sql("analysis/budgets/metrics"))
-    rows = profile.rows(f"""
-        SELECT scope, count(*) AS requests, {", ".join(_columns(metrics))}
-        FROM {_joined(profile, metrics)} GROUP BY scope
-    """)
-    found = {
-        row["scope"]: Spending(row["requests"], {name: _figure(name, row) for name in metrics})
-        for row in rows
-    }
-    if "amplification" in metrics:
-        _take_reported_means(profile, found)
+    amplified = "amplification" in metrics
+    unmatched = "count_if(is_unmatched AND NOT incomplete)" if amplified else "0"
+    with Pairing.of_bill(profile) if amplified else Pairing(profile, baseline=None) as pairing:
+        pairing.question.add_table("wanted_scope", ["scope"], [[scope] for scope in scopes])
+        pairing.question.run(sql("analysis/budgets/metrics"))
+        rows = pairing.question.rows(f"""
+            SELECT scope, count(*) AS requests, {unmatched} AS unmatched, {", ".join(_columns(metrics))}
+            FROM {_joined(pairing, profile.config, metrics)} GROUP BY scope
+        """)
+        found = {
+            row["scope"]: Spending(
+                row["requests"], row["unmatched"], {name: _figure(name, row) for name in metrics}
+            )
+            for row in rows
+        }
+        if amplified:
+            _take_reported_means(pairing, found)
     return found
 
 

@@ -5,8 +5,11 @@ from collections import defaultdict
 from typing import Any
 
 from tollgraph.analysis.results import Result
-from tollgraph.profiles.engine import sql, text_table
+from tollgraph.config.schema import Config
+from tollgraph.model.edge import Edge
+from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.question import Question
 
 
 class Violation(Result):
@@ -33,14 +36,13 @@ class ContractResult(Result):
     unjudged: dict[str, int]  # term → the handoffs whose spans say too little about it
 
 
-def judge_handoffs(profile: Profile) -> None:
-    """Fills the table `contracted`."""
+def judge_handoffs(question: Question, config: Config) -> None:
+    """Adds the table `contracted` to the question."""
     terms = [
-        [*edge.split(" -> "), json.dumps(contract.terms, default=str)]
-        for edge, contract in profile.config.contracts.items()
+        [*Edge.parse(edge), json.dumps(each.terms, default=str)] for edge, each in config.contracts.items()
     ]
-    text_table(profile.connection, "contract_term", ["caller", "callee", "terms"], terms)
-    profile.connection.execute(sql("analysis/budgets/violations"))
+    question.add_table("contract_term", ["caller", "callee", "terms"], terms)
+    question.run(sql("analysis/budgets/violations"))
 
 
 def _any_recorded(profile: Profile) -> bool:
@@ -50,27 +52,27 @@ def _any_recorded(profile: Profile) -> bool:
 
 def contract_results(profile: Profile) -> list[ContractResult]:
     """Every edge that has a contract or a recorded violation, the most often broken first."""
-    contracts = {tuple(edge.split(" -> ")): terms for edge, terms in profile.config.contracts.items()}
+    contracts = {Edge.parse(edge): terms for edge, terms in profile.config.contracts.items()}
     if not contracts and not _any_recorded(profile):
         return []
-    judge_handoffs(profile)
-    handoffs = dict.fromkeys(contracts, 0) | {
-        (row["caller"], row["callee"]): row["handoffs"]
-        for row in profile.rows("SELECT caller, callee, count(*) AS handoffs FROM contracted GROUP BY ALL")
-    }
-    unjudged: dict[tuple[str, ...], dict[str, int]] = defaultdict(dict)
-    for row in profile.rows("""
-        SELECT caller, callee, term, count(*) AS handoffs
-        FROM (SELECT caller, callee, unnest(unjudged) AS term FROM contracted) GROUP BY ALL ORDER BY term
-    """):
-        unjudged[row["caller"], row["callee"]][row["term"]] = row["handoffs"]
-    found: dict[tuple[str, ...], list[Violation]] = defaultdict(list)
-    for row in profile.rows(sql("analysis/budgets/violation_costs")):
-        found[row["caller"], row["callee"]].append(Violation(**row))
+    handoffs = dict.fromkeys(contracts, 0)
+    unjudged: dict[Edge, dict[str, int]] = defaultdict(dict)
+    found: dict[Edge, list[Violation]] = defaultdict(list)
+    with profile.question() as question:
+        judge_handoffs(question, profile.config)
+        for caller, callee, count in question.tuples(
+            "SELECT caller, callee, count(*) FROM contracted GROUP BY ALL"
+        ):
+            handoffs[Edge(caller, callee)] = count
+        for caller, callee, term, count in question.tuples(
+            "SELECT caller, callee, term, count(*) FROM contracted, unnest(unjudged) u(term) GROUP BY ALL ORDER BY term"
+        ):
+            unjudged[Edge(caller, callee)][term] = count
+        for row in question.rows(sql("analysis/budgets/violation_costs")):
+            found[Edge(row["caller"], row["callee"])].append(Violation(**row))
     results = [
         ContractResult(
-            caller=edge[0],
-            callee=edge[1],
+            **edge._asdict(),
             terms=contracts[edge].terms if edge in contracts else {},
             enforce=edge in contracts and contracts[edge].enforce,
             handoffs=count,

@@ -40,7 +40,7 @@ WITH term AS (
     SELECT DISTINCT caller, callee
     FROM seen
     WHERE terms IS NOT NULL OR len(recorded) > 0 OR (sources = 1 AND violations IS NOT NULL)
-), judged AS (
+), checked AS (
     SELECT *, list_filter([
                if(list_has_any(names, ['sends']) AND violations IS NULL, 'sends', NULL),
                if(list_has_any(names, ['returns']) AND violations IS NULL AND NOT failed, 'returns', NULL),
@@ -67,9 +67,10 @@ WITH term AS (
 )
 SELECT request_key, request_id, run_key, caller, callee, start_ns, cost_usd, calls, unpriced_calls,
        calls_without_usage, unjudged,
-       -- Today's terms outrank the verdict of the day, unless enforcement left no call to judge.
+       -- A code that the app recorded is dropped if the config has that term now, since it was just checked afresh.
+       -- It stays on a failed handoff, which enforcement may have stopped before it made a call.
        list_distinct(list_concat(found, list_filter(recorded, lambda code: failed OR NOT list_contains(
            list_filter(coalesce(names, []), lambda name: name NOT IN ('sends', 'returns') AND name NOT IN unjudged),
            split_part(code, ':', 1)
        )))) AS codes
-FROM judged;
+FROM checked;

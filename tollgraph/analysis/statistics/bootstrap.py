@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from tollgraph.analysis.statistics.intervals import FEWEST_TASKS, Interval, student_t
 
@@ -121,18 +121,3 @@ class Bootstrap:
             return Interval(value=value)
         low, high = (math.exp(min(end, _LARGEST_LOG)) for end in logs)
         return Interval(value=value, low=min(low, value), high=max(high, value))
-
-
-def paired_ratio(above: ArrayLike, below: ArrayLike, seed: int = 0) -> Interval:
-    """The total of `above` over the total of `below`, where both have one value for each task."""
-    rows = np.column_stack([np.asarray(above, float), np.asarray(below, float)])
-    return Bootstrap([rows], len(rows), seed).ratio(0, 1) if len(rows) else Interval()
-
-
-def unpaired_ratio(above: ArrayLike, below: ArrayLike, seed: int = 0) -> Interval:
-    """The mean of `above` over the mean of `below`, where they are independent samples."""
-    top, bottom = np.asarray(above, float), np.asarray(below, float)
-    if not (units := min(len(top), len(bottom))):
-        return Interval()
-    strata = [np.outer(top / len(top), [1, 0]), np.outer(bottom / len(bottom), [0, 1])]
-    return Bootstrap(strata, units, seed).ratio(0, 1)

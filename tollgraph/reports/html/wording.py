@@ -11,7 +11,8 @@ from tollgraph.analysis.savings.advice import Advice
 from tollgraph.reports import phrases
 from tollgraph.reports.diagrams.diagram import WHOLES
 from tollgraph.reports.diagrams.text import shorten
-from tollgraph.reports.numbers import count, money, number, share_of, times
+from tollgraph.reports.numbers import count, money, share_of
+from tollgraph.reports.screens.breakeven import verdict_sentence
 from tollgraph.reports.screens.report import assumptions
 
 ORIGINS = {
@@ -66,20 +67,7 @@ def moment(start: datetime, step_s: int) -> str:
 
 
 def verdict(result: Breakeven) -> str:
-    opening = {
-        "dearer": "The graph is dearer than a single call",
-        "cheaper": "The graph is cheaper than a single call",
-        "too close to call": "It is too close to call",
-    }.get(
-        result.verdict, "There are too few tasks for a verdict" if result.too_few else "There is no verdict"
-    )
-    ends = f"{number(result.low)} to {number(result.high)}"
-    if result.cost_ratio is not None:
-        interval = f", 95% interval {ends}" * (result.low is not None)
-        return f"{opening}: {times(result.cost_ratio)} (measured{interval})."
-    if result.low is None:
-        return f"{opening}."
-    return f"{opening}: ~{' to '.join(dict.fromkeys(ends.split(' to ')))}× (estimated)."
+    return verdict_sentence(result)
 
 
 def estimates(view: View) -> Iterator[str]:

@@ -1,29 +1,42 @@
 """`tollgraph breakeven`."""
 
 from tollgraph.analysis.baseline.pairing import ratio
-from tollgraph.analysis.breakeven.verdict import POOLED, Breakeven
+from tollgraph.analysis.breakeven.verdict import Breakeven, Remedy
 from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.reports import comparison_phrases, phrases
-from tollgraph.reports.comparison_phrases import ends, factor
+from tollgraph.reports.comparison_phrases import GRAPH, ends, factor
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, money, money_column, number, percent
 
 _CLASSES = 12
 _SINGLE = "a single call"
+_CUT = "To break even, use {cut} fewer tokens"
+_REMEDIES: dict[Remedy, str] = {
+    "more_tasks": "More tasks would narrow that.",
+    "measure": "A measured baseline would narrow that.",
+    "has_room": "It stays cheaper until it uses {times}× the tokens.",
+    "cut_input": "To break even, input must fall: it alone costs {times}× as much as the single call.",
+    "any_saving": "Any saving in tokens or price would make it cheaper.",
+    "cut": _CUT + ".",
+    "cut_or_raise_f": _CUT + ", or move {needed} of output to cheaper models (now {f}).",
+    "cut_or_add_cheap": _CUT + ", or move output to a cheaper model.",
+    "cut_or_drop_dear": _CUT + ", or move output off the dearer models.",
+    "only_cut": _CUT + ": moving all output to the other models would not be enough.",
+}
 
 
 def _plain(value: float | None) -> str:
     return UNKNOWN if value is None else f"{value:,.{3 if 0 < abs(value) < 0.1 else 2}f}".replace("-", "−")
 
 
-def _verdict(result: Breakeven, yardstick: str = _SINGLE) -> str:
+def verdict_sentence(result: Breakeven, baseline: str = _SINGLE) -> str:
     if result.baseline_kind == "measured" and result.cost_ratio is not None:
         figures = (result.cost_ratio, result.low, result.high)
         return comparison_phrases.answer(
-            "the graph", yardstick, result.verdict, figures, result.tasks or 0, result.paired
+            GRAPH, baseline, result.verdict, figures, result.tasks or 0, result.paired
         )
     if result.cost_ratio is not None:
-        size = f"{factor(result.cost_ratio)}× {_SINGLE}{', by output alone' * (not result.input)}"
+        size = f"{factor(result.cost_ratio)}× {_SINGLE}{'' if result.input else ', by output alone'}"
     elif result.low is not None:
         size = f"~{ends(result.low, result.high)}× {_SINGLE} (estimated baseline)"
     elif result.graph and (usd := result.graph.input_usd + result.graph.output_usd):
@@ -36,31 +49,11 @@ def _verdict(result: Breakeven, yardstick: str = _SINGLE) -> str:
 
 
 def _remedy(result: Breakeven) -> str:
-    """What would have to change, by the fullest form that the figures allow."""
-    cost, form, f, r = result.cost_ratio or result.low, result.input, result.f, result.r
-    if not cost or result.too_few:
+    if not (remedy := result.remedy()):
         return ""
-    if result.verdict == "too close to call" and result.baseline_kind:
-        return f"{'More tasks' if result.baseline_kind == 'measured' else 'A measured baseline'} would narrow that."
-    if result.verdict == "cheaper":
-        worst = result.cost_ratio or result.high or cost
-        return f"It stays cheaper until it uses {factor(1 / worst)}× the tokens."
-    if form and form.rho * form.input_ratio >= 1:
-        return f"To break even, input must fall: it alone costs {factor(form.rho * form.input_ratio)}× the whole call."
-    if cost <= 1:
-        return "Any saving in tokens or price would tip it."
-    cut = f"use {percent(1 - 1 / cost)} fewer tokens"
-    assumed = result.misrouting if result.baseline_kind is None else None
-    needed = (form or assumed or result).f_star
-    if needed is not None and f is not None and f < needed <= 1:
-        return (
-            f"To break even, {cut}, or move {percent(needed)} of output to cheaper models (now {percent(f)})."
-        )
-    if f is None or r is None:
-        return f"To break even, {cut}{', or move output to a cheaper model' * (f == 0)}."
-    if r > 1 and (result.alpha or 1) < 1:
-        return f"To break even, {cut}, or move output off the dearer models."
-    return f"To break even, {cut}: no share of output at that price is enough."
+    kind, figures = remedy
+    words = {name: factor(value) if name == "times" else percent(value) for name, value in figures.items()}
+    return _REMEDIES[kind].format(**words)
 
 
 def _bills(result: Breakeven) -> Table:
@@ -70,26 +63,23 @@ def _bills(result: Breakeven) -> Table:
             ("Input", graph.input_usd, base.input_usd),
             ("Output", graph.output_usd, base.output_usd),
         ):
-            rows.append(
-                [label, *money_column([ours, theirs]), f"{factor(ratio(ours, theirs))}×" * bool(theirs)]
-            )
+            times = f"{factor(ratio(ours, theirs))}×" if theirs else ""
+            rows.append([label, *money_column([ours, theirs]), times])
     return Table(["", "Graph", f"Baseline ({result.baseline_kind})", ""], "lrrr", rows)
 
 
 def _threshold(result: Breakeven) -> list[str]:
+    if result.f_star is None and result.r is None:
+        return ["Give --r to see what a cheaper model would do", "f*", UNKNOWN]
     if result.f_star is None:
-        why = (
-            "Give --r to see what a cheaper model would do"
-            if result.r is None
-            else "No share of it breaks even"
-        )
-        return [why, "f*", UNKNOWN if result.r is None else "none"]
+        return ["Moving output to them cannot break even", "f*", "none"]
     if not result.f_star:
         return ["It needs no cheaper model to break even on output", "f*", "0"]
-    interval = (
-        "" if result.f_star_low is None else f" ({_plain(result.f_star_low)}–{_plain(result.f_star_high)})"
-    )
-    figure = f"{_plain(result.f_star)}{interval}{', out of reach' * (not result.feasible)}"
+    figure = _plain(result.f_star)
+    if result.f_star_low is not None:
+        figure += f" ({_plain(result.f_star_low)}–{_plain(result.f_star_high)})"
+    if not result.feasible:
+        figure += ", out of reach"
     return [f"Output breaks even when they write {percent(result.f_star)}", "f*", figure]
 
 
@@ -100,16 +90,12 @@ def _symbols(result: Breakeven) -> Table:
         rows = [
             [f"It writes {factor(result.alpha)}× as much as the single call", "α", _plain(result.alpha)],
             [f"{others} models write {percent(result.f)} of that", "f", _plain(result.f)],
-            *[
-                [
-                    f"They charge {number(100 * (result.r or 0))}% of the baseline's price",
-                    "r",
-                    _plain(result.r),
-                ]
-            ]
-            * (result.r is not None),
-            _threshold(result),
         ]
+        if result.r is not None:
+            rows.append(
+                [f"They charge {number(100 * result.r)}% of the baseline's price", "r", _plain(result.r)]
+            )
+        rows.append(_threshold(result))
     return Table(["", "", ""], "wll", rows)
 
 
@@ -119,7 +105,7 @@ def _term(sign: str, value: float) -> str:
 
 def _reach(f_star: float | None) -> str:
     if f_star is None or f_star > 1:
-        return "no f is enough"
+        return "no share on cheaper models is enough"
     return f"f* = {_plain(f_star)}"
 
 
@@ -135,23 +121,27 @@ def _forms(result: Breakeven) -> list[tuple[str, list[str]]]:
         part = f"{factor(form.input_ratio)}× on {percent(form.rho)} of the single call's cost"
         forms.append(("Input", f"{part}. With it, {factor(form.cost_ratio)}×, and {_reach(form.f_star)}."))
     if (time := result.latency) and time.ratio is not None:
-        given = f"{f'w = {_plain(time.w)}, ' * (time.w is not None)}θ = {_plain(time.theta)}"
-        reach = f"; for speed, {_reach(time.f_star)}" * (time.w is not None and not time.faster)
-        if reach and (time.w or 0) >= 1:
-            reach = "; the other models are no faster"
+        given, reach = f"θ = {_plain(time.theta)}", ""
+        if time.w is not None:
+            given = f"w = {_plain(time.w)}, {given}"
+            if not time.faster:
+                reach = (
+                    "; the other models are no faster"
+                    if time.w >= 1
+                    else f"; for speed, {_reach(time.f_star)}"
+                )
         forms.append(("Latency", f"{factor(time.ratio)}× ({given}){reach}."))
     elif time:
         forms.append(("Latency", f"w = {_plain(time.w)}. θ needs a measured baseline, or --theta."))
     if wrong := result.misrouting:
-        seen = (
-            f"q = {_plain(wrong.q)} ({'observed' if wrong.observed else 'given'}), κ = {_plain(wrong.kappa)}"
-        )
-        rest = f" Without escalations, α = {_plain(wrong.alpha)} and f = {_plain(wrong.f)}." * bool(
-            result.graph
-        )
-        limit = f" The dividend is gone at q = {_plain(wrong.q_limit)}." * (wrong.q_limit is not None)
-        output = f"output is {factor(wrong.output_cost_ratio)}×, and {_reach(wrong.f_star)}"
-        forms.append(("Misrouting", f"{seen}: {output}.{rest}{limit}"))
+        source = "observed" if wrong.observed else "given"
+        line = f"q = {_plain(wrong.q)} ({source}), κ = {_plain(wrong.kappa)}: "
+        line += f"output is {factor(wrong.output_cost_ratio)}×, and {_reach(wrong.f_star)}."
+        if result.graph:
+            line += f" Without escalations, α = {_plain(wrong.alpha)} and f = {_plain(wrong.f)}."
+        if wrong.q_limit is not None:
+            line += f" Cheaper models save nothing once {percent(wrong.q_limit)} of their work is redone."
+        forms.append(("Misrouting", line))
     return [(label, [line]) for label, line in forms]
 
 
@@ -162,13 +152,15 @@ def _share(f_star: float | None) -> str:
 def _classes(result: Breakeven) -> Table:
     rows = [
         [
-            *(row.name, phrases.multiple(row), _plain(row.alpha), _plain(row.f), _plain(row.r)),
+            row.name,
+            phrases.multiple(row),
+            *map(_plain, (row.alpha, row.f, row.r)),
             UNKNOWN if row.r is None and row.f_star is None else _share(row.f_star),
             row.verdict.replace("unknown", "undecided"),
         ]
         for row in sorted(result.classes, key=lambda row: -row.requests)[:_CLASSES]
     ]
-    return Table(["Class", "× baseline", "α", "f", "r", "f*", ""], "lrrrrrl", rows * (len(rows) > 1))
+    return Table(["Class", "× baseline", "α", "f", "r", "f*", ""], "lrrrrrl", rows if len(rows) > 1 else [])
 
 
 def _table(result: Breakeven) -> Table:
@@ -180,10 +172,8 @@ def _table(result: Breakeven) -> Table:
 
 
 def _notes(result: Breakeven) -> list[str]:
-    notes = [
-        *(text for text in result.warnings if not text.startswith(POOLED)),
-        *comparison_phrases.left_out(result.left_out),
-    ]
+    notes = [text for text in result.warnings if text != result.pooling]
+    notes += comparison_phrases.left_out(result.left_out)
     if result.tool_gap:
         notes.append(
             f"{comparison_phrases.tool_gap(result.tool_gap, 'the baseline', 'the graph')} Those are counted."
@@ -193,7 +183,7 @@ def _notes(result: Breakeven) -> list[str]:
     if result.baseline_kind and result.baseline_model is None:
         notes.append("The classes have different baseline models, so α, f and r are given only by class.")
     if result.baseline_kind == "estimated":
-        notes.append("The baseline ignores quality, and its input here is the request's largest.")
+        notes.append("The estimate ignores quality, and reads as much as the request's largest call.")
         notes.append("To measure it: tollgraph compare --help")
     if result.latency and (result.latency.theta or 0) < -0.05:
         notes.append("θ is below 0 where calls overlap, or the baseline has the larger overhead.")
@@ -204,12 +194,16 @@ def _notes(result: Breakeven) -> list[str]:
 
 def breakeven_screen(result: Breakeven, baseline: str = BASELINE_VARIANT) -> Document:
     is_other = baseline != BASELINE_VARIANT and result.baseline_kind == "measured"
-    # No remedy fits a mixture of designs.
-    pooled = [text for text in result.warnings if text.startswith(POOLED)]
-    lead = [_verdict(result, baseline if is_other else _SINGLE), *(pooled or [_remedy(result)])]
-    notes = [f"The single call here is the variant {baseline}."] * is_other + _notes(result)
+    lead = [verdict_sentence(result, baseline if is_other else _SINGLE), result.pooling or _remedy(result)]
+    notes = _notes(result)
+    if is_other:
+        notes.insert(0, f"The single call here is the variant {baseline}.")
     return [
         Paragraph([line for line in lead if line], lead=True),
-        *(_bills(result), _symbols(result), Labelled(_forms(result) or [("", [])])),
-        *(_classes(result), _table(result), Labelled([("Notes", notes)])),
+        _bills(result),
+        _symbols(result),
+        Labelled(_forms(result) or [("", [])]),
+        _classes(result),
+        _table(result),
+        Labelled([("Notes", notes)]),
     ]
