@@ -69,7 +69,7 @@ def read_outcomes(profile: Profile, path: str | os.PathLike[str]) -> tuple[Outco
         )
     if unclear is not None:
         raise TollgraphError(
-            f"{path}: the task {values.shown(unclear)} ran in several variants, and its result does "
+            f"{path}: the task {shown(unclear)} ran in several variants, and its result does "
             "not say which it is for. Add a `variant` column, or a `trace_id`."
         )
     warning = f"{path}: {counted(stray, 'result', 'matches/match')} none of these requests."
