@@ -5,6 +5,7 @@ import json
 import pytest
 
 from examples.model_server import Reply, Usage
+from tests.support.agreement import billed_both_ways
 from tests.support.client_contract import ANSWER, ClientContract, both_ways, check_usage_shapes
 from tests.support.driving import SCHEMA, TOOL, Driver, billed, calls_in, chat_messages, in_loop
 from tests.support.fixtures import is_async, quiet, server, usage_shapes, watcher
@@ -111,3 +112,11 @@ def test_other_operations_are_no_calls(client, recording):
 @in_loop
 async def test_real_usage_objects(client, server, recording, usage_shapes, streamed):
     await check_usage_shapes(usage_shapes("converse"), lambda: client.either(streamed), server, recording)
+
+
+@in_loop
+async def test_a_body_costs_the_same_live_and_imported(client, server, recording):
+    server.queue(CACHED)
+    answer = await client.ask()
+    found = billed_both_ways(recording, json.dumps(answer))
+    assert (found["input_tokens"], found["cache_read_tokens"], found["cost_usd"] > 0) == (1_000, 500, True)

@@ -4,6 +4,7 @@ import ssl
 import pytest
 
 from examples.model_server import Reply, ToolCall
+from tests.support.agreement import billed_both_ways
 from tests.support.client_contract import ANSWER, ClientContract, both_ways, check_usage_shapes
 from tests.support.driving import SCHEMA, TOOL, Driver, Reader, billed, calls_in, in_loop, settled, tokens_of
 from tests.support.fixtures import is_async, quiet, server, usage_shapes, watcher
@@ -104,3 +105,13 @@ async def test_real_usage_objects(client, server, recording, usage_shapes, strea
     await check_usage_shapes(
         usage_shapes("generate_content"), lambda: client.either(streamed), server, recording
     )
+
+
+@in_loop
+async def test_a_body_costs_the_same_live_and_imported(client, server, recording):
+    audio = [{"modality": "AUDIO", "tokenCount": 400}]
+    usage = {"promptTokenCount": 1_000, "candidatesTokenCount": 60, "thoughtsTokenCount": 40}
+    server.queue(Reply(ANSWER, usage=usage | {"promptTokensDetails": audio}))
+    answer = await client.ask()
+    found = billed_both_ways(recording, answer.model_dump_json())
+    assert found["cost_usd"] == pytest.approx((600 * 0.3 + 400 * 1 + 100 * 2.5) / 1e6)

@@ -3,6 +3,7 @@ import inspect
 
 import pytest
 
+from tests.support.agreement import billed_both_ways
 from tests.support.client_contract import ClientContract, both_ways, check_usage_shapes
 from tests.support.driving import (
     CHAT_TOOLS,
@@ -79,3 +80,10 @@ async def test_other_endpoints_are_no_calls(client, recording):
 @in_loop
 async def test_real_usage_objects(client, server, recording, usage_shapes, streamed):
     await check_usage_shapes(usage_shapes("native-chat"), lambda: client.either(streamed), server, recording)
+
+
+@in_loop
+async def test_a_body_costs_the_same_live_and_imported(client, server, recording):
+    answer = await client.ask()
+    found = billed_both_ways(recording, answer.model_dump_json())
+    assert (found["input_tokens"], found["cost_usd"]) == (server.ledger.total().input_tokens, None)

@@ -8,6 +8,7 @@ import pytest
 
 import tollgraph
 from tests.store.traffic import CONFIG, requests, run
+from tests.support.driving import run_app
 from tollgraph.analysis.history.snapshot import SNAPSHOT_FORMAT, read_snapshot
 from tollgraph.model.errors import TollgraphError
 from tollgraph.store.compaction import compact
@@ -50,6 +51,25 @@ def test_a_snapshot_of_format_1_opens_and_can_be_compared():
     assert {bill.name: bill.cost_usd for bill in snapshot.classes} == pytest.approx(
         {"refund": 0.0105, "simple": 0.0042}
     )
+    assert list(json.loads(result.stdout)["change_usd"].values()) == [pytest.approx(0)] * 6
+
+
+def test_a_snapshot_of_format_1_can_be_compared_after_a_unit_and_a_cause_are_added():
+    later_version = """
+        from tollgraph.model import causes, units
+        units.UNITS["cached_audio"] = units.RARE["cached_audio"] = units.Unit(
+            "cached_audio", "cache_audio_read_mtok", ("cache_read", "input_audio", "input")
+        )
+        causes.CAUSES["daydreams"] = causes.CAUSES["loops"]
+        from tollgraph.analysis.history.snapshot import read_snapshot
+        import tollgraph
+        assert {edge.causes.daydreams for edge in read_snapshot("snapshot.json").edges} == {None}
+        print(tollgraph.load("store").diff("snapshot.json").model_dump_json())
+    """
+
+    result = run_app(later_version)
+
+    assert result.stderr == ""
     assert list(json.loads(result.stdout)["change_usd"].values()) == [pytest.approx(0)] * 6
 
 

@@ -5,20 +5,28 @@ from tollgraph.providers.api import Api, Json
 from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of
 
 
+def rare_counts_of(usage: Json) -> Json:
+    """Gateways pass these on as they are, inside OpenAI's format."""
+    writes, tools = mapping(usage.get("cache_creation")), mapping(usage.get("server_tool_use"))
+    return {
+        names.CACHE_WRITE_1H_TOKENS: count(writes.get("ephemeral_1h_input_tokens")) or None,
+        names.WEB_SEARCHES: count(tools.get("web_search_requests")) or None,
+    }
+
+
 def counts_of(usage: Json) -> Json:
     fresh, written = count(usage.get("input_tokens")), count(usage.get("output_tokens"))
     if fresh is None or written is None:
         return {}
     cache_read = count(usage.get("cache_read_input_tokens"))
     cache_write = count(usage.get("cache_creation_input_tokens"))
-    for_an_hour = count(mapping(usage.get("cache_creation")).get("ephemeral_1h_input_tokens"))
     return {
         names.INPUT_TOKENS: fresh + (cache_read or 0) + (cache_write or 0),
         names.OUTPUT_TOKENS: written,
         names.CACHE_READ_TOKENS: cache_read,
         names.CACHE_WRITE_TOKENS: cache_write,
-        names.CACHE_WRITE_1H_TOKENS: for_an_hour or None,
         names.REASONING_TOKENS: count(mapping(usage.get("output_tokens_details")).get("thinking_tokens")),
+        **rare_counts_of(usage),
     }
 
 
@@ -39,7 +47,6 @@ def _facts(heard: Json) -> Json:
         names.RESPONSE_MODEL: label(heard.get("model")),
         names.SERVICE_TIER: label(usage.get("service_tier")),
         names.SPEED: label(usage.get("speed")),
-        names.WEB_SEARCHES: count(mapping(usage.get("server_tool_use")).get("web_search_requests")) or None,
     }
 
 

@@ -7,16 +7,29 @@ import msgspec
 
 from tollgraph.prompts.prompt import Prompt
 
-# Where the wire formats keep text. Images, audio and files are under other keys, and are not counted.
+# Where the wire formats, and frameworks' copies of them, keep text. Images, audio and files are not counted.
 _TEXT_KEYS = (
     "text", "content", "parts", "output", "partial_json", "tool_calls", "function",
     "toolUse", "toolResult", "functionCall", "functionResponse", "function_call", "function_response",
+    "contents", "message", "message_content", "kwargs", "choices", "tool_call",
 )  # fmt: skip
-_JSON_KEYS = ("arguments", "input", "args", "json", "response")
+_JSON_KEYS = ("arguments", "input", "args", "json", "response", "result", "value")
+_MEDIA_TYPES = ("blob", "uri", "file", "image", "audio", "image_generation_call")
 _IS_JSON = {**dict.fromkeys(_TEXT_KEYS, False), **dict.fromkeys(_JSON_KEYS, True)}
 _RESULT_KEYS = {"toolResult", "functionResponse", "function_response"}
-_RESULT_TYPES = ("tool_result", "function_call_output", "custom_tool_call_output")
-_ROLES = {"user": "user", "tool": "tool", "function": "tool", "system": "system", "developer": "system"}
+_RESULT_TYPES = (
+    "tool_result",
+    "function_call_output",
+    "custom_tool_call_output",
+    "tool_call_response",
+    "tool-result",
+)
+# By a message's role, or else its type. Any other is the assistant's.
+_ROLES = {
+    **dict.fromkeys(("user", "human", "text", "input_text", ""), "user"),
+    **dict.fromkeys(("system", "developer"), "system"),
+    **dict.fromkeys(("tool", "function"), "tool"),
+}
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda value: getattr(value, "__dict__", None))
 
 
@@ -50,7 +63,7 @@ def as_json(value: Any) -> str:
         return value or ""
     try:
         return _ENCODER.encode(value).decode()
-    except (TypeError, ValueError):  # half of a surrogate pair, or a key that is no string
+    except (TypeError, ValueError, OverflowError):  # half of a surrogate pair, or a key that is no string
         return repr(value)
 
 
@@ -60,11 +73,12 @@ def text_of(content: Any) -> str:
         return content
     if isinstance(content, list | tuple):
         return "".join([text_of(part) for part in content])
+    fields = content if isinstance(content, dict) else getattr(content, "__dict__", {})
     text = ""
-    for key, value in (content if isinstance(content, dict) else getattr(content, "__dict__", {})).items():
+    for key, value in fields.items():
         if key in _IS_JSON and value:
             text += value if type(value) is str else as_json(value) if _IS_JSON[key] else text_of(value)
-    return text
+    return "" if fields.get("type") in _MEDIA_TYPES else text
 
 
 def _is_tool_result(part: Any) -> bool:
@@ -76,7 +90,9 @@ def _turns(message: Any) -> list[tuple[str, str]]:
     if isinstance(message, str):
         return [("user", message)]
     fields = message if isinstance(message, dict) else getattr(message, "__dict__", {})
-    role = "tool" if _is_tool_result(fields) else _ROLES.get(fields.get("role", ""), "assistant")
+    speaker = fields.get("role") or fields.get("type") or ""
+    known = _ROLES.get(speaker.lower()) if isinstance(speaker, str) else None
+    role = "tool" if _is_tool_result(fields) else known or "assistant"
     if role == "user" and (parts := listed(fields.get("content") or fields.get("parts"))):
         return [("tool" if _is_tool_result(part) else role, text_of(part)) for part in parts]
     return [(role, text_of(fields))] if fields else []

@@ -10,14 +10,19 @@ from tollgraph.providers.content import count, label, listed, mapping, prompt_of
 _TRAFFIC_TIERS = {"ON_DEMAND_PRIORITY": "priority", "ON_DEMAND_FLEX": "flex"}
 
 
-def _prompt(body: Json) -> Prompt:
-    tools = [
+def declared_tools(tools: Any) -> list[Any]:
+    """Gemini groups its functions."""
+    return [
         declared
-        for tool in map(mapping, listed(body.get("tools")))
+        for tool in listed(tools)
         for declared in listed(
-            tool.get("functionDeclarations") or tool.get("function_declarations") or [tool]
+            mapping(tool).get("functionDeclarations") or mapping(tool).get("function_declarations") or [tool]
         )
     ]
+
+
+def _prompt(body: Json) -> Prompt:
+    tools = declared_tools(body.get("tools"))
     contents = [{"role": "user", **mapping(content)} for content in listed(body.get("contents"))]
     return prompt_of(body.get("systemInstruction") or body.get("system_instruction"), tools, contents)
 
@@ -46,9 +51,14 @@ def _facts(heard: Json) -> Json:
     if count(usage.get("promptTokenCount")) is None:
         return facts
     # Gemini leaves out any count that is zero.
+    read = total(usage["promptTokenCount"], usage.get("toolUsePromptTokenCount"))
+    written = total(0, usage.get("candidatesTokenCount"))
+    # Adapters for other models, such as ADK's, count thoughts among the candidates. The total shows it.
+    if usage.get("totalTokenCount") != total(read, written):
+        written = total(written, usage.get("thoughtsTokenCount"))
     return facts | {
-        names.INPUT_TOKENS: total(usage["promptTokenCount"], usage.get("toolUsePromptTokenCount")),
-        names.OUTPUT_TOKENS: total(0, usage.get("candidatesTokenCount"), usage.get("thoughtsTokenCount")),
+        names.INPUT_TOKENS: read,
+        names.OUTPUT_TOKENS: written,
         names.CACHE_READ_TOKENS: count(usage.get("cachedContentTokenCount")),
         names.REASONING_TOKENS: count(usage.get("thoughtsTokenCount")),
         names.INPUT_AUDIO_TOKENS: _audio(usage.get("promptTokensDetails")),

@@ -3,8 +3,9 @@
 from typing import Any
 
 from tollgraph.model import conventions as names
+from tollgraph.providers.anthropic import rare_counts_of
 from tollgraph.providers.api import Api, Json
-from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of
+from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of, total
 
 _KEPT = ("id", "model", "service_tier", "usage")
 _DELTAS = {
@@ -12,10 +13,11 @@ _DELTAS = {
 }
 
 
-def _cost(usage: Json) -> float | None:
+def reported_cost(usage: Json) -> float | None:
     """OpenRouter's charge. With the user's own key, the provider's comes on top."""
     upstream = usage.get("is_byok") and mapping(usage.get("cost_details")).get("upstream_inference_cost")
-    return sum(float(part) for part in (usage["cost"], upstream) if isinstance(part, int | float)) or None
+    parts = (usage.get("cost"), upstream)
+    return sum(float(part) for part in parts if isinstance(part, int | float) and 0 < part < 1e9) or None
 
 
 def _facts(heard: Json, reads: str = "prompt_tokens", writes: str = "completion_tokens") -> Json:
@@ -34,28 +36,31 @@ def _facts(heard: Json, reads: str = "prompt_tokens", writes: str = "completion_
         mapping(usage.get(f"{writes}_details")),
     )
     reasoning = count(written_details.get("reasoning_tokens"))
-    # xAI and Gemini leave reasoning out of the output, but not out of the total.
-    if (unlisted := (count(usage.get("total_tokens")) or 0) - read - written) > 0:
-        written, reasoning = written + unlisted, reasoning or unlisted
     cached = read_details.get("cached_tokens")
     if cached is None:  # DeepSeek, Mistral, Moonshot
         cached = usage.get(
             "prompt_cache_hit_tokens", usage.get("num_cached_tokens", usage.get("cached_tokens"))
         )
+    # LiteLLM, in front of Anthropic, uses the second name.
+    cache_write = count(read_details.get("cache_write_tokens", usage.get("cache_creation_input_tokens")))
+    if (unlisted := (count(usage.get("total_tokens")) or 0) - read - written) > 0:
+        if unlisted != reasoning and unlisted == total(cached, cache_write):  # some gateways
+            read += unlisted
+        else:  # xAI and Gemini leave reasoning out of the output, but not out of the total
+            written, reasoning = written + unlisted, reasoning or unlisted
     facts[names.INPUT_TOKENS] = read
     facts[names.OUTPUT_TOKENS] = written
     facts[names.REASONING_TOKENS] = reasoning
     facts[names.CACHE_READ_TOKENS] = count(cached)
-    if "cache_write_tokens" in read_details:
-        facts[names.CACHE_WRITE_TOKENS] = count(read_details["cache_write_tokens"])
-    elif "cache_creation_input_tokens" in usage:  # LiteLLM, in front of Anthropic
-        facts[names.CACHE_WRITE_TOKENS] = count(usage["cache_creation_input_tokens"])
+    facts[names.CACHE_WRITE_TOKENS] = cache_write
+    if "cache_creation" in usage or "server_tool_use" in usage:
+        facts |= rare_counts_of(usage)
     if audio := read_details.get("audio_tokens"):
         facts[names.INPUT_AUDIO_TOKENS] = count(audio)
     if audio := written_details.get("audio_tokens"):
         facts[names.OUTPUT_AUDIO_TOKENS] = count(audio)
     if "cost" in usage:
-        facts[names.COST] = _cost(usage)
+        facts[names.COST] = reported_cost(usage)
     return facts
 
 

@@ -1,18 +1,22 @@
 """A span's text by part, in any dialect. It is there to be measured, and is never stored."""
 
-import zlib
 from typing import Any
 
 import msgspec
 
 from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
-from tollgraph.ingest.attributes.messages import as_text, plain_text, role_of, tool_names
-from tollgraph.ingest.attributes.values import MAX_NAMES, decoded, dig, items
+from tollgraph.ingest.attributes.values import as_text, decoded, dig, items, text
 from tollgraph.ingest.detect_dialect import DIALECTS, dialect_of
 from tollgraph.ingest.dialects import genai, langfuse
 from tollgraph.ingest.model import Attributes, RawSpan, Role, Span
+from tollgraph.model import conventions
+from tollgraph.prompts.prompt import Prompt, sizes_of
+from tollgraph.providers.content import prompt_of, text_of
+from tollgraph.providers.gemini import declared_tools
 
 _HIDDEN = ("__REDACTED__", "<REDACTED>", "<elided>", "{}")
+_SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
+_MESSAGES_KEYS = ("messages", "contents", "input", "prompt")
 # The conventions' older form: one span event for each message.
 _MESSAGE_EVENTS = {f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")}
 
@@ -39,7 +43,6 @@ class Content(msgspec.Struct):
 
     system: str = ""
     tools: str = ""  # the definitions of the tools on offer
-    tool_names: list[str] = []
     messages: list[tuple[str, str]] = []  # (role, text), where role is "user", "assistant" or "tool"
     output: str = ""
     tool_arguments: str = ""
@@ -53,11 +56,12 @@ def content_of(raw: RawSpan, role: Role | None) -> Content:
     given, returned = _first(attributes, names.input), _first(attributes, names.output)
     if role in ("tool", "transfer"):
         if raw.events and type(given) is list:
-            given, returned = plain_text(given), plain_text(returned)
+            given, returned = _text(given), _text(returned)
         return Content(tool_arguments=as_text(given), tool_result=as_text(returned))
-    content = _prompt(attributes, names)
-    content.output = plain_text(decoded(returned)) or as_text(returned)
-    return content
+    prompt = _prompt(attributes, names)
+    return Content(
+        prompt.system, prompt.tools, prompt.messages, _text(decoded(returned)) or as_text(returned)
+    )
 
 
 def measure_prompt(raw: RawSpan, dialect: Dialect, span: Span) -> None:
@@ -65,36 +69,47 @@ def measure_prompt(raw: RawSpan, dialect: Dialect, span: Span) -> None:
     if not raw.events and _SIGNS[dialect.name].isdisjoint(raw.attributes):
         return
     prompt = _prompt(_with_events(raw), _NAMES[dialect.name])
-    span.tool_names = prompt.tool_names[:MAX_NAMES] or None
+    sizes = sizes_of(prompt)
+    span.tool_names = [name for name in map(text, sizes[conventions.TOOL_NAMES] or ()) if name] or None
     if prompt.messages:
-        span.system_chars = len(prompt.system)
-        span.tools_chars = len(prompt.tools) if prompt.tools or dialect.shows_tools else None
-        span.messages_chars = sum([len(text) for _, text in prompt.messages])
-        span.prefix_checksum = zlib.crc32((prompt.tools + prompt.system).encode(errors="replace"))
+        span.system_chars = sizes[conventions.SYSTEM_CHARS]
+        span.tools_chars = sizes[conventions.TOOLS_CHARS] if prompt.tools or dialect.shows_tools else None
+        span.messages_chars = sizes[conventions.MESSAGES_CHARS]
+        span.prefix_checksum = sizes[conventions.PREFIX_CHECKSUM]
 
 
-def _prompt(attributes: Attributes, names: ContentNames) -> Content:
+def _text(value: Any) -> str:
+    try:
+        return text_of(value)
+    except RecursionError:
+        return ""
+
+
+def _prompt(attributes: Attributes, names: ContentNames) -> Prompt:
+    """Takes off the tracer's own wrapping, and reads what is inside as a live call would."""
     given = decoded(_first(attributes, names.input))
-    system = plain_text(decoded(_first(attributes, names.system)))
+    system = _text(decoded(_first(attributes, names.system)))
     tools = items(_first(attributes, names.tools))
     if type(given) is dict:  # a whole request
         options = given.get("config") or given
-        instructions = [dig(options, key) for key in ("system", "instructions", "system_instruction")]
-        system = system or plain_text(instructions)
+        system = system or _text([dig(options, key) for key in _SYSTEM_KEYS])
         tools = tools or items(dig(options, "tools"))
-        given = next(
-            (given[key] for key in ("messages", "contents", "input", "prompt") if key in given), None
-        )
+        given = next((given[key] for key in _MESSAGES_KEYS if key in given), None)
     if type(dig(given, 0)) is list:  # LangChain's batch of one
         given = given[0]
+    tools = [decoded(dig(one, "tool", "json_schema") or dig(one, "tool.json_schema") or one) for one in tools]
     listed = given if isinstance(given, list | tuple) else [given]
-    messages = [(role_of(message), text) for message in listed if (text := plain_text(message))]
-    return Content(
+    messages = [
+        inner if type(inner := dig(one, "kwargs") or dig(one, "message")) is dict else one for one in listed
+    ]
+    try:
+        prompt = prompt_of(None, declared_tools(tools), messages)
+    except RecursionError:
+        return Prompt("", "", [], [])
+    return prompt._replace(
         # Some emitters give the system prompt both on its own and as a message.
-        system=system or "".join([text for role, text in messages if role == "system"]),
-        tools="".join(map(as_text, tools)),
-        tool_names=tool_names(tools),
-        messages=[message for message in messages if message[0] != "system" and message[1] not in _HIDDEN],
+        system=system or prompt.system,
+        messages=[turn for turn in prompt.messages if turn[1] and turn[1] not in _HIDDEN],
     )
 
 
@@ -144,4 +159,4 @@ def _with_events(raw: RawSpan) -> Attributes:
 
 def _event_parts(value: Any) -> Any:
     parts = decoded(value)
-    return parts if type(parts) is list and plain_text(parts) else value
+    return parts if type(parts) is list and _text(parts) else value

@@ -86,6 +86,16 @@ def decoded(value: Any) -> Any:
         return value
 
 
+def as_text(value: Any) -> str:
+    """Structured data as JSON, and text as it is."""
+    if value is None or type(value) is str:
+        return value or ""
+    try:
+        return msgspec.json.encode(value).decode()
+    except (TypeError, ValueError, OverflowError, RecursionError):
+        return ""
+
+
 def mapping(value: Any) -> dict[str, Any]:
     value = decoded(value)
     return value if type(value) is dict else {}

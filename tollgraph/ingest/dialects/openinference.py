@@ -46,6 +46,7 @@ _FIELDS: Fields = {
     "reranker.model_name": ("response_model", text),
     "llm.cost.total": ("reported_cost_usd", cost),
 }
+_IN_A_RESPONSE = {"usage", "usage_metadata", "usageMetadata", "choices", "prompt_eval_count"}
 _AGENT_NAMES = ("agent.name", "gen_ai.agent.name", "graph.node.name", "graph.node.id")
 # How Google ADK and CrewAI put the agent into the span's name.
 _NAMED_SPAN = re.compile(r"agent_run \[(.+)\]|invoke_agent (.+)|([^.]+)\..*_execute_core", re.DOTALL)
@@ -77,7 +78,7 @@ def read(raw: RawSpan) -> Span:
     body = mapping(attributes.get("output.value")) if span.operation == "chat" else {}
     if "generations" in body:
         return _langchain_call(raw, span, dig(body, "generations", 0, 0, "message", "kwargs"))
-    if "usage" in body or "usage_metadata" in body or "choices" in body:
+    if not _IN_A_RESPONSE.isdisjoint(body):
         add_response(span, body)
     if raw.name == "generation" and span.input_tokens and span.cache_read_tokens is None:
         span.caveat = span.caveat or gaps.NO_DETAILS

@@ -1,0 +1,37 @@
+"""Reads a response that another tracer kept, and so whose wire format only its shape tells."""
+
+import re
+from typing import Any
+
+from tollgraph.providers import anthropic, bedrock, gemini, ollama, openai
+from tollgraph.providers.api import Json
+
+_ONLY_ANTHROPIC = {"cache_read_input_tokens", "cache_creation_input_tokens", "server_tool_use", "iterations"}
+
+
+def _camel_case(value: Any, levels: int = 3) -> Any:
+    """Gemini's SDK renames the keys that were on the wire."""
+    if not levels or not isinstance(value, dict | list):
+        return value
+    if isinstance(value, list):
+        return [_camel_case(item, levels - 1) for item in value]
+    return {
+        re.sub("_(.)", lambda m: m[1].upper(), key): _camel_case(v, levels - 1) for key, v in value.items()
+    }
+
+
+def response_facts(usage: Json, body: Json) -> Json:
+    """The span attributes that a live call would get, or none if the usage is in no provider's shape."""
+    if "prompt_tokens" in usage:
+        return openai.CHAT.facts(body | {"usage": usage})
+    if "input_tokens_details" in usage or body.get("object") == "response":
+        return openai.RESPONSES.facts(body | {"usage": usage})
+    if "input_tokens" in usage and "total_tokens" not in usage and not _ONLY_ANTHROPIC.isdisjoint(usage):
+        return anthropic.MESSAGES.facts(body | {"usage": usage})
+    if "promptTokenCount" in usage or "prompt_token_count" in usage:
+        return gemini.GENERATE.facts(body | {"usageMetadata": _camel_case(usage)})
+    if "inputTokens" in usage:
+        return bedrock.CONVERSE.facts(body | {"usage": usage})
+    if "prompt_eval_count" in (counts := usage or body):
+        return ollama.APIS["/api/chat"].facts(counts)
+    return {}
