@@ -15,6 +15,7 @@ LISTED = {
     "cache": (call(9_000, 100, model="claude-opus-5-5", **CACHED), 0, {}),
     "hour cache": (call(9_000, 100, model="claude-opus-5-5", cache_write_1h_tokens=1_000, **CACHED), 0, {}),
     "searches": (call(900, 100, model="claude-opus-5-5", web_searches=3), 0, {}),
+    "audio": (call(1_000, 100, model="gemini-2.5-flash", input_audio_tokens=400), 0, {}),
     "at a size tier": (call(100_000, 1_000, model="claude-haiku-5-5"), 0, {}),
     "over a size tier": (call(100_001, 1_000, model="claude-haiku-5-5"), 0, {}),
     "flex": (call(1_000, 100, model="gpt-5", service_tier="flex"), OCTOBER_20, {"service_tier": "flex"}),

@@ -50,9 +50,6 @@ def resolved_prices(profile: Profile) -> Prices:
         if any(earlier != sizes for earlier in periods):
             notes.append("other rates applied to some calls")
         seen_as = row["response_model"] or row["request_model"]
-        models.append(
-            ModelPrice(
-                **row, **(sizes[0].per_million if sizes else {}), seen_as=seen_as, why=", ".join(notes)
-            )
-        )
+        rates = sizes[0].per_million if sizes else {}
+        models.append(ModelPrice(**(row | rates), seen_as=seen_as, why=", ".join(notes)))
     return Prices(models=models)
