@@ -6,7 +6,8 @@ from tollgraph.analysis.bill.findings import Finding, findings
 from tollgraph.analysis.bill.footprint import Footprint, footprint
 from tollgraph.analysis.bill.groups import Grouping, group, suggested_keys
 from tollgraph.analysis.budgets.violations import ContractResult, contract_results
-from tollgraph.analysis.content.origins import StateFlow, state_flow
+from tollgraph.analysis.content.origins import state_flow
+from tollgraph.analysis.content.results import StateFlow
 from tollgraph.analysis.gaps import gaps
 from tollgraph.analysis.results import Causes, Figures, Number, Period, Result, Spread, Versioned, period_of
 from tollgraph.profiles.engine import CAUSE_SUMS, FIGURES

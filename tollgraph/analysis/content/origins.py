@@ -7,8 +7,6 @@ from tollgraph.analysis.content.results import HandoffLoss, StateFlow
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
-__all__ = ["StateFlow", "state_flow"]
-
 _UNMEASURED: dict[str, Any] = {"is_edge": True, "survival": None, "requests_seen": 0, "requests_truncated": 0}
 _NO_FIRST_PROMPTS = """
     CREATE TEMP TABLE first_prompt (run_key UBIGINT, request DOUBLE, upstream DOUBLE, own DOUBLE, tools DOUBLE,

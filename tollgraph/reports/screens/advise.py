@@ -9,10 +9,10 @@ from tollgraph.reports.numbers import at_least, money, percent
 from tollgraph.reports.phrases import edge_name
 
 _QUESTIONS = {
-    "fan_out": "Does fan-out fit the request?",
+    "fan_out": "How is fan-out decided?",
     "escalations": "Do escalations help?",
-    "payload": "Is too much passed on?",
-    "agents": "Is every output used?",
+    "payload": "How much is passed on?",
+    "agents": "Is every output read?",
 }
 _ID_CHARS = 16
 
