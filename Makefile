@@ -10,7 +10,7 @@ RECORDING_TESTS := tests/exporters tests/instrumentations tests/limits tests/tra
 # Libraries import several times faster with their bytecode cached.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-local study test test-integrations test-lowest test-packaging lint lint-page graph benchmarks
+.PHONY: demo demo-local study test test-integrations test-lowest test-packaging lint lint-page docs graph benchmarks
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tollgraph needs Python 3.11+: make PYTHON=python3.11")'
@@ -76,6 +76,10 @@ lint: $(VENV)/ready
 lint-page:
 	npm install --no-package-lock --silent
 	npm run --silent lint
+
+# Writes the generated parts of docs/reference.
+docs: $(VENV)/ready
+	$(BIN)/python docs/generate.py
 
 graph: $(VENV)/ready
 	$(BIN)/python docs/draw_graph.py

@@ -191,12 +191,3 @@ def test_bad_input_says_what_to_do(run, command, message):
 def test_a_broken_config_names_its_key(text, message):
     Path("tollgraph.toml").write_text(text)
     assert message in invoke("report", status=2)
-
-
-def test_every_command_and_public_name_is_documented():
-    docs = Path(__file__).parents[2] / "docs"
-    commands, interface = ((docs / name).read_text() for name in ("commands.md", "interface.md"))
-    assert [name for name in main.list_commands(None) if f"`{name}" not in commands] == []
-    assert [
-        name for name in tollgraph.__all__ if getattr(tollgraph, name) and f"`{name}" not in interface
-    ] == []

@@ -63,7 +63,7 @@ def trace(*roots, day=0):
 
 
 def worked_example(name="worked", **fields):
-    """The example in docs/definitions.md."""
+    """The example in docs/reference/definitions.md."""
     return request(
         name,
         agent(

@@ -1,4 +1,4 @@
-"""Traces with the published studies' means give their ratios. docs/comparing.md cites the sources."""
+"""Traces with the published studies' means give their ratios. See docs/reference/comparisons.md."""
 
 import pytest
 from pytest import approx

@@ -1,4 +1,4 @@
-"""The amplifiers that are large enough to look at. docs/definitions.md gives these thresholds."""
+"""The amplifiers that are large enough to look at. docs/reference/definitions.md gives these thresholds."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
