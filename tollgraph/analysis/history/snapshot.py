@@ -14,7 +14,7 @@ from tollgraph.model.errors import TollgraphError
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.engine import FIGURES, sql
 from tollgraph.profiles.profile import Profile
-from tollgraph.profiles.rates import KEY_COLUMNS, add_prices
+from tollgraph.profiles.rates import KEY_COLUMNS
 
 SNAPSHOT_FORMAT = 1
 MAX_BYTES = 32 << 20
@@ -83,16 +83,17 @@ class Snapshot(Figures):
 
 
 def _lines(profile: Profile) -> dict[str, list[Line]]:
-    profile.connection.execute(f"""
-        CREATE OR REPLACE TEMP VIEW billed_call AS
-        SELECT class, start_ns, cost_usd, price_key, {KEY_COLUMNS}, rare_units,
-               COLUMNS('^(input|output|cache).*_tokens$')
-        FROM calls WHERE cost_usd IS NOT NULL
-    """)
-    add_prices(profile.connection, "billed_call", Pricer(profile.config))
     lines = defaultdict(list)
-    for row in profile.rows(sql("analysis/history/bill_lines")):
-        lines[row["class"]].append(Line(**row))
+    with profile.question() as question:
+        question.run(f"""
+            CREATE TEMP VIEW billed_call AS
+            SELECT class, start_ns, cost_usd, price_key, {KEY_COLUMNS},
+                   input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, rare_units
+            FROM calls WHERE cost_usd IS NOT NULL
+        """)
+        question.add_prices("billed_call", Pricer(profile.config))
+        for row in question.rows(sql("analysis/history/bill_lines")):
+            lines[row["class"]].append(Line(**row))
     return lines
 
 

@@ -38,9 +38,9 @@ OPERATIONS: dict[str | None, Operation] = {
 }
 # Frameworks that put their own name where the provider's belongs.
 _NOT_PROVIDERS = {
-    *("agno", "autogen", "crewai", "gcp.vertex.agent", "langchain", "langgraph", "litellm", "llamaindex"),
-    *("microsoft.agent_framework", "openai_agents", "pydantic-ai", "strands-agents", "unknown"),
-}
+    "agno", "autogen", "crewai", "gcp.vertex.agent", "langchain", "langgraph", "litellm", "llamaindex",
+    "microsoft.agent_framework", "openai_agents", "pydantic-ai", "strands-agents", "unknown",
+}  # fmt: skip
 
 USAGE = UsageNames(
     "gen_ai.usage.",
