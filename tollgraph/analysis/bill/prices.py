@@ -51,5 +51,7 @@ def resolved_prices(profile: Profile) -> Prices:
             notes.append("other rates applied to some calls")
         seen_as = row["response_model"] or row["request_model"]
         rates = sizes[0].per_million if sizes else {}
-        models.append(ModelPrice(**(row | rates), seen_as=seen_as, why=", ".join(notes)))
+        models.append(
+            ModelPrice.model_validate({**row, **rates, "seen_as": seen_as, "why": ", ".join(notes)})
+        )
     return Prices(models=models)
