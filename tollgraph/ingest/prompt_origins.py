@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from tollgraph.ingest.attributes.content import content_of
 from tollgraph.ingest.attributes.values import decoded
+from tollgraph.ingest.content import content_of
 from tollgraph.ingest.formats.values import MALFORMED
 from tollgraph.ingest.model import RawSpan, Span
 from tollgraph.prompts.matching import TooLarge

@@ -5,14 +5,14 @@ import re
 from typing import Any
 
 from tollgraph.config.schema import Config
-from tollgraph.ingest.attributes.content import measure_prompt
 from tollgraph.ingest.attributes.declared import add_declared
-from tollgraph.ingest.attributes.handoffs import refine_agent, refine_tool
 from tollgraph.ingest.attributes.outcomes import has_failed, verdict
 from tollgraph.ingest.attributes.values import Fields, as_text, copy_fields, text
+from tollgraph.ingest.content import measure_prompt
 from tollgraph.ingest.detect_dialect import dialect_of
 from tollgraph.ingest.dialects import genai, langfuse
 from tollgraph.ingest.dialects.in_house import InHouse
+from tollgraph.ingest.handoffs import refine_agent, refine_tool
 from tollgraph.ingest.model import Attributes, RawSpan, Span
 from tollgraph.model import conventions
 

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.ingest.dialects.spans import CHAT, raw_span, translate, under
-from tollgraph.ingest.attributes.content import content_of
+from tollgraph.ingest.content import content_of
 
 TURNS = [("user", "Why tides?"), ("assistant", "Moon."), ("tool", "42")]
 WITH_SYSTEM = [("system", "Be brief."), *TURNS]

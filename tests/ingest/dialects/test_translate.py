@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.ingest.dialects.spans import CHAT, raw_span, tokens, translate, under, usage, who
 from tollgraph.ingest import detect_dialect
-from tollgraph.ingest.attributes.content import content_of
+from tollgraph.ingest.content import content_of
 from tollgraph.model import conventions
 from tollgraph.store.schema import to_table
 

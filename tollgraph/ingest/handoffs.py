@@ -2,8 +2,8 @@
 
 import re
 
-from tollgraph.ingest.attributes.content import content_of
 from tollgraph.ingest.attributes.values import mapping, text
+from tollgraph.ingest.content import content_of
 from tollgraph.ingest.model import RawSpan, Span
 from tollgraph.model import conventions
 
