@@ -90,7 +90,7 @@ def profile(tmp_path_factory):
 
 
 def of(profile, name, columns):
-    return tuple(profile.row(f"SELECT {columns} FROM requests WHERE class = ?", name).values())
+    return tuple(profile.row(f"SELECT {columns} FROM requests WHERE class = $name", name=name).values())
 
 
 @pytest.mark.parametrize("name", CASES)

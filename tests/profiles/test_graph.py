@@ -191,13 +191,15 @@ def profile(tmp_path_factory):
 
 
 def causes(profile, name):
-    row = profile.row("FROM requests WHERE class = ?", name)
+    row = profile.row("FROM requests WHERE class = $name", name=name)
     return {cause: micro(row[f"{cause}_usd"]) for cause in CAUSES if row[f"{cause}_usd"]}
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_edges_and_causes(profile, name):
-    rows = profile.rows("SELECT caller, callee FROM handoffs WHERE class = ? AND caller <> '(user)'", name)
+    rows = profile.rows(
+        "SELECT caller, callee FROM handoffs WHERE class = $name AND caller <> '(user)'", name=name
+    )
     edges = " ".join(sorted(f"{row['caller']}>{row['callee']}" for row in rows))
     assert (edges, causes(profile, name)) == CASES[name][1:]
 

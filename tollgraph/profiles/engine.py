@@ -87,12 +87,6 @@ def connect() -> Connection:
     return connection
 
 
-def fetch(connection: Connection, query: str, parameters: Sequence[Any] = ()) -> list[dict[str, Any]]:
-    cursor = connection.execute(query, parameters)
-    names = [column[0] for column in cursor.description]
-    return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
-
-
 def text_table(
     connection: Connection, name: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]
 ) -> None:

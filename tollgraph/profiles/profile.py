@@ -18,9 +18,9 @@ from tollgraph.profiles.buckets import Bucket, plan
 from tollgraph.profiles.build.pipeline import RESULTS
 from tollgraph.profiles.cache import Builder, Cache, build_here
 from tollgraph.profiles.empty_message import why_empty
-from tollgraph.profiles.engine import Connection, connect, fetch, literal, sql
+from tollgraph.profiles.engine import Connection, connect, literal, sql
 from tollgraph.profiles.filters import Filters
-from tollgraph.profiles.question import Question
+from tollgraph.profiles.question import Question, Row
 from tollgraph.store.compaction import safe_from_compaction
 from tollgraph.store.retention import without_pruned
 from tollgraph.store.store import Store
@@ -52,7 +52,7 @@ class Profile:
         self._scratch = scratch or tempfile.TemporaryDirectory(prefix="tollgraph-")
         self._cache = Cache(stores[0], Path(self._scratch.name))
         self._build()
-        self.connection = self.new_database()
+        self._database = self.new_database()
 
     def _build(self) -> None:
         def profile(files: list[StoredFile]) -> None:
@@ -107,7 +107,7 @@ class Profile:
         (since, until), (new_since, new_until) = self.filters.period_s, other.filters.period_s
         if new_since < since or new_until > until:
             other._build()
-        other.connection = other.new_database()
+        other._database = other.new_database()
         return other
 
     def require_requests(self) -> None:
@@ -117,13 +117,16 @@ class Profile:
 
     def question(self) -> Question:
         """For anything that takes several steps: `with profile.question() as question:`."""
-        return Question(self.connection)
+        return Question(self._database)
 
-    def rows(self, query: str, *parameters: Any) -> list[dict[str, Any]]:
-        return fetch(self.connection, query, parameters)
+    def rows(self, query: str, /, **values: Any) -> list[Row]:
+        """A question of one step, as `row` and `value` are."""
+        with self.question() as question:
+            return question.rows(query, **values)
 
-    def row(self, query: str, *parameters: Any) -> dict[str, Any]:
-        return self.rows(query, *parameters)[0]
+    def row(self, query: str, /, **values: Any) -> Row:
+        return self.rows(query, **values)[0]
 
-    def value(self, query: str, *parameters: Any) -> Any:
-        return self.connection.execute(query, parameters).fetchall()[0][0]
+    def value(self, query: str, /, **values: Any) -> Any:
+        with self.question() as question:
+            return question.value(query, **values)

@@ -115,7 +115,7 @@ def example(tmp_path_factory):
 
 
 def mean(profile, variant):
-    return profile.value("SELECT avg(cost_usd) FROM requests WHERE variant = ?", variant)
+    return profile.value("SELECT avg(cost_usd) FROM requests WHERE variant = $name", name=variant)
 
 
 @pytest.mark.parametrize("variant", RERUNS)

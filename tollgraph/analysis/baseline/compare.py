@@ -7,6 +7,7 @@ from typing import Any
 
 from pydantic import Field
 
+from tollgraph.analysis import breakeven_formulas as formulas
 from tollgraph.analysis.baseline.outcomes import read_outcomes
 from tollgraph.analysis.baseline.pairing import (
     DifferentTools,
@@ -20,7 +21,6 @@ from tollgraph.analysis.baseline.pairing import (
 )
 from tollgraph.analysis.baseline.quality import Oracle, Point, Quality, Scoreboard
 from tollgraph.analysis.baseline.variants import require_variants, variant_names
-from tollgraph.analysis.breakeven import formulas
 from tollgraph.analysis.results import Number, Result, Versioned
 from tollgraph.analysis.statistics.intervals import FEWEST_TASKS, Interval, Verdict, verdict
 from tollgraph.model.conventions import BASELINE_VARIANT

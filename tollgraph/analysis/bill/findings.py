@@ -89,7 +89,7 @@ def _payloads(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> It
     for edge in edges:
         if not _is_large("payload", edge.causes.payload, bill) or (edge.payload_growth or 0) < PAYLOAD_GROWTH:
             continue
-        if profile.value(sql("analysis/bill/inherited_state"), edge.caller, edge.callee) >= PAYLOAD_PILED:
+        if profile.value(sql("analysis/bill/inherited_state"), **edge.ends._asdict()) >= PAYLOAD_PILED:
             evidence = AMPLIFIERS["payload"].sentence.format(f"{edge.payload_growth:.1f}×")
             yield _on(edge, "payload", evidence) | {"is_bound": edge.payload_is_bound}
 
@@ -111,7 +111,7 @@ def _fan_outs(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> It
     if not _is_large("fan_out", sum(edge.causes.fan_out or 0 for edge in edges), bill):
         return
     for row in profile.rows(
-        sql("analysis/bill/fixed_fan_outs"), FAN_OUT_ALWAYS, FAN_OUT_AGENTS, FAN_OUT_RUNS
+        sql("analysis/bill/fixed_fan_outs"), always=FAN_OUT_ALWAYS, agents=FAN_OUT_AGENTS, runs=FAN_OUT_RUNS
     ):
         if _is_large("fan_out", row["cost_usd"], bill):
             evidence = f"starts the same {len(row['callees'])} agents in nearly every run"
@@ -144,5 +144,5 @@ def link_to(profile: Profile, request_id: str) -> str | None:
     if profile.config.trace_url is None:
         return None
     return profile.config.link(
-        profile.value("SELECT min(trace_id) FROM requests WHERE request_id = ?", request_id)
+        profile.value("SELECT min(trace_id) FROM requests WHERE request_id = $id", id=request_id)
     )

@@ -1,10 +1,10 @@
--- The share of an edge's runs ($1 → $2) that inherit piled-up state: they come after at least two other agents and
+-- The share of an edge's runs ($caller → $callee) that inherit piled-up state: they come after at least two other agents and
 -- carry more than one and a half times what any one of those wrote. Reading one agent's draft, or joining branches,
 -- is how a graph works. It looks at up to 5,000 runs.
 WITH run AS MATERIALIZED (
     SELECT request_key, run_key, start_ns, sources
     FROM runs
-    WHERE caller = $1 AND agent = $2 AND kind <> 'return' AND loop IS NULL AND NOT incomplete
+    WHERE caller = $caller AND agent = $callee AND kind <> 'return' AND loop IS NULL AND NOT incomplete
     ORDER BY run_key
     LIMIT 5000
 ), nearby AS MATERIALIZED (
@@ -13,7 +13,7 @@ WITH run AS MATERIALIZED (
     SELECT run.run_key, c.agent, sum(c.output_tokens) AS tokens
     FROM run
     JOIN nearby c USING (request_key)
-    WHERE (c.start_ns < run.start_ns AND c.agent <> $2) IS TRUE
+    WHERE (c.start_ns < run.start_ns AND c.agent <> $callee) IS TRUE
     GROUP BY ALL
 ), upstream AS (
     SELECT run_key, count(*) AS agents, max(tokens) AS most FROM written GROUP BY run_key

@@ -67,10 +67,10 @@ def _find(profile: Profile, which: str) -> dict[str, Any]:
         """)
     matches = profile.rows(
         """
-        FROM all_requests WHERE starts_with(lower(request_id), $1) OR starts_with(lower(trace_id), $1)
-        ORDER BY lower(request_id) <> $1, start_ns DESC, request_key LIMIT 6
+        FROM all_requests WHERE starts_with(lower(request_id), $id) OR starts_with(lower(trace_id), $id)
+        ORDER BY lower(request_id) <> $id, start_ns DESC, request_key LIMIT 6
         """,
-        which.lower(),
+        id=which.lower(),
     )
     if not matches:
         raise TollgraphError(
@@ -93,10 +93,10 @@ def _shared(row: dict[str, Any], origin_ns: int) -> dict[str, Any]:
 
 def _runs(profile: Profile, key: int, origin_ns: int) -> list[RunDetail]:
     calls, children = defaultdict(list), defaultdict(list)
-    for row in profile.rows("FROM all_calls WHERE request_key = ? ORDER BY start_ns, span_id", key):
+    for row in profile.rows("FROM all_calls WHERE request_key = $key ORDER BY start_ns, span_id", key=key):
         calls[row["run_key"]].append(CallDetail(**_shared(row, origin_ns)))
     for row in profile.rows(
-        "FROM all_handoffs WHERE request_key = ? AND owns ORDER BY start_ns, span_id", key
+        "FROM all_handoffs WHERE request_key = $key AND owns ORDER BY start_ns, span_id", key=key
     ):
         children[row["parent_key"]].append(row)
     runs: list[RunDetail] = []

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from tollgraph.analysis import breakeven_formulas as formulas
 from tollgraph.analysis.baseline.amplification import (
     Amplification,
     amplifications_of,
@@ -19,7 +20,6 @@ from tollgraph.analysis.baseline.pairing import (
     ratio,
 )
 from tollgraph.analysis.baseline.variants import require_variants, variant_names
-from tollgraph.analysis.breakeven import formulas
 from tollgraph.analysis.breakeven.assumptions import Assumptions, check_range
 from tollgraph.analysis.results import Number, Result, Versioned
 from tollgraph.analysis.statistics.intervals import FEWEST_TASKS, Verdict, verdict

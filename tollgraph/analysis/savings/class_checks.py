@@ -112,8 +112,8 @@ def class_answers(
     profile: Profile, found: Sequence[Finding], flow: StateFlow, fewest: int
 ) -> list[ClassAnswers]:
     """For the costliest classes that have at least `fewest` complete requests."""
-    classes = profile.rows(sql("analysis/savings/class_outcomes"), fewest, MOST_CLASSES)
-    fan_outs = profile.rows(sql("analysis/savings/class_fan_outs"), fewest)
+    classes = profile.rows(sql("analysis/savings/class_outcomes"), fewest=fewest, most=MOST_CLASSES)
+    fan_outs = profile.rows(sql("analysis/savings/class_fan_outs"), fewest=fewest)
     return [
         ClassAnswers(
             name=row["class"],

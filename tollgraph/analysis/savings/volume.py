@@ -16,5 +16,7 @@ def volume_factor(profile: Profile, agent: str, from_model: str, to_model: str) 
     pricer = Pricer(profile.config)
     models = [pricer.tariff(PriceKey(request_model=name)).model for name in (from_model, to_model)]
     everything = profile.narrowed(variant=None) if profile.filters.variant else profile
-    rows = everything.rows(sql("analysis/savings/volume_factor"), agent, *models)
+    rows = everything.rows(
+        sql("analysis/savings/volume_factor"), agent=agent, old_model=models[0], new_model=models[1]
+    )
     return next((float(row["factor"]) for row in rows if row["factor"] and row["runs"] >= FEWEST_TASKS), None)

@@ -1,15 +1,15 @@
--- How much does agent $1 write per run on model $3, over model $2? One row by task, then one by class.
+-- How much does agent $agent write per run on model $new_model, over model $old_model? One row by task, then one by class.
 -- Runs that used two models are left out: an escalation says nothing of what either would write alone.
 --   runs  how many the rarer model has in the cells that have both
 WITH run AS (
     SELECT request_key, min(model) AS model, sum(output_tokens) AS tokens
     FROM all_calls
-    WHERE agent = $1 AND operation = 'chat' AND NOT failed AND NOT incomplete
+    WHERE agent = $agent AND operation = 'chat' AND NOT failed AND NOT incomplete
     GROUP BY request_key, whole_key
     HAVING count(DISTINCT model) = 1 AND count(output_tokens) = count(*)
 ), cell AS (
-    SELECT by_task, count(*) FILTER (model = $2) AS from_runs, count(*) FILTER (model = $3) AS to_runs,
-           avg(tokens) FILTER (model = $2) AS from_tokens, avg(tokens) FILTER (model = $3) AS to_tokens
+    SELECT by_task, count(*) FILTER (model = $old_model) AS from_runs, count(*) FILTER (model = $new_model) AS to_runs,
+           avg(tokens) FILTER (model = $old_model) AS from_tokens, avg(tokens) FILTER (model = $new_model) AS to_tokens
     FROM run
     JOIN all_requests r USING (request_key)
     CROSS JOIN (VALUES (true), (false)) ways(by_task)

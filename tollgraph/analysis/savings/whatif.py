@@ -97,9 +97,9 @@ class Forecaster:
             as_now, doubled = (self.forecast(alone, {agent: volume}).bill_usd for volume in (1, 2))
             room = self.bill_usd - as_now
             current = self._profile.value(
-                "SELECT mode(model ORDER BY model) FROM calls WHERE agent = ? AND NOT escalated AND model <> ?",
-                agent,
-                tariff.model,
+                "SELECT mode(model ORDER BY model) FROM calls WHERE agent = $agent AND NOT escalated AND model <> $new",
+                agent=agent,
+                new=tariff.model,
             )
             yield Swap(
                 agent=agent,
@@ -121,7 +121,9 @@ class Forecaster:
                 return None
             others = f" Try {' or '.join(spenders[:3])}." if spenders else ""
             return f"Nothing was spent on {kind.removes} at {edge.option}.{others}"
-        if kind.reprices and ask("SELECT bool_and(cost_usd IS NULL) FROM calls WHERE agent = ?", agent):
+        if kind.reprices and ask(
+            "SELECT bool_and(cost_usd IS NULL) FROM calls WHERE agent = $agent", agent=agent
+        ):
             raise TollgraphError(
                 f"No call of {agent} has a known cost today, so this change cannot be priced.\n"
                 "`tollgraph doctor` says whether a price or usage is missing."
@@ -133,8 +135,8 @@ class Forecaster:
                     f"The spans of {agent} do not give the size of its system prompt and tools.\n"
                     f"Give it in tokens: --cache-prefix {agent}=2000"
                 )
-        query = "SELECT bool_and(kind = 'return') FROM handoffs WHERE caller = ? AND callee = ?"
-        if change.field == "cap_payload" and ask(query, *edge):
+        query = "SELECT bool_and(kind = 'return') FROM handoffs WHERE caller = $caller AND callee = $callee"
+        if change.field == "cap_payload" and ask(query, **edge._asdict()):
             return (
                 f"{edge.option} is a return, with no first input to cap: what {agent} reads there is "
                 f"its own history. Try --cache-history {agent}."

@@ -11,7 +11,9 @@ _MOST_AGENTS = 4
 
 
 def remedies(evidence: Evidence) -> Iterator[Remedy]:
-    for row in evidence.profile.rows(sql("analysis/savings/advisers/cache"), CACHEABLE_TOKENS, _MOST_AGENTS):
+    for row in evidence.profile.rows(
+        sql("analysis/savings/advisers/cache"), tokens=CACHEABLE_TOKENS, most=_MOST_AGENTS
+    ):
         yield Remedy(
             **row,
             kind="cache",

@@ -1,4 +1,4 @@
--- A row for each agent whose system prompt and tools are at least $1 tokens and seldom change, yet are not read from cache.
+-- A row for each agent whose system prompt and tools are at least $tokens tokens and seldom change, yet are not read from cache.
 WITH prefixed AS (
     SELECT *, input_tokens * ratio(system_chars + tools_chars, system_chars + tools_chars + messages_chars) AS tokens
     FROM calls
@@ -8,6 +8,6 @@ SELECT agent AS callee, min(caller) AS caller, avg(tokens) AS tokens, max((cost_
        ratio(sum(cache_read_tokens), sum(input_tokens)) AS hit_rate
 FROM prefixed
 GROUP BY agent
-HAVING avg(tokens) >= $1 AND sum(cache_read_tokens) < 0.2 * sum(tokens) AND count(DISTINCT prefix_checksum) <= count(*) / 5
+HAVING avg(tokens) >= $tokens AND sum(cache_read_tokens) < 0.2 * sum(tokens) AND count(DISTINCT prefix_checksum) <= count(*) / 5
 ORDER BY sum(cost_usd) DESC NULLS LAST, agent
-LIMIT $2
+LIMIT $most
