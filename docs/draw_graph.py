@@ -3,12 +3,13 @@
 import tempfile
 from pathlib import Path
 
+from tollgraph.reports.exports import export
+
 from tollgraph.analysis.bill.report import build_report
 from tollgraph.cli.commands.demo import load_recording
 from tollgraph.config.schema import Config
 from tollgraph.profiles.filters import Filters
 from tollgraph.profiles.loading import open_profile
-from tollgraph.reports.exports import export
 from tollgraph.store.store import Store
 
 PICTURE = Path(__file__).with_name("graph.svg")

@@ -1,5 +1,6 @@
 """Each call counts once. Every case is a class of its own in one profile."""
 
+import msgspec
 import pytest
 
 from tests.support.graphs import agent, call, micro, profile_of, request, span, tool, trace
@@ -41,6 +42,31 @@ CASES = {
         [call(at=(1, 3), scope="a"), call(at=(2, 6), scope="a"), call(at=(3, 5))],
         2,
         200,
+        0,
+    ),
+    "a server that gives every answer one id": (
+        [call(n, 5, response_key=7) for n in (100, 200, 300)],
+        3,
+        600,
+        0,
+    ),
+    "one id, and answers at the same time": (
+        [call(n, 5, response_key=7, at=(0, 2)) for n in (100, 200)],
+        2,
+        300,
+        0,
+    ),
+    "one id from two models": ([call(response_key=7), call(response_key=7, model="large")], 2, 200, 0),
+    "one id, with usage only in a later poll": (
+        [call(**NO_USAGE, response_key=7), call(response_key=7)],
+        1,
+        100,
+        0,
+    ),
+    "one id at one time, with input counted in two ways": (
+        [call(100, 5, response_key=7, at=(0, 3), **OURS), call(40, 5, response_key=7, at=(1, 2))],
+        1,
+        100,
         0,
     ),
     "three instrumentations": ([call(at=(n, 9 - n), scope=str(n)) for n in range(3)], 1, 100, 0),
@@ -144,3 +170,13 @@ def test_a_deep_chain(tmp_path):
     ]
     leaf.parent_id = 10_009
     assert of(profile_of(tmp_path, chain, links), "deep", "calls, incomplete") == (1, False)
+
+
+def test_ids_that_follow_a_pattern_stay_apart(tmp_path):
+    (one,) = trace(call())
+    ids = [f"user{user:04}-req{number:04}" for user in range(100) for number in range(100)]
+    many = profile_of(tmp_path, [msgspec.structs.replace(one, trace_id=trace_id) for trace_id in ids])
+    assert many.row("SELECT count(*) AS requests, sum(calls) AS calls FROM requests") == {
+        "requests": 10_000,
+        "calls": 10_000,
+    }

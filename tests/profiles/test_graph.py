@@ -112,6 +112,29 @@ CASES = {
     ),
     "call back": ([agent("a", call(), agent("b", call(), one("a")))], "a>b b>a", {"core": 200, "loops": 400}),
     "ring": ([one("a"), one("b"), one("a"), one("b")], "a>b a>b b>a", {"core": 400, "loops": 400}),
+    "work after a debate": (
+        [one(name) for name in ("pro", "con", "pro", "con", "pro", "con", "judge", "clerk")],
+        "con>judge con>pro con>pro judge>clerk pro>con pro>con pro>con",
+        {"core": 800, "loops": 800},
+    ),
+    "work after an escalation": (
+        [one("junior"), one("senior"), one("publisher")],
+        "junior>senior senior>publisher",
+        {"core": 400, "escalation": 200},
+    ),
+    "a join sends its sources round again": (
+        [
+            one("a", at=(0, 1)),
+            one("b", at=(0, 2)),
+            one("merge", at=(3, 4)),
+            one("a", at=(5, 7)),
+            one("b", at=(5, 6)),
+            one("merge", at=(8, 9)),
+            one("z", at=(10, 11)),
+        ],
+        "a>merge a>merge b>merge b>merge merge>a merge>b merge>z",
+        {"core": 600, "fan_out": 200, "loops": 600},
+    ),
     "plain code comes back": (
         [agent("code", one("a"), one("a"), one("b"), one("a"), handoff_kind="delegate")],
         "code>a code>a code>a code>b",
@@ -239,3 +262,16 @@ def test_the_worked_example(profile):
     assert (baseline.low, baseline.high) == (0.875, 2.1)
     assert (baseline.alpha, baseline.f, baseline.r) == pytest.approx((850 / 200, 750 / 850, 0.1))
     assert tuple(dict(baseline.split).values()) == pytest.approx((7, 0.607, 0.206), abs=5e-4)
+
+
+@pytest.mark.parametrize(("ahead_s", "tax_ms"), [(0, 2_000), (30, None), (-30, None)])
+def test_a_clock_that_is_off_is_named_and_not_billed_as_protocol_tax(tmp_path, ahead_s, tax_ms):
+    there = {"at": (3 + ahead_s, 8 + ahead_s), "service": "there"}
+    send = span(agent("b", call(**there), **there), role="send", name="b", at=(2, 9), service="here")
+    spans = request(
+        "x", agent("a", call(at=(0, 1), service="here"), send, at=(0, 10), service="here"), at=(0, 10)
+    )
+    report = build_report(profile_of(tmp_path, spans))
+    assert {edge.callee: edge.protocol_tax_ms for edge in report.edges}["b"] == tax_ms
+    assert any("clocks disagree" in warning for warning in report.warnings) == (tax_ms is None)
+    assert report.totals.latency_s.mean == 10

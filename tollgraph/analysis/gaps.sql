@@ -5,6 +5,7 @@ SELECT sum(unpriced_calls) AS unpriced, sum(calls_without_usage) AS no_usage, su
        if(count_if(calls = 1 AND NOT is_marked) >= greatest(3, count(*) / 2), count_if(calls = 1 AND NOT is_marked), 0)
            AS one_call,
        (SELECT sum(calls) FROM runs WHERE kind IS NULL) AS unattributed, count_if(sample_weight > 1) AS sampled,
+       count_if(has_clock_skew) AS clock_skew,
        (SELECT count(*) FROM deliveries WHERE state = 'stalled') AS stalled,
        (SELECT sum(spans_dropped) FROM span_counts) AS dropped
 FROM requests

@@ -61,6 +61,11 @@ GAPS = {
     "sampled": GapKind(
         "{n} request{s} {was} sampled, and totals are as observed.", "The scaled estimate stands beside them."
     ),
+    "clock_skew": GapKind(
+        "{n} request{s} {has} services whose clocks disagree, so protocol tax is not known there, and the order of "
+        "runs may be wrong.",
+        "Keep the machines' clocks in step, for instance with NTP.",
+    ),
     "stalled": GapKind(
         "{n} handoff{s} {is} stalled: sent and never started.", "Check that the recipient is up, and traced."
     ),

@@ -17,16 +17,28 @@ WITH RECURSIVE edit AS MATERIALIZED (
            c.branch * if(c.kind = 'delegate' OR (c.sources > 1 AND c.kind <> 'return'), 1, p.branch), c.own
     FROM walk p
     JOIN cut c ON c.parent_key = p.run_key
+), claim AS (
+    -- The share of a call that each edge with a claim on it leaves. A call that asks for a run goes with that run.
+    SELECT c.request_key, c.span_id, c.asks,
+           min((1 - coalesce(removal.amount, 0)) * if(c.asks IS NULL, 1, coalesce(origin.own, 1))) AS kept
+    FROM (SELECT request_key, span_id, unnest(claims, recursive := true) FROM base_call) c
+    LEFT JOIN base_run r USING (run_key)
+    LEFT JOIN walk origin USING (run_key)
+    LEFT JOIN edit removal ON removal.kind = c.cause AND removal.caller = coalesce(r.caller, '(unattributed)')
+        AND removal.agent = coalesce(r.agent, '(unattributed)')
+    GROUP BY c.request_key, c.span_id, c.asks, c.cause, r.caller, r.agent
+), claimed AS (
+    -- One that asks for several is still made while any of them is.
+    SELECT request_key, span_id, product(kept) AS kept
+    FROM (SELECT request_key, span_id, if(asks IS NULL, product(kept), max(kept)) AS kept FROM claim GROUP BY request_key, span_id, asks)
+    GROUP BY ALL
 ), weighed AS MATERIALIZED (
     SELECT c.*,
            coalesce(w.outer_share * w.branch * w.own, (c.agent NOT IN (SELECT agent FROM edit WHERE kind = 'drop'))::INT)
-           * (1 - coalesce(removal.amount, 0))
-           -- The call that asked goes with the loop that it started.
-           * if(c.cause = 'loops', coalesce(asked.own, 1), 1) AS weight
+           * coalesce(claimed.kept, 1) AS weight
     FROM base_call c
     LEFT JOIN walk w USING (run_key)
-    LEFT JOIN walk asked ON asked.run_key = c.cause_key AND c.cause_caller = c.agent
-    LEFT JOIN edit removal ON removal.kind = c.cause AND removal.caller = c.cause_caller AND removal.agent = c.cause_callee
+    LEFT JOIN claimed USING (request_key, span_id)
 ), thinned AS (
     -- A run that follows removed ones inherits less, in proportion to the output that is no longer written.
     SELECT r.run_key AS whole_key,

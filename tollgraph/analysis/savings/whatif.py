@@ -115,7 +115,7 @@ class Forecaster:
         kind, agent, ask = KINDS[change.field], change.agent, self._profile.value
         edge = Edge(change.caller or "", agent)
         if kind.removes:
-            query = "SELECT DISTINCT cause_caller, cause_callee FROM calls WHERE cause = $cause ORDER BY ALL"
+            query = sql("analysis/savings/claiming_edges")
             spenders = [Edge(*ends).option for ends in self._question.tuples(query, cause=kind.removes)]
             if edge.option in spenders:
                 return None

@@ -64,22 +64,41 @@ FROM candidate c
 ANTI JOIN wrapper USING (id)
 LEFT JOIN around_one o USING (model);
 
--- Anchors that share a response id and do not disagree on output are one request. `leader` stands for them all.
-CREATE TEMP TABLE same_response AS
-WITH shared AS (
-    SELECT *, coalesce(output_tokens, max(output_tokens) OVER (PARTITION BY trace, response_key)) AS output
-    FROM anchor
-    SEMI JOIN (SELECT trace, response_key FROM anchor GROUP BY ALL HAVING count(*) > 1) USING (trace, response_key)
-)
-SELECT id, first(id) OVER (
-    PARTITION BY trace, response_key, output ORDER BY output_tokens IS NULL, failed, NOT own, scope, span_id
-) AS leader
-FROM shared
-QUALIFY leader <> id;
-
 CREATE MACRO same_model(a, b) AS
     starts_with(split_part(lower(a), '/', -1), split_part(lower(b), '/', -1))
     OR starts_with(split_part(lower(b), '/', -1), split_part(lower(a), '/', -1));
+
+-- Anchors that share a response id, and do not disagree on output. `leader` stands for them all.
+-- Some servers give many answers one id. So the anchors must also agree on model and input, as a later poll does with
+-- its call, or else be what different instrumentations saw at the same time.
+CREATE TEMP TABLE same_response AS
+WITH shared AS MATERIALIZED (
+    -- A span without usage agrees with the others, if they agree with each other.
+    SELECT id, trace, response_key, scope, span_id, start_ns, end_ns, coalesce(response_model, request_model) AS model,
+           (output_tokens IS NULL, failed, NOT own, scope, span_id) AS preference,
+           coalesce(input_tokens, if(min(input_tokens) OVER same_id = max(input_tokens) OVER same_id,
+                                     max(input_tokens) OVER same_id, NULL)) AS input,
+           coalesce(output_tokens, max(output_tokens) OVER same_id) AS output
+    FROM anchor
+    SEMI JOIN (SELECT trace, response_key FROM anchor GROUP BY ALL HAVING count(*) > 1) USING (trace, response_key)
+    JOIN (SELECT id, request_model, response_model FROM fact) USING (id)
+    WINDOW same_id AS (PARTITION BY trace, response_key)
+), agreeing AS MATERIALIZED (
+    SELECT *, if(same_model(model, first(model) OVER alike) IS NOT FALSE, first(id) OVER alike, id) AS leader
+    FROM shared
+    WINDOW alike AS (PARTITION BY trace, response_key, output, input ORDER BY preference)
+), leading_anchor AS (
+    SELECT *, (trace, response_key, output) AS among FROM agreeing WHERE id = leader
+), in_turn AS (
+    SELECT *, row_number() OVER (PARTITION BY among, wave, scope ORDER BY end_ns, span_id) AS turn
+    FROM in_waves('leading_anchor', touching := true)
+), simultaneous AS (
+    SELECT id AS leader, first(id) OVER (PARTITION BY among, wave, turn ORDER BY preference) AS final_leader FROM in_turn
+)
+SELECT id, coalesce(final_leader, leader) AS leader
+FROM agreeing
+LEFT JOIN simultaneous USING (leader)
+WHERE id <> coalesce(final_leader, agreeing.leader);
 
 -- Anchors from different instrumentations with the same model and usage, one inside the other in time. Each
 -- has one partner per instrumentation, the nearest in order of end, so three equal votes described twice stay three.

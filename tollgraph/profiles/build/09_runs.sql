@@ -88,13 +88,41 @@ LEFT JOIN extent x USING (run)
 LEFT JOIN owner o ON o.target = p.id
 WHERE p.id = p.run;
 
+-- A path goes through only one of the runs that join, but control may go back to any of them, which is a return too.
+-- That is so if the agent first ran before both the join and its new caller did. A supervisor starts its workers anew.
+CREATE TEMP TABLE back_before_join AS
+WITH joined AS MATERIALIZED (
+    SELECT j.request, j.agent AS join_agent, s.agent, s.id, s.end_ns
+    FROM (FROM run_span WHERE sources > 1) j
+    JOIN run_handoff h ON h.target = j.id
+    JOIN run_span s ON s.id = h.source
+), first_run AS MATERIALIZED (
+    SELECT request, agent, min(start_ns) AS start_ns FROM run_span SEMI JOIN joined USING (request) GROUP BY ALL
+), before_join AS (
+    SELECT j.request, j.agent, j.end_ns, max(j.id) AS id, min(own.start_ns) AS first_ns
+    FROM joined j
+    JOIN first_run own USING (request, agent)
+    JOIN first_run joiner ON joiner.request = j.request AND joiner.agent = j.join_agent
+    WHERE own.start_ns < joiner.start_ns
+    GROUP BY ALL
+)
+SELECT r.id, earlier.id AS resumes
+FROM (FROM run_span WHERE kind = 'transfer') r
+JOIN run_span s ON s.id = r.source
+JOIN first_run caller ON caller.request = r.request AND caller.agent = s.agent
+ASOF JOIN before_join earlier ON earlier.request = r.request AND earlier.agent = r.agent AND earlier.end_ns < s.end_ns
+WHERE earlier.first_ns < caller.start_ns;
+
 -- The path to each run, newest agent first, cut to 64 so that a deep chain takes linear time.
 --   whole_run    the run that this one resumes, if it is a return; else itself
 --   calls_back   whether it was delegated to an agent that is waiting for the caller
+--   runs         the whole runs on the path
 --   root_caller  who called the path's first agent: the user, or an agent whose spans are not here
 CREATE TEMP TABLE run_path AS
 WITH RECURSIVE narrow AS MATERIALIZED (
-    SELECT id, source, agent, stated_caller, kind = 'delegate' AS delegated FROM run_span
+    SELECT id, coalesce(resumes, source) AS source, agent, stated_caller, kind = 'delegate' AS delegated
+    FROM run_span
+    LEFT JOIN back_before_join USING (id)
 ), walk AS (
     SELECT id, coalesce(stated_caller, '(user)') AS root_caller, id AS whole_run, false AS calls_back, 1 AS depth,
            [agent] AS agents, [id] AS runs, [true] AS delegations
@@ -114,6 +142,6 @@ WITH RECURSIVE narrow AS MATERIALIZED (
         JOIN narrow c ON c.source = p.id
     )
 )
-SELECT id, whole_run, calls_back, depth, root_caller,
+SELECT id, whole_run, calls_back, depth, root_caller, runs,
        if(depth > len(agents), '…' || path_separator(), '') || array_to_string(list_reverse(agents), path_separator()) AS path
 FROM walk;

@@ -1,5 +1,5 @@
 -- Which handoffs are loops, re-runs and fan-outs? One row of `classified_handoff` is one handoff, and one row of
--- `inherited` is one run, with what the handoffs on its path mean for its calls.
+-- `inherited` is one run, with what the fan-outs on its path mean for its calls.
 -- Example: lead starts A and B, calls a model, and starts A again. The first two are a fan-out of 2, so core's share of
 -- each is 1/2. The third is a loop.
 
@@ -124,26 +124,22 @@ FROM looped l
 LEFT JOIN (SELECT caller_run, batch, count(*) AS branches FROM looped WHERE is_branch GROUP BY ALL) k USING (caller_run, batch);
 
 -- What each run inherits. A return takes up where the run that it resumes left off.
---   share    core's part of its calls
---   *_from   the run at which a retry, loop or escalation on its path began, and at which its widest fan-out did
+--   share     core's part of its calls
+--   fan_from  the run at which the widest fan-out on its path began
 CREATE TEMP TABLE inherited AS
 WITH RECURSIVE narrow AS MATERIALIZED (
     SELECT j.target AS id, if(j.kind = 'return', run_path.whole_run, j.source) AS parent,
-           if(j.kind = 'return', 1, r.sources / coalesce(j.fan_out, 1)) AS factor, coalesce(j.fan_out, 1) AS fan_out,
-           if(j.run_again, j.target, NULL) AS retry_from, if(j.loop IS NULL, NULL, j.target) AS loop_from,
-           if(j.purpose = 'escalation', j.target, NULL) AS escalation_from
+           if(j.kind = 'return', 1, r.sources / coalesce(j.fan_out, 1)) AS factor, coalesce(j.fan_out, 1) AS fan_out
     FROM classified_handoff j
     JOIN run_path ON run_path.id = j.target
     JOIN run_span r ON r.id = j.target
     WHERE j.owns
 ), walk AS (
-    SELECT id, parent, least(factor, 1)::DOUBLE AS share, retry_from, loop_from, escalation_from,
-           id AS fan_from, fan_out AS widest
+    SELECT id, parent, least(factor, 1)::DOUBLE AS share, id AS fan_from, fan_out AS widest
     FROM narrow
     WHERE parent IS NULL
     UNION ALL
-    SELECT c.id, c.parent, least(p.share * c.factor, 1), coalesce(p.retry_from, c.retry_from),
-           coalesce(p.loop_from, c.loop_from), coalesce(p.escalation_from, c.escalation_from),
+    SELECT c.id, c.parent, least(p.share * c.factor, 1),
            if(p.share = 1 OR c.fan_out > p.widest, c.id, p.fan_from),
            if(p.share = 1, c.fan_out, greatest(c.fan_out, p.widest))
     FROM walk p

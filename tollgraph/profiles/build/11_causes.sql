@@ -29,26 +29,12 @@ SELECT id, count(*) OVER (PARTITION BY among, wave) AS votes FROM in_waves('answ
 
 -- `cause_run` is the run at which the call's cause began.
 CREATE TEMP TABLE charge AS
-WITH asked AS (
-    SELECT asking_call AS id, arg_min(target, sort_key(start_ns, span_id)) AS target
-    FROM classified_handoff
-    WHERE loop IS NOT NULL AND owns AND asking_call IS NOT NULL
-    GROUP BY asking_call
-), ruled AS (
-    SELECT c.*,
-           coalesce(c.writes AND begun(c.start_ns) >= first.end_ns AND (
-               c.list_output > first.list_output OR c.configured_tier > first.configured_tier
-           ), false) AS escalated,
+WITH ruled AS (
+    SELECT c.*, c.id IN (SELECT id FROM escalated_call) AS escalated, claims, claims[1].cause AS cause,
            CASE
-               WHEN c.failed OR l.retry_from IS NOT NULL THEN 'retries'
-               WHEN l.loop_from IS NOT NULL OR asked.id IS NOT NULL THEN 'loops'
-               WHEN escalated OR l.escalation_from IS NOT NULL THEN 'escalation'
-           END AS cause,
-           CASE cause
-               WHEN 'retries' THEN coalesce(l.retry_from, c.run)
-               WHEN 'loops' THEN coalesce(l.loop_from, asked.target)
-               WHEN 'escalation' THEN coalesce(l.escalation_from, c.run)
-               ELSE if(l.share = 1 OR vote.votes > l.widest, c.run, l.fan_from)
+               WHEN claims IS NOT NULL THEN claims[1].run_key
+               WHEN l.share = 1 OR vote.votes > l.widest THEN c.run
+               ELSE l.fan_from
            END AS cause_run,
            coalesce(l.share, 1) / coalesce(vote.votes, 1) AS share,
            if(c.writes, greatest(c.input_tokens - first.input_tokens, 0), 0) AS context_tokens,
@@ -62,7 +48,7 @@ WITH asked AS (
     LEFT JOIN inherited l ON l.id = c.run
     LEFT JOIN first_call first USING (whole_run)
     LEFT JOIN entry ON entry.request = c.request
-    LEFT JOIN asked ON asked.id = c.id
+    LEFT JOIN call_claims ON call_claims.id = c.id
     LEFT JOIN vote ON vote.id = c.id
 ), split AS (
     -- A cache covers the start of a prompt, so context and then payload take the fresh tokens first.
@@ -78,6 +64,7 @@ WITH asked AS (
     FROM ruled
 )
 SELECT id, request, run, whole_run, from_sum, start_ns, end_ns, failed, writes, tier, escalated, cause, cause_run, share,
+       claims,
        COLUMNS('^(input|output|cache_read|cache_write|reasoning|context|payload)_tokens$'), payload_is_bound, cost_usd,
        usd(to_split - context_and_payload_usd) - usd((to_split - context_and_payload_usd)::DOUBLE * share)
            AS fan_out_usd,

@@ -61,6 +61,31 @@ SELECT among AS request, min(start_ns) AS start_ns, max(end_ns) AS end_ns
 FROM in_waves('wait', touching := true)
 GROUP BY among, wave;
 
+-- Requests whose services disagree on the time: a span starts before its parent in another service, or it ends after
+-- a sender that waited for long enough to hold it.
+CREATE TEMP TABLE skewed_request AS
+WITH timed AS MATERIALIZED (
+    SELECT id, parent, service, role, start_ns, end_ns
+    FROM span
+    WHERE trace IN (SELECT trace FROM span GROUP BY trace HAVING min(service) <> max(service))
+), sender AS (
+    -- The recipient's spans lie under a receipt, which takes no time.
+    SELECT id, service, role, start_ns, end_ns FROM timed
+    UNION ALL
+    SELECT receipt.id, send.service, send.role, send.start_ns, send.end_ns
+    FROM timed receipt
+    JOIN timed send ON send.id = receipt.parent AND send.role = 'send'
+)
+SELECT DISTINCT a.request
+FROM timed c
+JOIN sender p ON p.id = c.parent
+JOIN ancestry a ON a.id = c.id
+WHERE (c.service <> p.service AND (
+    c.start_ns < p.start_ns - 2_000_000
+    OR (p.role IN ('send', 'tool') AND c.end_ns > p.end_ns + 2_000_000
+        AND c.end_ns - c.start_ns BETWEEN 2_000_000 AND p.end_ns - p.start_ns)
+)) IS TRUE;
+
 CREATE TEMP TABLE out_request AS
 WITH sums AS (
     SELECT request,
@@ -110,7 +135,8 @@ WITH sums AS (
            coalesce(own.sample_weight, above.sample_weight) AS sample_weight,
            coalesce(json_merge_patch(above.kept, own.kept), above.kept)::VARCHAR AS attributes,
            top.service, top.release, top.environment, top.composition, top.request <> top.trace AS is_marked,
-           top.start_ns, greatest(top.end_ns, sums.last_call_ns) AS end_ns,
+           skewed_request.request IS NOT NULL AS has_clock_skew,
+           top.start_ns, greatest(top.end_ns, if(has_clock_skew, NULL, sums.last_call_ns)) AS end_ns,
            top.pieces > 1 OR coalesce(sums.calls, 0) < coalesce(top.request_calls, 0)
                -- A loose piece beside a marked request is most likely a part of it.
                OR (NOT is_marked AND top.is_orphan AND top.trace IN (SELECT trace FROM request_top WHERE request <> trace))
@@ -133,6 +159,7 @@ WITH sums AS (
     LEFT JOIN tools USING (request)
     LEFT JOIN waits USING (request)
     LEFT JOIN entry USING (request)
+    LEFT JOIN skewed_request USING (request)
     LEFT JOIN label own USING (request)
     LEFT JOIN label above ON above.request = top.trace
     WHERE sums.request IS NOT NULL OR agents_seen.request IS NOT NULL

@@ -22,6 +22,7 @@ FROM run_span r
 LEFT JOIN around a USING (id);
 
 -- Protocol tax: the part of that time in which no model, tool, delegate or person was at work.
+-- It is not known where clocks disagree.
 CREATE TEMP TABLE protocol_tax AS
 WITH work AS (
     SELECT run AS id, start_ns, end_ns FROM charge WHERE run IS NOT NULL
@@ -45,7 +46,8 @@ WITH work AS (
     )
     GROUP BY id
 )
-SELECT id, to_ns - from_ns AS handoff_ns, (handoff_ns - coalesce(busy_ns, 0))::BIGINT AS protocol_tax_ns
+SELECT id, to_ns - from_ns AS handoff_ns,
+       if(request IN (FROM skewed_request), NULL, handoff_ns - coalesce(busy_ns, 0))::BIGINT AS protocol_tax_ns
 FROM handoff_time
 LEFT JOIN busy USING (id);
 
