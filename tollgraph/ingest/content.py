@@ -10,9 +10,11 @@ from tollgraph.ingest.detect_dialect import DIALECTS, dialect_of
 from tollgraph.ingest.dialects import genai, langfuse
 from tollgraph.ingest.model import Attributes, RawSpan, Role, Span
 from tollgraph.model import conventions
-from tollgraph.prompts.prompt import Prompt, sizes_of
-from tollgraph.providers.content import prompt_of, text_of
+from tollgraph.prompts.layout import sizes_of
+from tollgraph.prompts.prompt import Prompt
+from tollgraph.providers.content import text_of
 from tollgraph.providers.gemini import declared_tools
+from tollgraph.providers.messages import prompt_of
 
 _HIDDEN = ("__REDACTED__", "<REDACTED>", "<elided>", "{}")
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
@@ -59,9 +61,8 @@ def content_of(raw: RawSpan, role: Role | None) -> Content:
             given, returned = _text(given), _text(returned)
         return Content(tool_arguments=as_text(given), tool_result=as_text(returned))
     prompt = _prompt(attributes, names)
-    return Content(
-        prompt.system, prompt.tools, prompt.messages, _text(decoded(returned)) or as_text(returned)
-    )
+    messages = [message for message in prompt.messages if message[1]]
+    return Content(prompt.system, prompt.tools, messages, _text(decoded(returned)) or as_text(returned))
 
 
 def measure_prompt(raw: RawSpan, dialect: Dialect, span: Span) -> None:
@@ -70,12 +71,13 @@ def measure_prompt(raw: RawSpan, dialect: Dialect, span: Span) -> None:
         return
     prompt = _prompt(_with_events(raw), _NAMES[dialect.name])
     sizes = sizes_of(prompt)
-    span.tool_names = [name for name in map(text, sizes[conventions.TOOL_NAMES] or ()) if name] or None
-    if prompt.messages:
+    span.tool_names = [text(name) or "" for name in sizes[conventions.TOOL_NAMES] or ()] or None
+    if sizes[conventions.MESSAGES_CHARS]:
         span.system_chars = sizes[conventions.SYSTEM_CHARS]
         span.tools_chars = sizes[conventions.TOOLS_CHARS] if prompt.tools or dialect.shows_tools else None
         span.messages_chars = sizes[conventions.MESSAGES_CHARS]
         span.prefix_checksum = sizes[conventions.PREFIX_CHECKSUM]
+        span.tool_sizes, span.layout = sizes[conventions.TOOL_SIZES], sizes[conventions.LAYOUT]
 
 
 def _text(value: Any) -> str:
@@ -88,11 +90,13 @@ def _text(value: Any) -> str:
 def _prompt(attributes: Attributes, names: ContentNames) -> Prompt:
     """Takes off the tracer's own wrapping, and reads what is inside as a live call would."""
     given = decoded(_first(attributes, names.input))
-    system = _text(decoded(_first(attributes, names.system)))
+    system = decoded(_first(attributes, names.system))
     tools = items(_first(attributes, names.tools))
+    whole_mark = None
     if type(given) is dict:  # a whole request
         options = given.get("config") or given
-        system = system or _text([dig(options, key) for key in _SYSTEM_KEYS])
+        system = system or next(filter(None, (dig(options, key) for key in _SYSTEM_KEYS)), None)
+        whole_mark = given.get("cache_control")
         tools = tools or items(dig(options, "tools"))
         given = next((given[key] for key in _MESSAGES_KEYS if key in given), None)
     if type(dig(given, 0)) is list:  # LangChain's batch of one
@@ -102,14 +106,16 @@ def _prompt(attributes: Attributes, names: ContentNames) -> Prompt:
     messages = [
         inner if type(inner := dig(one, "kwargs") or dig(one, "message")) is dict else one for one in listed
     ]
+    if _text(system):  # Some emitters give the system prompt both on its own and as a message.
+        messages = [
+            one for one in messages if (dig(one, "role") or dig(one, "type")) not in ("system", "developer")
+        ]
     try:
-        prompt = prompt_of(None, declared_tools(tools), messages)
+        prompt = prompt_of(system, declared_tools(tools), messages, whole_mark)
     except RecursionError:
         return Prompt("", "", [], [])
     return prompt._replace(
-        # Some emitters give the system prompt both on its own and as a message.
-        system=system or prompt.system,
-        messages=[turn for turn in prompt.messages if turn[1] and turn[1] not in _HIDDEN],
+        messages=[(role, "" if said in _HIDDEN else said) for role, said in prompt.messages]
     )
 
 
@@ -130,13 +136,18 @@ def _series(attributes: Attributes, prefix: str) -> list[Attributes]:
             continue
         entry = entries.setdefault(int(number), {})
         key, value = key.removeprefix("message."), attributes[name]
-        if key.endswith(("content", "text")):
+        if key.startswith("tool_calls.") and key.endswith((".id", ".name", ".arguments")):
+            entry.setdefault("uses", {}).setdefault(key.split(".")[1], {})[key.rpartition(".")[2]] = value
+        elif key.endswith(("content", "text")):
             entry.setdefault("parts", []).append(value)
         elif key.endswith("arguments"):
-            if key.startswith(("tool_calls", "function_call")):  # OpenInference repeats them under "contents"
+            if key.startswith("function_call"):  # OpenInference repeats them under "contents"
                 entry.setdefault("parts", []).append(value)
-        elif key != "parts":
+        elif key not in ("parts", "uses"):
             entry[key] = value
+    for entry in entries.values():
+        if uses := entry.pop("uses", None):
+            entry["tool_calls"] = list(uses.values())
     return [entries[number] for number in sorted(entries)]
 
 

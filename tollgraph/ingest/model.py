@@ -114,3 +114,5 @@ class Span(msgspec.Struct, gc=False):
     spans_dropped: int | None = None  # an exporter's running count of what it lost
     caveat: str | None = None  # a short code for a known reason to doubt this span
     other_units: dict[str, int] | None = None  # counts of the billable units that have no column
+    tool_sizes: list[int] | None = None  # the characters in the schema of each of `tool_names`
+    layout: str | None = None  # JSON: the prompt's parts, as in prompts/layout.py

@@ -65,6 +65,8 @@ TOOLS_CHARS = "tollgraph.prompt.tools.chars"
 MESSAGES_CHARS = "tollgraph.prompt.messages.chars"
 PREFIX_CHECKSUM = "tollgraph.prompt.prefix.checksum"
 TOOL_NAMES = "tollgraph.prompt.tools.names"
+TOOL_SIZES = "tollgraph.prompt.tools.sizes"
+LAYOUT = "tollgraph.prompt.layout"
 COMPOSITION = "tollgraph.composition"
 
 # The share of traces that the sampler keeps, if it leaves any out.

@@ -12,6 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from tollgraph.model.causes import CAUSES
+from tollgraph.model.content import HOSTED_TOOLS
 from tollgraph.model.units import COMMON, RARE, UNITS, billed_quantities
 from tollgraph.store.schema import BEST_COPY_FIRST
 
@@ -63,6 +64,7 @@ _FRAGMENTS = {
     "unit_lines": ", ".join(
         str((name, *line)) for name in UNITS for line in billed_quantities({name: 1}).items()
     ),
+    "hosted_tools": str(list(HOSTED_TOOLS)),
     "best_copy_first": ", ".join(BEST_COPY_FIRST.values()),
 }
 

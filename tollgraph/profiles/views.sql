@@ -5,8 +5,35 @@ CREATE OR REPLACE MACRO in_bill(variant) AS variant IS DISTINCT FROM 'baseline' 
 CREATE OR REPLACE VIEW requests AS FROM all_requests WHERE in_bill(variant);
 CREATE OR REPLACE VIEW handoffs AS FROM all_handoffs WHERE in_bill(variant);
 CREATE OR REPLACE VIEW calls AS FROM all_calls WHERE in_bill(variant);
+CREATE OR REPLACE VIEW pieces AS FROM all_pieces WHERE in_bill(variant);
 CREATE OR REPLACE VIEW deliveries AS FROM all_deliveries WHERE in_bill(variant);
 CREATE OR REPLACE VIEW runs AS SELECT callee AS agent, * EXCLUDE (callee, owns) FROM handoffs WHERE owns;
+
+-- What did each dollar pay for? The rows of any request add up to its cost. `tokens` counts every reading.
+CREATE OR REPLACE VIEW content AS
+WITH paid AS (
+    SELECT * EXCLUDE (tokens, cost_usd), tokens * reads AS tokens, cost_usd::DOUBLE AS cost_usd FROM pieces
+)
+SELECT request_key, request_id, class, run_key, agent, kind, name, tokens::DOUBLE AS tokens, cost_usd
+FROM paid
+WHERE tool_names IS NULL
+UNION ALL
+SELECT request_key, request_id, class, run_key, agent, kind, unnest(tool_names),
+       tokens * unnest(tool_sizes) / list_sum(tool_sizes), cost_usd * unnest(tool_sizes) / list_sum(tool_sizes)
+FROM paid
+WHERE tool_names IS NOT NULL
+UNION ALL
+FROM (
+    SELECT request_key, request_id, class, run_key, agent, unnest(['reasoning', 'output', 'unknown']), NULL,
+           unnest([reasoning_tokens, output_tokens - reasoning_tokens, 0]) AS tokens,
+           unnest([reasoning_usd, output_usd - reasoning_usd, unitemised_usd]) AS cost_usd
+    FROM (
+        SELECT *, output_usd * coalesce(ratio(reasoning_tokens, output_tokens), 0) AS reasoning_usd,
+               cost_usd::DOUBLE - coalesce(fresh_usd + cached_usd + output_usd, 0) AS unitemised_usd
+        FROM calls
+    )
+)
+WHERE tokens > 0 OR abs(cost_usd) > 1e-9;
 
 -- Handoffs summed by everything that a rate depends on. Plain sums over few groups are what DuckDB does fastest.
 CREATE OR REPLACE VIEW handoff_sums AS

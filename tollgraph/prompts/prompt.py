@@ -1,28 +1,33 @@
-"""A prompt by part, and the sizes that are kept of it."""
+"""A prompt by part. Its text is measured and dropped."""
 
-import zlib
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, NamedTuple
 
-from tollgraph.model import conventions as names
+Section = Literal["tools", "system", "messages"]
 
-_MAX_TOOL_NAMES = 128
+
+class ToolUse(NamedTuple):
+    """What a tool result answers."""
+
+    name: str | None
+    arguments: Any = None
+
+
+class CacheMark(NamedTuple):
+    """A request to cache all that comes before it."""
+
+    section: Section
+    after: int  # how many of the section's tools, characters or messages that is
+    ttl: str | None
 
 
 class Prompt(NamedTuple):
-    """A prompt's text by part. It is measured and dropped."""
-
     system: str
-    tools: str  # the tool definitions, as any stable text
+    tools: str  # all the tool definitions, as any stable text
     messages: list[tuple[str, str]]  # (role, text), where role is "user", "assistant" or "tool"
     tool_names: list[str]
-
-
-def sizes_of(prompt: Prompt) -> dict[str, Any]:
-    """As span attributes."""
-    return {
-        names.SYSTEM_CHARS: len(prompt.system),
-        names.TOOLS_CHARS: len(prompt.tools),
-        names.MESSAGES_CHARS: sum([len(text) for _, text in prompt.messages]),
-        names.PREFIX_CHECKSUM: zlib.crc32((prompt.tools + prompt.system).encode(errors="replace")),
-        names.TOOL_NAMES: prompt.tool_names[:_MAX_TOOL_NAMES] or None,
-    }
+    schemas: Sequence[str] = ()  # the definition of each of `tool_names`
+    uses: Mapping[int, ToolUse] = {}  # by the index of a tool result in `messages`
+    marks: Sequence[CacheMark] = ()
+    media: Sequence[int] = ()  # the messages that also hold images, audio or files
+    thinking: Sequence[int] = ()  # those that hand the model's reasoning back to it

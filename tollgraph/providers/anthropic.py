@@ -2,7 +2,8 @@
 
 from tollgraph.model import conventions as names
 from tollgraph.providers.api import Api, Json
-from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of
+from tollgraph.providers.content import count, label, listed, mapping, text_of
+from tollgraph.providers.messages import prompt_of
 
 
 def rare_counts_of(usage: Json) -> Json:
@@ -52,7 +53,9 @@ def _facts(heard: Json) -> Json:
 
 MESSAGES = Api(
     "chat",
-    prompt=lambda body: prompt_of(body.get("system"), body.get("tools"), body.get("messages")),
+    prompt=lambda body: prompt_of(
+        body.get("system"), body.get("tools"), body.get("messages"), body.get("cache_control")
+    ),
     text=lambda event: text_of(event.get("delta") or event.get("content")),
     kept=("id", "model", "usage"),
     facts=_facts,

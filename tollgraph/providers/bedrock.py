@@ -6,7 +6,8 @@ from dataclasses import replace
 from tollgraph.model import conventions as names
 from tollgraph.prompts.prompt import Prompt
 from tollgraph.providers.api import Api, Json
-from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of, total
+from tollgraph.providers.content import count, label, listed, mapping, text_of, total
+from tollgraph.providers.messages import prompt_of
 
 _METRICS = "amazon-bedrock-invocationMetrics"
 _HEADERS = {
@@ -39,9 +40,7 @@ def _converse_facts(heard: Json) -> Json:
 
 
 def _converse_prompt(body: Json) -> Prompt:
-    tools = [
-        tool for tool in listed(mapping(body.get("toolConfig")).get("tools")) if "cachePoint" not in tool
-    ]
+    tools = mapping(body.get("toolConfig")).get("tools")
     return prompt_of(body.get("system"), tools, body.get("messages"))
 
 

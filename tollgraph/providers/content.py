@@ -5,8 +5,6 @@ from typing import Any
 
 import msgspec
 
-from tollgraph.prompts.prompt import Prompt
-
 # Where the wire formats, and frameworks' copies of them, keep text. Images, audio and files are not counted.
 _TEXT_KEYS = (
     "text", "content", "parts", "output", "partial_json", "tool_calls", "function",
@@ -16,20 +14,6 @@ _TEXT_KEYS = (
 _JSON_KEYS = ("arguments", "input", "args", "json", "response", "result", "value")
 _MEDIA_TYPES = ("blob", "uri", "file", "image", "audio", "image_generation_call")
 _IS_JSON = {**dict.fromkeys(_TEXT_KEYS, False), **dict.fromkeys(_JSON_KEYS, True)}
-_RESULT_KEYS = {"toolResult", "functionResponse", "function_response"}
-_RESULT_TYPES = (
-    "tool_result",
-    "function_call_output",
-    "custom_tool_call_output",
-    "tool_call_response",
-    "tool-result",
-)
-# By a message's role, or else its type. Any other is the assistant's.
-_ROLES = {
-    **dict.fromkeys(("user", "human", "text", "input_text", ""), "user"),
-    **dict.fromkeys(("system", "developer"), "system"),
-    **dict.fromkeys(("tool", "function"), "tool"),
-}
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda value: getattr(value, "__dict__", None))
 
 
@@ -79,52 +63,3 @@ def text_of(content: Any) -> str:
         if key in _IS_JSON and value:
             text += value if type(value) is str else as_json(value) if _IS_JSON[key] else text_of(value)
     return "" if fields.get("type") in _MEDIA_TYPES else text
-
-
-def _is_tool_result(part: Any) -> bool:
-    part = mapping(part)
-    return part.get("type") in _RESULT_TYPES or not _RESULT_KEYS.isdisjoint(part)
-
-
-def _turns(message: Any) -> list[tuple[str, str]]:
-    if isinstance(message, str):
-        return [("user", message)]
-    fields = message if isinstance(message, dict) else getattr(message, "__dict__", {})
-    speaker = fields.get("role") or fields.get("type") or ""
-    known = _ROLES.get(speaker.lower()) if isinstance(speaker, str) else None
-    role = "tool" if _is_tool_result(fields) else known or "assistant"
-    if role == "user" and (parts := listed(fields.get("content") or fields.get("parts"))):
-        return [("tool" if _is_tool_result(part) else role, text_of(part)) for part in parts]
-    return [(role, text_of(fields))] if fields else []
-
-
-def _name_of(tool: Any) -> Any:
-    """Built-in tools have only a type."""
-    tool = mapping(tool)
-    inner = tool.get("function") or tool.get("custom") or tool.get("toolSpec") or tool
-    return mapping(inner).get("name") or tool.get("type")
-
-
-def prompt_of(system: Any, tools: Any, messages: Any) -> Prompt:
-    instructions = text_of(system) if system else ""
-    turns = []
-    for message in [messages] if isinstance(messages, str) else listed(messages):
-        # Nearly every message of a long prompt is just a role and a string.
-        if type(message) is dict and len(message) == 2 and type(text := message.get("content")) is str:
-            role = message.get("role")
-            if role == "user" or role == "assistant":
-                turns.append((role, text))
-                continue
-            if role == "system":
-                instructions += text
-                continue
-        for role, text in _turns(message):
-            if role == "system":
-                instructions += text
-            else:
-                turns.append((role, text))
-    if not (tools := listed(tools)):
-        return Prompt(instructions, "", turns, [])
-    return Prompt(
-        instructions, as_json(tools), turns, [n for n in map(_name_of, tools) if isinstance(n, str)]
-    )

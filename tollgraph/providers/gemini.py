@@ -5,7 +5,8 @@ from typing import Any
 from tollgraph.model import conventions as names
 from tollgraph.prompts.prompt import Prompt
 from tollgraph.providers.api import Api, Json
-from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of, total
+from tollgraph.providers.content import count, label, listed, mapping, text_of, total
+from tollgraph.providers.messages import prompt_of
 
 _TRAFFIC_TIERS = {"ON_DEMAND_PRIORITY": "priority", "ON_DEMAND_FLEX": "flex"}
 

@@ -2,7 +2,8 @@
 
 from tollgraph.model import conventions as names
 from tollgraph.providers.api import Api, Json
-from tollgraph.providers.content import count, label, prompt_of, text_of
+from tollgraph.providers.content import count, label, text_of
+from tollgraph.providers.messages import prompt_of
 
 
 def _facts(heard: Json) -> Json:

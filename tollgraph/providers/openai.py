@@ -5,7 +5,8 @@ from typing import Any
 from tollgraph.model import conventions as names
 from tollgraph.providers.anthropic import rare_counts_of
 from tollgraph.providers.api import Api, Json
-from tollgraph.providers.content import count, label, listed, mapping, prompt_of, text_of, total
+from tollgraph.providers.content import count, label, listed, mapping, text_of, total
+from tollgraph.providers.messages import prompt_of
 
 _KEPT = ("id", "model", "service_tier", "usage")
 _DELTAS = {

@@ -7,7 +7,8 @@ from opentelemetry.trace import SpanKind
 
 from tollgraph.model import conventions as names
 from tollgraph.pricing.tiers import tier_of_family
-from tollgraph.prompts.prompt import Prompt, sizes_of
+from tollgraph.prompts.layout import sizes_of
+from tollgraph.prompts.prompt import Prompt
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.observers import notify, observers
 from tollgraph.tracer.scope import Scope, current_scope, is_failure

@@ -3,9 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+import msgspec
+
 from tollgraph.ingest.attributes.values import Fields, amount, count, flag, items, mapping, names, text, word
 from tollgraph.ingest.model import RawSpan, Span
 from tollgraph.model import conventions
+from tollgraph.prompts.layout import MAX_TOOL_NAMES, Layout, as_text
 
 MAX_COMPOSITION = 65_536
 MAX_LINKS = 10_000
@@ -23,6 +26,18 @@ def _checksum(value: Any) -> int | None:
 def _sample_weight(rate: Any) -> float | None:
     share = amount(rate)
     return 1 / share if share and _MIN_SAMPLING_RATE <= share <= 1 else None
+
+
+def _sizes(value: Any) -> list[int] | None:
+    return [count(size) or 0 for size in items(value)[:MAX_TOOL_NAMES]] or None
+
+
+def _layout(value: Any) -> str | None:
+    """Written anew, so that only the fields of a layout are stored."""
+    try:
+        return as_text(msgspec.json.decode(text(value, MAX_COMPOSITION) or "", type=Layout))
+    except (ValueError, RecursionError):
+        return None
 
 
 def _composition(value: Any) -> str | None:
@@ -56,6 +71,8 @@ FIELDS: Fields = {
     conventions.MESSAGES_CHARS: ("messages_chars", count),
     conventions.PREFIX_CHECKSUM: ("prefix_checksum", _checksum),
     conventions.TOOL_NAMES: ("tool_names", names),
+    conventions.TOOL_SIZES: ("tool_sizes", _sizes),
+    conventions.LAYOUT: ("layout", _layout),
     conventions.COMPOSITION: ("composition", _composition),
     conventions.SAMPLING_RATE: ("sample_weight", _sample_weight),
     conventions.SPANS_DROPPED: ("spans_dropped", count),

@@ -34,7 +34,7 @@ SELECT id, trace, span_id, coalesce(scope, dialect, '') AS scope, start_ns, end_
        operation, provider, request_model, response_model, response_key, service_tier, speed, tier,
        input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens,
        {rare_unit_columns}, other_units, reported_cost_usd, retries, first_chunk_s,
-       system_chars, tools_chars, messages_chars, prefix_checksum, tool_names, composition, violations
+       system_chars, tools_chars, messages_chars, prefix_checksum, tool_names, tool_sizes, layout, composition, violations
 FROM span
 WHERE role = 'call' OR input_tokens IS NOT NULL;
 

@@ -17,6 +17,7 @@ RESULTS = {
     "requests": "out_request",
     "handoffs": "out_handoff",
     "calls": "out_call",
+    "pieces": "out_piece",
     "deliveries": "out_delivery",
     "span_counts": "out_span_count",
 }

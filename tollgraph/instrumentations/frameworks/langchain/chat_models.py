@@ -7,12 +7,11 @@ from typing import Any
 
 from tollgraph.instrumentations.frameworks.hooks import SpanlessScope, argument, enclosing, safely
 from tollgraph.model import conventions as names
-from tollgraph.prompts.prompt import Prompt
+from tollgraph.providers.messages import prompt_of
 from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.scope import Scope
 
-_ROLES = {"human": "user", "ai": "assistant"}
 _PROVIDERS = {
     "amazon_bedrock": "aws.bedrock",
     "azure": "azure.ai.openai",
@@ -88,21 +87,12 @@ class Generation(SpanlessScope):
             return
         described = model._get_ls_params(**options)
         provider = _PROVIDERS.get(described.get("ls_provider"), described.get("ls_provider"))
-        prompt = None if error else _prompt(model._convert_input(given).to_messages(), options)
+        tools = [tool for tool in options.get("tools") or () if isinstance(tool, dict)]
+        prompt = None if error else prompt_of(None, tools, model._convert_input(given).to_messages())
         name = described.get("ls_model_name")
         call = _PastCall(self._start_ns, name, provider, prompt=prompt, parent=self.parent)
         call.facts |= self._counts | self._metadata
         call.end(error, self._text or None)
-
-
-def _prompt(messages: list[Any], options: dict[str, Any]) -> Prompt:
-    tools = [tool for tool in options.get("tools") or () if isinstance(tool, dict)]
-    return Prompt(
-        system="\n".join(message.text for message in messages if message.type == "system"),
-        tools=repr(tools) if tools else "",
-        messages=[(_ROLES.get(m.type, m.type), str(m.text)) for m in messages if m.type != "system"],
-        tool_names=[name for tool in tools if (name := tool.get("function", tool).get("name"))],
-    )
 
 
 def open_generation(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:

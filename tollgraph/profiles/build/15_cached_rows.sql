@@ -109,7 +109,7 @@ CREATE TEMP VIEW out_call AS
 WITH owning AS MATERIALIZED (
     SELECT target, caller, callee FROM classified_handoff WHERE owns
 )
-SELECT request_label.*, c.run AS run_key, c.whole_run AS whole_key,
+SELECT request_label.*, c.run AS run_key, c.whole_run AS whole_key, t.thread AS thread_key, t.turn,
        coalesce(own.caller, '(unattributed)') AS caller, coalesce(own.callee, '(unattributed)') AS agent,
        c.cause_run AS cause_key, coalesce(origin.caller, '(unattributed)') AS cause_caller,
        coalesce(origin.callee, '(unattributed)') AS cause_callee,
@@ -121,9 +121,22 @@ SELECT request_label.*, c.run AS run_key, c.whole_run AS whole_key,
        f.* EXCLUDE (id, tier, price_source, rate_row, configured_tier, inferred_tier, list_output, rated_usd)
 FROM attempt_fact_priced f
 JOIN charge c USING (id)
+LEFT JOIN call_thread t USING (id)
 JOIN request_label ON request_label.request_key = c.request
 LEFT JOIN owning own ON own.target = c.run
 LEFT JOIN owning origin ON origin.target = c.cause_run;
+
+-- One row per piece of a prompt. `tokens` is its size, and `reads` counts the calls that paid for it.
+CREATE TEMP VIEW out_piece AS
+SELECT request_label.*, t.run AS run_key, coalesce(r.agent, '(unattributed)') AS agent, t.span_id, p.thread AS thread_key,
+       p.* EXCLUDE (id, thread),
+       if(p.kind = 'tool_schema' AND len(f.tool_sizes) = len(f.tool_names), f.tool_names, NULL) AS tool_names,
+       if(p.kind = 'tool_schema' AND len(f.tool_sizes) = len(f.tool_names), f.tool_sizes, NULL) AS tool_sizes
+FROM priced_piece p
+JOIN call_thread t USING (id)
+JOIN request_label ON request_label.request_key = t.request
+LEFT JOIN run_span r ON r.id = t.run
+LEFT JOIN (FROM attempt_fact WHERE tool_sizes IS NOT NULL) f ON f.id = if(p.kind = 'tool_schema', p.id, NULL);
 
 -- One row per handoff sent to another process.
 CREATE TEMP TABLE out_delivery AS

@@ -1,0 +1,22 @@
+"""What a dollar can pay for."""
+
+# By the kind's name in JSON and SQL: how a screen names it. `{name}` is the tool's, or the fee's.
+CONTENT_KINDS = {
+    "system": "system prompts",
+    "tool_schema": "schema of {name}",
+    "input": "the user's input",
+    "upstream": "text from other agents",
+    "tool_result": "results of {name}",
+    "history": "agents' own history",
+    "hosted": "results of hosted tools",
+    "reasoning": "reasoning",
+    "output": "output",
+    "fee": "fee for {name}",
+    "unknown": "unknown",
+}
+
+# Tools that the provider runs within a call. Their results are billed as input, and are in no request.
+HOSTED_TOOLS = (
+    "web_search", "web_search_preview", "web_fetch", "file_search", "code_interpreter", "code_execution", "mcp",
+    "googleSearch", "google_search", "urlContext", "url_context", "codeExecution",
+)  # fmt: skip

@@ -1,0 +1,158 @@
+"""What is kept of a prompt: sizes, names, positions and short fingerprints, and no text.
+
+The layout of one call has a bounded size, however long the conversation. Its fingerprints show which earlier
+call it continues, and the growth in billed tokens between the two then gives the size of each new part.
+"""
+
+import json
+import zlib
+from collections.abc import Iterable
+from typing import Any, Literal
+
+import msgspec
+
+from tollgraph.model import conventions as names
+from tollgraph.prompts.prompt import CacheMark, Prompt, Section
+
+MAX_TOOL_NAMES = 128
+MAX_PARTS = 64
+MAX_NAME_CHARS = 128
+_MAX_MARKS = 8
+# Enough to tell one request's texts apart, and too few to read a short one back.
+_FINGERPRINT_BITS = 20
+
+
+class Part(msgspec.Struct, omit_defaults=True, gc=False):
+    """One message, or all those of one role and tool."""
+
+    role: Literal["user", "assistant", "tool"]
+    chars: int
+    count: int = 1
+    name: str | None = None  # the tool's
+    # Of the user's first message, or of a new tool result together with the arguments that it answers.
+    key: int | None = None
+    media: bool = False
+
+
+class Mark(msgspec.Struct, omit_defaults=True, gc=False):
+    section: Section
+    chars: int  # of the section, up to the mark
+    blocks: int  # the same in tools or messages
+    key: int  # the fingerprint of those
+    ttl: str | None = None
+
+
+class Layout(msgspec.Struct, omit_defaults=True, gc=False):
+    """Every number that is not a size or a count is a fingerprint."""
+
+    earlier: list[Part] = []  # the messages before the model's last turn, summed
+    new: list[Part] = []  # that turn and what follows it: in a tool loop, all that the last call lacked
+    blocks: int = 0  # how many messages there are
+    first: int | None = None  # the user's first message
+    before: int | None = None  # the earlier messages
+    whole: int | None = None  # all the messages
+    system: int = 0
+    tools: int = 0
+    tool_set: int = 0  # the same whatever the order of the tools
+    thinking: bool = False  # whether the model's last turn comes with its reasoning
+    marks: list[Mark] = []
+
+
+def _checksum(texts: Iterable[str], start: int = 0) -> int:
+    return zlib.crc32("".join(texts).encode(errors="replace"), start)
+
+
+def _short(checksum: int) -> int:
+    return checksum & ((1 << _FINGERPRINT_BITS) - 1)
+
+
+def _last_turn(messages: list[tuple[str, str]]) -> tuple[int, int]:
+    """Where the model's last turn starts and ends. With none, every message is new."""
+    end = len(messages)
+    while end and messages[end - 1][0] != "assistant":
+        end -= 1
+    start = end
+    while start and messages[start - 1][0] == "assistant":
+        start -= 1
+    return start, end
+
+
+def use_key(prompt: Prompt, index: int) -> int:
+    """The same for two results of one tool with the same arguments and the same text."""
+    name, arguments = prompt.uses.get(index) or (None, None)
+    if not isinstance(arguments, str):
+        arguments = json.dumps(arguments, default=lambda _: None, skipkeys=True)
+    return _short(_checksum((name or "", arguments, prompt.messages[index][1])))
+
+
+def _parts(prompt: Prompt, indexes: range, first: int | None, *, results_apart: bool) -> list[Part]:
+    parts: dict[object, Part] = {}
+    messages, uses = prompt.messages, prompt.uses
+    for index in indexes:
+        role, text = messages[index]
+        name = use.name if role == "tool" and (use := uses.get(index)) else None
+        is_apart = index == first or (results_apart and role == "tool" and len(parts) < MAX_PARTS // 2)
+        group = index if is_apart else name or role
+        if group not in parts and len(parts) >= MAX_PARTS:
+            group, name = role, None
+        if part := parts.get(group):
+            part.chars += len(text)
+            part.count += 1
+        else:
+            part = parts[group] = Part(role, len(text), 1, name and name[:MAX_NAME_CHARS])  # type: ignore[arg-type]
+            if is_apart:
+                part.key = _short(_checksum([text])) if index == first else use_key(prompt, index)
+        if prompt.media and index in prompt.media:
+            part.media = True
+    return list(parts.values())
+
+
+def _mark(prompt: Prompt, texts: list[str], mark: CacheMark) -> Mark:
+    if mark.section == "system":
+        covered, blocks = [prompt.system[: mark.after]], 0
+    else:
+        covered = list((texts if mark.section == "messages" else prompt.schemas)[: mark.after])
+        blocks = len(covered)
+    return Mark(mark.section, sum(map(len, covered)), blocks, _short(_checksum(covered)), mark.ttl)
+
+
+def layout_of(prompt: Prompt) -> Layout:
+    messages = prompt.messages
+    texts = [text for _, text in messages]
+    start, end = _last_turn(messages)
+    first = next((index for index, (role, _) in enumerate(messages) if role == "user"), None)
+    before = _checksum(texts[:start])
+    return Layout(
+        earlier=_parts(prompt, range(start), first, results_apart=False),
+        new=_parts(prompt, range(start, len(messages)), first, results_apart=True),
+        blocks=len(messages),
+        first=None if first is None else _short(_checksum([texts[first]])),
+        before=_short(before) if start else None,
+        whole=_short(_checksum(texts[start:], before)),
+        system=_short(_checksum([prompt.system])),
+        tools=_short(_checksum(prompt.schemas)),
+        tool_set=_short(_checksum(sorted(prompt.schemas))),
+        thinking=any(start <= index < end for index in prompt.thinking),
+        marks=[_mark(prompt, texts, mark) for mark in prompt.marks[:_MAX_MARKS]],
+    )
+
+
+def sizes_of(prompt: Prompt) -> dict[str, Any]:
+    """As span attributes."""
+    layout = layout_of(prompt)
+    return {
+        names.SYSTEM_CHARS: len(prompt.system),
+        names.TOOLS_CHARS: len(prompt.tools),
+        names.MESSAGES_CHARS: sum([part.chars for part in layout.earlier + layout.new]),
+        names.PREFIX_CHECKSUM: _checksum((prompt.tools, prompt.system)),
+        names.TOOL_NAMES: prompt.tool_names[:MAX_TOOL_NAMES] or None,
+        names.TOOL_SIZES: [len(schema) for schema in prompt.schemas[:MAX_TOOL_NAMES]] or None,
+        names.LAYOUT: as_text(layout),
+    }
+
+
+def as_text(layout: Layout) -> str:
+    try:
+        return msgspec.json.encode(layout).decode()
+    except UnicodeError:  # a tool's name holds half of a surrogate pair
+        return json.dumps(msgspec.to_builtins(layout))
