@@ -135,6 +135,18 @@ CASES = {
         "a>merge a>merge b>merge b>merge merge>a merge>b merge>z",
         {"core": 600, "fan_out": 200, "loops": 600},
     ),
+    "mappers go round again": (
+        [
+            one("m", at=(0, 1)),
+            one("m", at=(0, 2)),
+            one("reduce", at=(3, 4)),
+            one("m", at=(5, 6)),
+            one("m", at=(5, 7)),
+            one("reduce", at=(8, 9)),
+        ],
+        "m>reduce m>reduce m>reduce m>reduce reduce>m reduce>m",
+        {"core": 400, "fan_out": 200, "loops": 600},
+    ),
     "plain code comes back": (
         [agent("code", one("a"), one("a"), one("b"), one("a"), handoff_kind="delegate")],
         "code>a code>a code>a code>b",

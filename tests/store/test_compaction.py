@@ -105,8 +105,8 @@ def test_the_copy_that_stays_is_the_one_that_a_profile_would_use(store):
         with connect() as connection:
             everything = Bucket((Slice(tuple((store, file) for file in store.files())),))
             connection.execute(f"CREATE TEMP VIEW bucket AS {select_spans(connection, everything)}")
-            connection.execute(sql("spans"))
-            connection.execute(sql("repeats"))
+            connection.execute(sql("profiles/build/01_spans"))
+            connection.execute(sql("profiles/build/02_duplicate_spans"))
             return connection.execute(f"SELECT {', '.join(choices)} FROM span ORDER BY span_id").fetchall()
 
     before = profiled()

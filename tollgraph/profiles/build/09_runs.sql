@@ -111,7 +111,7 @@ FROM (FROM run_span WHERE kind = 'transfer') r
 JOIN run_span s ON s.id = r.source
 JOIN first_run caller ON caller.request = r.request AND caller.agent = s.agent
 ASOF JOIN before_join earlier ON earlier.request = r.request AND earlier.agent = r.agent AND earlier.end_ns < s.end_ns
-WHERE earlier.first_ns < caller.start_ns;
+WHERE earlier.first_ns < caller.start_ns AND earlier.end_ns <= begun(r.start_ns);
 
 -- The path to each run, newest agent first, cut to 64 so that a deep chain takes linear time.
 --   whole_run    the run that this one resumes, if it is a return; else itself

@@ -41,6 +41,7 @@ LEFT JOIN priced_call sized ON sized.id = f.first_sized;
 
 -- One row per handoff.
 --   caller_run   the caller's whole run. The user counts as one run in each request.
+--   from_id      `source`, or 0 for the user. With `target`, it tells the row from all others.
 --   owns         whether the callee's cost goes to this handoff: of several that join, only one has it
 --   answered_ns  when this caller first had an answer from this callee
 --   in_pipeline  whether the caller is plain code, which calls no model
@@ -62,7 +63,7 @@ WITH every AS (
     GROUP BY ALL
     HAVING count(*) > 1
 )
-SELECT e.* REPLACE (coalesce(e.purpose, declared.purpose) AS purpose), h.answered_ns,
+SELECT e.* REPLACE (coalesce(e.purpose, declared.purpose) AS purpose), coalesce(e.source, 0) AS from_id, h.answered_ns,
        coalesce(e.failed AND begun(h.last_start_ns) >= e.end_ns AND h.last_start_ns > e.start_ns, false) AS run_again,
        e.caller_run NOT IN (SELECT whole_run FROM first_call) AS in_pipeline
 FROM every e
@@ -74,7 +75,7 @@ CREATE TEMP TABLE last_call_before AS
 WITH suspect AS MATERIALIZED (
     FROM handoff WHERE NOT in_pipeline AND (calls_back OR purpose = 'clarification' OR begun(start_ns) > answered_ns)
 )
-SELECT o.target, o.caller_run, c.id AS call, c.start_ns AS asked_ns
+SELECT o.target, o.from_id, c.id AS call, c.start_ns AS asked_ns
 FROM suspect o
 ASOF JOIN (
     SELECT whole_run, start_ns, arg_max(id, span_id) AS id
@@ -100,7 +101,7 @@ WITH step AS (
                + count(*) OVER (PARTITION BY caller_run, callee, batch) AS others_before
     FROM batched
 )
-SELECT target, caller_run, batch,
+SELECT target, from_id, batch,
        others_before > min(others_so_far) FILTER (NOT failed) OVER (PARTITION BY caller_run, callee) AS comes_back
 FROM counted;
 
@@ -116,8 +117,8 @@ WITH looped AS MATERIALIZED (
            loop IS NULL AND o.kind <> 'return' AND NOT o.run_again AND o.purpose IS DISTINCT FROM 'escalation'
                AS is_branch
     FROM handoff o
-    LEFT JOIN last_call_before a USING (target, caller_run)
-    LEFT JOIN pipeline_batch b USING (target, caller_run)
+    LEFT JOIN last_call_before a USING (target, from_id)
+    LEFT JOIN pipeline_batch b USING (target, from_id)
 )
 SELECT l.*, if(l.is_branch, k.branches, NULL) AS fan_out
 FROM looped l

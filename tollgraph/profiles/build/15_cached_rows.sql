@@ -65,7 +65,7 @@ WITH payload_facts AS (
     GROUP BY run_part.run
 ), firsts AS (
     -- Marked here, so that counting an edge's or an agent's requests takes no memory when buckets are merged.
-    SELECT target, caller_run, row_number() OVER (PARTITION BY request, caller, callee ORDER BY target, caller_run) = 1 AS first_on_edge,
+    SELECT target, from_id, row_number() OVER (PARTITION BY request, caller, callee ORDER BY target, from_id) = 1 AS first_on_edge,
            owns AND row_number() OVER (PARTITION BY request, callee, owns ORDER BY target) = 1 AS first_of_agent
     FROM classified_handoff
 ), every AS (
@@ -83,7 +83,7 @@ WITH payload_facts AS (
            payload_facts.* EXCLUDE (id),
            s.* EXCLUDE (request, run, escalated, start_ns, end_ns, calls_from_sums)
     FROM classified_handoff j
-    JOIN firsts USING (target, caller_run)
+    JOIN firsts USING (target, from_id)
     JOIN run_span r ON r.id = j.target
     JOIN run_path ON run_path.id = j.target
     JOIN inherited l ON l.id = j.target
