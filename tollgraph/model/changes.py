@@ -23,7 +23,7 @@ _HINTS = {
 
 @dataclass(frozen=True)
 class Kind:
-    by: Literal["agent", "edge"] | None  # None: it applies to every call
+    by: Literal["agent", "edge", "tool"] | None  # None: it applies to every call
     metavar: str  # how the option is written. A part in brackets may be left out, and is then `default`
     help: str
     assumption: str  # what its forecast takes for granted
@@ -87,6 +87,34 @@ class Changes(BaseModel):
         "agent", "AGENT", "Cache a run's growing prompt.",
         "Each call in a run reads the previous prompt from cache, and writes the rest to it.",
     )] = []  # fmt: skip
+    cache_ttl: Annotated[dict[str, Literal["5m", "30m", "1h", "12h", "24h"]], Kind(
+        "agent", "AGENT=TTL", "Keep an agent's cache for another time: 5m, 1h or 24h.",
+        "The same prefixes are cached, for the new lifetime and at its price for writes.",
+    )] = {}  # fmt: skip
+    cap_tool_result: Annotated[dict[str, Tokens], Kind(
+        "tool", "TOOL=TOKENS", "Keep the start and end of a tool's results, and mark the cut.",
+        "An agent makes the same calls with shorter results. If it has to ask again, it saves less.",
+    )] = {}  # fmt: skip
+    mask_tool_results: Annotated[dict[str, Annotated[int, Field(ge=1, le=10**6)]], Kind(
+        "agent", "AGENT=TURNS", "Replace results older than this with a short note.",
+        "An agent makes the same calls without its older results. Each edit ends the cached prefix there.",
+    )] = {}  # fmt: skip
+    hide_tools: Annotated[dict[str, str], Kind(
+        "agent", "AGENT=A,B", "Leave out these tools' schemas; `unused` is those never called.",
+        "An agent makes the same calls without the hidden tools.",
+    )] = {}  # fmt: skip
+    cap_repeats: Annotated[dict[str, Annotated[int, Field(ge=1, le=10**6)]], Kind(
+        "agent", "AGENT=TIMES", "Stop a tool call that has given the same result this often.",
+        "The calls that asked for later repeats are not made, and the run ends as it did.",
+    )] = {}  # fmt: skip
+    effort: Annotated[dict[str, str], Kind(
+        "agent", "AGENT=LEVEL", "Set an agent's reasoning effort or thinking budget.",
+        "Only the reasoning changes.",
+    )] = {}  # fmt: skip
+    service_tier: Annotated[dict[str, str], Kind(
+        "agent", "AGENT=TIER", "Run an agent's calls on a service tier, such as flex or batch.",
+        "The same calls are made at that tier's prices, and may wait longer.",
+    )] = {}  # fmt: skip
     prices_on: Annotated[datetime.date | None, Kind(
         None, "DATE", "Use the prices of another day (2026-06-08).",
         "Usage is unchanged. Dates to come have only the prices announced so far.",
