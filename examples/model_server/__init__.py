@@ -15,6 +15,11 @@ definitions, the system prompt and the messages actually sent, plus three tokens
 reply's text, tool calls and reasoning. Prefixes are cached per model from `min_cache_tokens` up: at
 Anthropic's `cache_control` marks, and elsewhere in steps of 128 tokens if `automatic_caching` is on.
 
+With `strict_caching=True`, the cache keeps the providers' own rules. An entry can be read once its writer's
+answer has begun, after `Reply.delay`. Anthropic's last 5 minutes or an hour from their last use, need the
+model's own minimum, and are looked for up to 20 blocks before a mark. OpenAI's, as before GPT-5.6, are
+automatic and last 30 minutes, or 10 if kept `in_memory`. `server.clock.skip(seconds)` moves the time on.
+
 The ledger has one `Attempt` for each model request, written before the answer is sent. Its input includes
 cache reads and writes, and its output includes reasoning. A poll is not an attempt.
 

@@ -37,6 +37,7 @@ class Prompt:
     headers: Mapping[str, str] = field(default_factory=dict)  # Names are in lower case.
     body: Json = field(default_factory=dict)
     cache_marks: Sequence[CacheMark] | None = None  # None where the API has no such marks.
+    block_ends: Sequence[CacheMark] = ()  # Where a read may end, if not just at each section.
 
     @property
     def agent(self) -> str | None:

@@ -17,6 +17,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from examples.model_server.exchange import Prompt, Reply, Usage
 from examples.model_server.ledger import Attempt, Ledger
+from examples.model_server.prompt_cache import Clock, PromptCache
 from examples.model_server.tokens import Meter
 from examples.model_server.wire import Request, Response, Turn, Wire, find_wires
 
@@ -29,13 +30,16 @@ class ModelServer:
         script: Script = lambda prompt: Reply("This is a scripted answer."),
         *,
         automatic_caching: bool = False,
+        strict_caching: bool = False,  # The providers' own rules, with automatic caching on.
         min_cache_tokens: int = 1024,
         reject_stream_options: bool = False,  # As some OpenAI-compatible servers do, with a 400.
     ) -> None:
         self.script = script
         self.reject_stream_options = reject_stream_options
         self.ledger = Ledger()
-        self._meter = Meter(automatic_caching=automatic_caching, min_cache_tokens=min_cache_tokens)
+        self.clock = Clock()
+        cache = PromptCache(self.clock, strict=strict_caching, min_tokens=min_cache_tokens)
+        self._meter = Meter(cache, automatic_caching=automatic_caching or strict_caching)
         self._wires = find_wires()
         self._queued: deque[Reply] = deque()
         self._script_errors: list[Exception] = []

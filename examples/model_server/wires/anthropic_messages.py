@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from examples.model_server.exchange import CacheMark, Json, Message, Prompt
@@ -27,8 +28,9 @@ class AnthropicMessages(Wire):
         # Each block is a message of its own, so that every tool result has the role "tool".
         blocks = [(m["role"], block) for m in body.get("messages", []) for block in _blocks(m["content"])]
         messages = [_message(role, block) for role, block in blocks]
+        unmarked = [{key: value for key, value in tool.items() if key != "cache_control"} for tool in tools]
         ends = [
-            *((0, len(definitions_of(tools[: i + 1])), tool) for i, tool in enumerate(tools)),
+            *((0, len(definitions_of(unmarked[: i + 1])), tool) for i, tool in enumerate(tools)),
             *((1, len(text_of(system[: i + 1])), block) for i, block in enumerate(system)),
             *((2 + i, len(messages[i].text), block) for i, (_, block) in enumerate(blocks)),
             *((1 + len(messages), len(last.text), body) for last in messages[-1:]),
@@ -39,7 +41,7 @@ class AnthropicMessages(Wire):
             system=text_of(system),
             messages=messages,
             tools=[tool["name"] for tool in tools],
-            tool_definitions=definitions_of(tools),
+            tool_definitions=definitions_of(unmarked),
             stream=bool(body.get("stream")),
             headers=request.headers,
             body=body,
@@ -47,6 +49,11 @@ class AnthropicMessages(Wire):
                 CacheMark(section, characters, holder["cache_control"].get("ttl", "5m"))
                 for section, characters, holder in ends
                 if holder.get("cache_control")
+            ],
+            block_ends=[
+                CacheMark(section, characters)
+                for (section, characters, block), (_, _, following) in pairwise(ends)
+                if not _are_one_run(block, following)
             ],
         )
 
@@ -58,6 +65,11 @@ class AnthropicMessages(Wire):
 
 def _blocks(content: Any) -> list[Json]:
     return [{"type": "text", "text": content}] if isinstance(content, str) else content or []
+
+
+def _are_one_run(block: Json, following: Json) -> bool:
+    """Tool calls side by side, or their results, are one position in the cache's look-back."""
+    return block.get("type") in ("tool_use", "tool_result") and block["type"] == following.get("type")
 
 
 def _message(role: str, block: Json) -> Message:
