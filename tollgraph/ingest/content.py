@@ -12,7 +12,7 @@ from tollgraph.ingest.model import Attributes, RawSpan, Role, Span
 from tollgraph.model import conventions
 from tollgraph.prompts.layout import sizes_of
 from tollgraph.prompts.prompt import Prompt
-from tollgraph.providers.content import text_of
+from tollgraph.providers.content import mapping, text_of
 from tollgraph.providers.gemini import declared_tools
 from tollgraph.providers.messages import prompt_of
 
@@ -70,7 +70,7 @@ def measure_prompt(raw: RawSpan, dialect: Dialect, span: Span) -> None:
     if not raw.events and _SIGNS[dialect.name].isdisjoint(raw.attributes):
         return
     prompt = _prompt(_with_events(raw), _NAMES[dialect.name])
-    sizes = sizes_of(prompt)
+    sizes = sizes_of(prompt, span.start_ns)
     span.tool_names = [text(name) or "" for name in sizes[conventions.TOOL_NAMES] or ()] or None
     if sizes[conventions.MESSAGES_CHARS]:
         span.system_chars = sizes[conventions.SYSTEM_CHARS]
@@ -92,11 +92,11 @@ def _prompt(attributes: Attributes, names: ContentNames) -> Prompt:
     given = decoded(_first(attributes, names.input))
     system = decoded(_first(attributes, names.system))
     tools = items(_first(attributes, names.tools))
-    whole_mark = None
+    request = None
     if type(given) is dict:  # a whole request
         options = given.get("config") or given
         system = system or next(filter(None, (dig(options, key) for key in _SYSTEM_KEYS)), None)
-        whole_mark = given.get("cache_control")
+        request = mapping(options) | given
         tools = tools or items(dig(options, "tools"))
         given = next((given[key] for key in _MESSAGES_KEYS if key in given), None)
     if type(dig(given, 0)) is list:  # LangChain's batch of one
@@ -111,7 +111,7 @@ def _prompt(attributes: Attributes, names: ContentNames) -> Prompt:
             one for one in messages if (dig(one, "role") or dig(one, "type")) not in ("system", "developer")
         ]
     try:
-        prompt = prompt_of(system, declared_tools(tools), messages, whole_mark)
+        prompt = prompt_of(system, declared_tools(tools), messages, request)
     except RecursionError:
         return Prompt("", "", [], [])
     return prompt._replace(

@@ -116,3 +116,4 @@ class Span(msgspec.Struct, gc=False):
     other_units: dict[str, int] | None = None  # counts of the billable units that have no column
     tool_sizes: list[int] | None = None  # the characters in the schema of each of `tool_names`
     layout: str | None = None  # JSON: the prompt's parts, as in prompts/layout.py
+    cache_miss_reason: str | None = None  # in the provider's own word

@@ -60,6 +60,8 @@ TIER = "tollgraph.tier"
 RETRIES = "tollgraph.retries"
 SERVICE_TIER = "tollgraph.service_tier"
 SPEED = "tollgraph.speed"
+# The provider's own word for why its cache missed.
+CACHE_MISS_REASON = "tollgraph.cache.miss_reason"
 SYSTEM_CHARS = "tollgraph.prompt.system.chars"
 TOOLS_CHARS = "tollgraph.prompt.tools.chars"
 MESSAGES_CHARS = "tollgraph.prompt.messages.chars"

@@ -5,21 +5,19 @@ call it continues, and the growth in billed tokens between the two then gives th
 """
 
 import json
-import zlib
-from collections.abc import Iterable
 from typing import Any, Literal
 
 import msgspec
 
 from tollgraph.model import conventions as names
-from tollgraph.prompts.prompt import CacheMark, Prompt, Section
+from tollgraph.prompts.drift import Clock, Drift, variation_of
+from tollgraph.prompts.fingerprints import checksum, short
+from tollgraph.prompts.prompt import CacheMark, CacheOptions, Prompt, Section
 
 MAX_TOOL_NAMES = 128
 MAX_PARTS = 64
 MAX_NAME_CHARS = 128
 _MAX_MARKS = 8
-# Enough to tell one request's texts apart, and too few to read a short one back.
-_FINGERPRINT_BITS = 20
 
 
 class Part(msgspec.Struct, omit_defaults=True, gc=False):
@@ -42,6 +40,15 @@ class Mark(msgspec.Struct, omit_defaults=True, gc=False):
     ttl: str | None = None
 
 
+class Cache(msgspec.Struct, omit_defaults=True, gc=False):
+    """The request's cache options, with fingerprints for its names."""
+
+    key: int | None = None
+    ttl: str | None = None
+    mode: str | None = None
+    stored: int | None = None
+
+
 class Layout(msgspec.Struct, omit_defaults=True, gc=False):
     """Every number that is not a size or a count is a fingerprint."""
 
@@ -56,14 +63,9 @@ class Layout(msgspec.Struct, omit_defaults=True, gc=False):
     tool_set: int = 0  # the same whatever the order of the tools
     thinking: bool = False  # whether the model's last turn comes with its reasoning
     marks: list[Mark] = []
-
-
-def _checksum(texts: Iterable[str], start: int = 0) -> int:
-    return zlib.crc32("".join(texts).encode(errors="replace"), start)
-
-
-def _short(checksum: int) -> int:
-    return checksum & ((1 << _FINGERPRINT_BITS) - 1)
+    cache: Cache | None = None
+    drift: Drift | None = None
+    clock: Clock | None = None
 
 
 def _last_turn(messages: list[tuple[str, str]]) -> tuple[int, int]:
@@ -82,7 +84,7 @@ def use_key(prompt: Prompt, index: int) -> int:
     name, arguments = prompt.uses.get(index) or (None, None)
     if not isinstance(arguments, str):
         arguments = json.dumps(arguments, default=lambda _: None, skipkeys=True)
-    return _short(_checksum((name or "", arguments, prompt.messages[index][1])))
+    return short(checksum((name or "", arguments, prompt.messages[index][1])))
 
 
 def _parts(prompt: Prompt, indexes: range, first: int | None, *, results_apart: bool) -> list[Part]:
@@ -101,7 +103,7 @@ def _parts(prompt: Prompt, indexes: range, first: int | None, *, results_apart: 
         else:
             part = parts[group] = Part(role, len(text), 1, name and name[:MAX_NAME_CHARS])  # type: ignore[arg-type]
             if is_apart:
-                part.key = _short(_checksum([text])) if index == first else use_key(prompt, index)
+                part.key = short(checksum([text])) if index == first else use_key(prompt, index)
         if prompt.media and index in prompt.media:
             part.media = True
     return list(parts.values())
@@ -113,38 +115,49 @@ def _mark(prompt: Prompt, texts: list[str], mark: CacheMark) -> Mark:
     else:
         covered = list((texts if mark.section == "messages" else prompt.schemas)[: mark.after])
         blocks = len(covered)
-    return Mark(mark.section, sum(map(len, covered)), blocks, _short(_checksum(covered)), mark.ttl)
+    return Mark(mark.section, sum(map(len, covered)), blocks, short(checksum(covered)), mark.ttl)
 
 
-def layout_of(prompt: Prompt) -> Layout:
+def _cache(options: CacheOptions) -> Cache:
+    key, stored = (short(checksum([name])) if name else None for name in (options.key, options.stored))
+    return Cache(key, options.ttl, options.mode, stored)
+
+
+def layout_of(prompt: Prompt, sent_ns: int | None = None) -> Layout:
+    """`sent_ns` is when the prompt was sent, if not now."""
+    system = checksum([prompt.system])
+    drift, clock = variation_of(prompt.system, system, sent_ns)
     messages = prompt.messages
     texts = [text for _, text in messages]
     start, end = _last_turn(messages)
     first = next((index for index, (role, _) in enumerate(messages) if role == "user"), None)
-    before = _checksum(texts[:start])
+    before = checksum(texts[:start])
     return Layout(
         earlier=_parts(prompt, range(start), first, results_apart=False),
         new=_parts(prompt, range(start, len(messages)), first, results_apart=True),
         blocks=len(messages),
-        first=None if first is None else _short(_checksum([texts[first]])),
-        before=_short(before) if start else None,
-        whole=_short(_checksum(texts[start:], before)),
-        system=_short(_checksum([prompt.system])),
-        tools=_short(_checksum(prompt.schemas)),
-        tool_set=_short(_checksum(sorted(prompt.schemas))),
+        first=None if first is None else short(checksum([texts[first]])),
+        before=short(before) if start else None,
+        whole=short(checksum(texts[start:], before)),
+        system=short(system),
+        tools=short(checksum(prompt.schemas)),
+        tool_set=short(checksum(sorted(prompt.schemas))),
         thinking=any(start <= index < end for index in prompt.thinking),
         marks=[_mark(prompt, texts, mark) for mark in prompt.marks[:_MAX_MARKS]],
+        cache=_cache(prompt.cache) if prompt.cache else None,
+        drift=drift,
+        clock=clock,
     )
 
 
-def sizes_of(prompt: Prompt) -> dict[str, Any]:
+def sizes_of(prompt: Prompt, sent_ns: int | None = None) -> dict[str, Any]:
     """As span attributes."""
-    layout = layout_of(prompt)
+    layout = layout_of(prompt, sent_ns)
     return {
         names.SYSTEM_CHARS: len(prompt.system),
         names.TOOLS_CHARS: len(prompt.tools),
         names.MESSAGES_CHARS: sum([part.chars for part in layout.earlier + layout.new]),
-        names.PREFIX_CHECKSUM: _checksum((prompt.tools, prompt.system)),
+        names.PREFIX_CHECKSUM: checksum((prompt.tools, prompt.system)),
         names.TOOL_NAMES: prompt.tool_names[:MAX_TOOL_NAMES] or None,
         names.TOOL_SIZES: [len(schema) for schema in prompt.schemas[:MAX_TOOL_NAMES]] or None,
         names.LAYOUT: as_text(layout),

@@ -21,6 +21,15 @@ class CacheMark(NamedTuple):
     ttl: str | None
 
 
+class CacheOptions(NamedTuple):
+    """What a request says about the cache, apart from its marks."""
+
+    key: str | None = None  # keeps its entries apart from those of other keys
+    ttl: str | None = None
+    mode: str | None = None
+    stored: str | None = None  # the name of a cache that the app made beforehand
+
+
 class Prompt(NamedTuple):
     system: str
     tools: str  # all the tool definitions, as any stable text
@@ -31,3 +40,4 @@ class Prompt(NamedTuple):
     marks: Sequence[CacheMark] = ()
     media: Sequence[int] = ()  # the messages that also hold images, audio or files
     thinking: Sequence[int] = ()  # those that hand the model's reasoning back to it
+    cache: CacheOptions | None = None

@@ -43,21 +43,21 @@ def _facts(heard: Json) -> Json:
         for name, tokens in counts_of(compaction).items():
             if tokens:
                 facts[name] = (facts.get(name) or 0) + tokens
+    miss = mapping(mapping(heard.get("diagnostics")).get("cache_miss_reason"))
     return facts | {
         names.RESPONSE_ID: label(heard.get("id")),
         names.RESPONSE_MODEL: label(heard.get("model")),
         names.SERVICE_TIER: label(usage.get("service_tier")),
+        names.CACHE_MISS_REASON: label(miss.get("type")),
         names.SPEED: label(usage.get("speed")),
     }
 
 
 MESSAGES = Api(
     "chat",
-    prompt=lambda body: prompt_of(
-        body.get("system"), body.get("tools"), body.get("messages"), body.get("cache_control")
-    ),
+    prompt=lambda body: prompt_of(body.get("system"), body.get("tools"), body.get("messages"), body),
     text=lambda event: text_of(event.get("delta") or event.get("content")),
-    kept=("id", "model", "usage"),
+    kept=("id", "model", "usage", "diagnostics"),
     facts=_facts,
     envelope="message",
 )

@@ -25,7 +25,7 @@ def declared_tools(tools: Any) -> list[Any]:
 def _prompt(body: Json) -> Prompt:
     tools = declared_tools(body.get("tools"))
     contents = [{"role": "user", **mapping(content)} for content in listed(body.get("contents"))]
-    return prompt_of(body.get("systemInstruction") or body.get("system_instruction"), tools, contents)
+    return prompt_of(body.get("systemInstruction") or body.get("system_instruction"), tools, contents, body)
 
 
 def _text(event: Json) -> str:
@@ -60,7 +60,7 @@ def _facts(heard: Json) -> Json:
     return facts | {
         names.INPUT_TOKENS: read,
         names.OUTPUT_TOKENS: written,
-        names.CACHE_READ_TOKENS: count(usage.get("cachedContentTokenCount")),
+        names.CACHE_READ_TOKENS: total(0, usage.get("cachedContentTokenCount")),
         names.REASONING_TOKENS: count(usage.get("thoughtsTokenCount")),
         names.INPUT_AUDIO_TOKENS: _audio(usage.get("promptTokensDetails")),
         names.OUTPUT_AUDIO_TOKENS: _audio(usage.get("candidatesTokensDetails")),

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tollgraph.prompts.prompt import CacheMark, Prompt, Section, ToolUse
+from tollgraph.prompts.prompt import CacheMark, CacheOptions, Prompt, Section, ToolUse
 from tollgraph.providers.content import as_json, label, listed, mapping, text_of
 
 _RESULT_KEYS = ("toolResult", "functionResponse", "function_response")
@@ -19,6 +19,9 @@ _MEDIA_TYPES = {
 }  # fmt: skip
 _MEDIA_KEYS = {"image", "document", "video", "inlineData", "inline_data", "fileData", "file_data"}
 _MARK_KEYS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
+_OPTION_KEYS = {
+    "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "cachedContent", "cached_content",
+}  # fmt: skip
 # By a message's role, or else its type. Any other is the assistant's.
 _ROLES = {
     **dict.fromkeys(("user", "human", "text", "input_text", ""), "user"),
@@ -154,8 +157,21 @@ def _tool_name(tool: dict[str, Any]) -> str | None:
     return label(mapping(inner).get("name") or tool.get("type") or (len(tool) == 1 and next(iter(tool))))
 
 
-def prompt_of(system: Any, tools: Any, messages: Any, cache_control: Any = None) -> Prompt:
-    """`cache_control` is a request to cache the whole prompt."""
+def _cache_options(request: dict[str, Any]) -> CacheOptions | None:
+    if _OPTION_KEYS.isdisjoint(request):
+        return None
+    options = mapping(request.get("prompt_cache_options"))
+    return CacheOptions(
+        key=label(request.get("prompt_cache_key")),
+        ttl=label(options.get("ttl") or request.get("prompt_cache_retention")),
+        mode=label(options.get("mode")),
+        stored=label(request.get("cachedContent") or request.get("cached_content")),
+    )
+
+
+def prompt_of(system: Any, tools: Any, messages: Any, request: Any = None) -> Prompt:
+    """`request` is the body, for what it asks of the cache."""
+    request = mapping(request)
     reader = _Reader()
     tool_names, schemas, unnamed = [], [], []
     for tool in listed(tools):
@@ -181,9 +197,9 @@ def prompt_of(system: Any, tools: Any, messages: Any, cache_control: Any = None)
                 add_plain((role, text))
                 continue
         reader.add(message)
-    reader.note_mark({"cache_control": cache_control}, "messages", len(reader.messages))
+    reader.note_mark(request, "messages", len(reader.messages))
     every_schema = f"[{','.join(schemas + unnamed)}]" if schemas or unnamed else ""
     return Prompt(
         reader.system, every_schema, reader.messages, tool_names,
-        schemas, reader.uses, reader.marks, reader.media, reader.thinking,
+        schemas, reader.uses, reader.marks, reader.media, reader.thinking, _cache_options(request),
     )  # fmt: skip

@@ -8,7 +8,7 @@ from tollgraph.providers.api import Api, Json
 from tollgraph.providers.content import count, label, listed, mapping, text_of, total
 from tollgraph.providers.messages import prompt_of
 
-_KEPT = ("id", "model", "service_tier", "usage")
+_KEPT = ("id", "model", "service_tier", "usage", "prompt_cache_diagnostics")
 _DELTAS = {
     f"response.{kind}.delta" for kind in ("output_text", "function_call_arguments", "custom_tool_call_input")
 }
@@ -28,6 +28,8 @@ def _facts(heard: Json, reads: str = "prompt_tokens", writes: str = "completion_
         names.RESPONSE_MODEL: label(heard.get("model")),
         names.SERVICE_TIER: None if tier == "auto" else tier,
     }
+    if diagnostics := heard.get("prompt_cache_diagnostics"):
+        facts[names.CACHE_MISS_REASON] = label(mapping(diagnostics).get("reason"))
     usage = mapping(heard.get("usage"))
     read, written = count(usage.get(reads)), count(usage.get(writes))
     if read is None or written is None:
@@ -96,7 +98,9 @@ def _response_text(event: Json) -> str:
 
 CHAT = Api(
     "chat",
-    prompt=lambda body: prompt_of(None, body.get("tools") or body.get("functions"), body.get("messages")),
+    prompt=lambda body: prompt_of(
+        None, body.get("tools") or body.get("functions"), body.get("messages"), body
+    ),
     text=_choices_text,
     kept=_KEPT,
     facts=_facts,
@@ -110,7 +114,7 @@ COMPLETIONS = Api(
 )
 RESPONSES = Api(
     "chat",
-    prompt=lambda body: prompt_of(body.get("instructions"), body.get("tools"), body.get("input")),
+    prompt=lambda body: prompt_of(body.get("instructions"), body.get("tools"), body.get("input"), body),
     text=_response_text,
     kept=(*_KEPT, "output"),
     facts=_response_facts,

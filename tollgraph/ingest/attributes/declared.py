@@ -66,6 +66,7 @@ FIELDS: Fields = {
     conventions.RETRIES: ("retries", count),
     conventions.SERVICE_TIER: ("service_tier", word),
     conventions.SPEED: ("speed", word),
+    conventions.CACHE_MISS_REASON: ("cache_miss_reason", word),
     conventions.SYSTEM_CHARS: ("system_chars", count),
     conventions.TOOLS_CHARS: ("tools_chars", count),
     conventions.MESSAGES_CHARS: ("messages_chars", count),

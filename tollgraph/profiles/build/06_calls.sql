@@ -34,7 +34,8 @@ SELECT id, trace, span_id, coalesce(scope, dialect, '') AS scope, start_ns, end_
        operation, provider, request_model, response_model, response_key, service_tier, speed, tier,
        input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens,
        {rare_unit_columns}, other_units, reported_cost_usd, retries, first_chunk_s,
-       system_chars, tools_chars, messages_chars, prefix_checksum, tool_names, tool_sizes, layout, composition, violations
+       system_chars, tools_chars, messages_chars, prefix_checksum, tool_names, tool_sizes, layout, composition, violations,
+       cache_miss_reason
 FROM span
 WHERE role = 'call' OR input_tokens IS NOT NULL;
 
@@ -209,6 +210,7 @@ SELECT * EXCLUDE (trace, scope, response_key, other_units) REPLACE (
                AS cache_write_tokens,
            least(coalesce(reasoning_tokens, 0), coalesce(output_tokens, 0)) AS reasoning_tokens
        ),
+       coalesce(cache_read_tokens, cache_write_tokens) IS NOT NULL AS has_cache_counts,
        if(greatest({rare_unit_columns}) > 0, map_from_entries([
            u FOR u IN map_entries(map_concat(MAP {{rare_unit_map}}, other_units)) IF u.value > 0
        ]), other_units) AS rare_units,
