@@ -1,0 +1,1 @@
+"""What providers' prompt caches do with the recorded calls."""
