@@ -34,6 +34,7 @@ class Figures(Result):
     reasoning_tokens: int
     cost_usd: float | None
     unpriced_calls: int
+    uncertain_calls: int = 0  # older snapshots lack it
     calls_without_usage: int
     failed_attempts: int
 

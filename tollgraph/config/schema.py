@@ -5,7 +5,7 @@ import os
 from typing import Annotated, Any, Self
 from urllib.parse import quote
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from tollgraph.config.budgets import Budget, ScopeName, one_table_each
 from tollgraph.config.caps import Cap, ClassName
@@ -14,7 +14,8 @@ from tollgraph.config.dialect import DialectNames
 from tollgraph.config.footprint import FootprintFactors
 from tollgraph.config.section import Amount, EdgeName, Purpose, Section, Tier
 from tollgraph.config.source import find_config, read_toml
-from tollgraph.model.errors import TollgraphError
+from tollgraph.model.errors import TollgraphError, did_you_mean
+from tollgraph.model.units import FEES, TOKENS
 
 Rate = Annotated[Amount, Field(le=100_000)]
 _TABLES = BeforeValidator(one_table_each)
@@ -45,6 +46,26 @@ class DatedPrice(Price):
 class Model(Price):
     tier: Tier | None = None
     prices: list[DatedPrice] = Field(default_factory=list)
+    rates: dict[str, Rate] = Field(default_factory=dict)  # USD per million, for other kinds of token
+    fees: dict[str, Rate] = Field(default_factory=dict)  # USD each
+    multipliers: dict[str, Annotated[Amount, Field(le=100)]] = Field(default_factory=dict)
+
+    @field_validator("multipliers")
+    @classmethod
+    def _in_lower_case(cls, multipliers: dict[str, float]) -> dict[str, float]:
+        return {term.lower(): factor for term, factor in multipliers.items()}
+
+    @model_validator(mode="after")
+    def _known_units(self) -> Self:
+        for table, given, known in (("rates", self.rates, TOKENS), ("fees", self.fees, FEES)):
+            for name in given:
+                if name not in known:
+                    raise ValueError(f"{table} has no unit {name}.{did_you_mean(name, list(known))}")
+        return self
+
+    @property
+    def has_prices(self) -> bool:
+        return self.input is not None or any((self.prices, self.rates, self.fees, self.multipliers))
 
 
 class Aliases(Section):

@@ -116,4 +116,6 @@ class Span(msgspec.Struct, gc=False):
     other_units: dict[str, int] | None = None  # counts of the billable units that have no column
     tool_sizes: list[int] | None = None  # the characters in the schema of each of `tool_names`
     layout: str | None = None  # JSON: the prompt's parts, as in prompts/layout.py
+    region: str | None = None  # where the call was processed, if the app chose that
+    billed_usd: float | None = None  # what the biller itself says that it charged, which may be 0
     cache_miss_reason: str | None = None  # in the provider's own word

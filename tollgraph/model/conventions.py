@@ -33,7 +33,9 @@ INPUT_AUDIO_TOKENS = "gen_ai.usage.audio.input_tokens"
 OUTPUT_AUDIO_TOKENS = "gen_ai.usage.audio.output_tokens"
 CACHE_WRITE_1H_TOKENS = "tollgraph.usage.cache_write_1h.input_tokens"
 WEB_SEARCHES = "tollgraph.usage.web_searches"
-COST = "gen_ai.usage.cost.amount"
+USAGE_PREFIX = "tollgraph.usage."  # of the other units in units.py
+COST = "gen_ai.usage.cost.amount"  # whoever worked it out
+BILLED_USD = "tollgraph.usage.billed_usd"  # what the biller itself says that it charged, which may be 0
 
 REQUEST_ID = "tollgraph.request.id"
 REQUEST_CLASS = "tollgraph.request.class"
@@ -60,6 +62,7 @@ TIER = "tollgraph.tier"
 RETRIES = "tollgraph.retries"
 SERVICE_TIER = "tollgraph.service_tier"
 SPEED = "tollgraph.speed"
+REGION = "tollgraph.region"
 # The provider's own word for why its cache missed.
 CACHE_MISS_REASON = "tollgraph.cache.miss_reason"
 SYSTEM_CHARS = "tollgraph.prompt.system.chars"

@@ -30,6 +30,11 @@ GAPS = {
         reason="a call has no price",
         understates=True,
     ),
+    "uncertain": GapKind(
+        "The cost of {n} call{s}{to_model} is uncertain.",
+        "Standard rates stand in, and an unknown fee is left out. Add the price to tollgraph.toml; "
+        "see `tollgraph prices`.",
+    ),
     "no_usage": GapKind(
         "{n} call{s} {has} no usage, so the bill leaves that out.",
         "Read streams to their end. For OpenAI chat streams, run the app with TOLLGRAPH_STREAM_USAGE=true, "

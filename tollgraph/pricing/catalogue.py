@@ -1,7 +1,8 @@
 """Tariffs from genai-prices. Its data is bundled, so nothing is fetched."""
 
+import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import Any
 
@@ -9,7 +10,8 @@ from genai_prices.data_snapshot import find_provider_by_id, get_snapshot
 from genai_prices.types import ModelInfo, Provider, StartDateConstraint, TieredPrices, TimeOfDateConstraint
 
 from tollgraph.model.units import UNITS
-from tollgraph.pricing.rates import PriceKey, Rates, Tariff, for_every_unit
+from tollgraph.pricing import supplement
+from tollgraph.pricing.rates import Rates, Tariff, Term
 
 # Convention names that the catalogue misses or mistakes.
 _PROVIDER_IDS = {"azure.ai.openai": "azure", "az.ai.openai": "azure", "gcp.gen_ai": "google", "x_ai": "x-ai"}
@@ -54,45 +56,60 @@ def _at_size(price: Any, above_tokens: int) -> float | None:
     return None if price is None else float(price)
 
 
-def _flatten(prices: dict[str, Any], above_tokens: int, list_output: float, factor: float) -> Rates:
-    given = {
-        name: price * factor * (1e6 / unit.per)
+def _flatten(prices: dict[str, Any], above_tokens: int, share: float) -> dict[str, float]:
+    return {
+        name: price * share * (1e6 / unit.per)
         for name, unit in UNITS.items()
-        if (price := _at_size(prices.get(unit.catalogue_key), above_tokens)) is not None
+        if (price := _at_size(prices.get(unit.catalogue_key or ""), above_tokens)) is not None
     }
-    return Rates(above_tokens, for_every_unit(given), list_output)
 
 
-def _price_context(key: PriceKey) -> dict[str, str]:
-    context = {"speed": key.speed} if key.speed else {}
-    if key.service_tier:
-        context["processing" if key.service_tier == "batch" else "service_tier"] = key.service_tier
-    return context
+def _condition(term: Term) -> tuple[str, str]:
+    """The catalogue's words for a term."""
+    return "processing" if term.value == "batch" else term.kind.replace(" ", "_"), term.value
 
 
-def tariff(provider: Provider, info: ModelInfo, key: PriceKey, discount: float) -> Tariff:
+def tariff(provider: Provider, info: ModelInfo, name: str, terms: Sequence[Term], discount: float) -> Tariff:
+    """With the supplement's prices where the catalogue has none. `name` is the model's, as it was seen."""
     # A reseller that borrows another provider's list prices does not inherit its service tiers.
-    context = _price_context(key) if any(info is model for model in provider.models) else {}
+    variants = (info.price_variants or []) if any(info is model for model in provider.models) else []
+    context = dict(map(_condition, terms)) if variants else {}
+    multipliers = {term: supplement.multiplier(provider.id, name, *term) for term in terms}
+
+    def is_listed(term: Term, moment: datetime | None = None) -> bool:
+        return any(
+            _condition(term) in v.when.items()
+            and not (moment and v.constraint and not v.constraint.active(moment))
+            for v in variants
+        )
 
     def rates_at(moment: datetime) -> list[Rates]:
         prices = vars(info.get_prices(moment, context))
-        if prices.get("input_mtok") is None and prices.get("output_mtok") is None:
+        if all(price is None for price in prices.values()):
             return []  # the catalogue would call this $0
         list_output = _at_size(vars(info.get_prices(moment)).get("output_mtok"), 0) or 0
         starts = {
             t.start for price in prices.values() if isinstance(price, TieredPrices) for t in price.tiers
         }
-        return [_flatten(prices, start, list_output, 1 - discount) for start in sorted({0, *starts})]
+        unlisted = [term for term in terms if not is_listed(term, moment)]
+        factor = math.prod(multipliers[term] or 1 for term in unlisted)
+        unpriced = tuple(term for term in unlisted if multipliers[term] is None)
+        sizes = []
+        for start in sorted({0, *starts}):
+            listed = _flatten(prices, start, 1 - discount)
+            listed |= supplement.missing_rates(provider.id, name, listed, 1 - discount)
+            sizes.append(Rates(start, listed, list_output, unpriced).with_tokens_times(factor))
+        return sizes
 
     conditional: list[Any] = info.prices if isinstance(info.prices, list) else []
     constraints = [entry.constraint for entry in [*conditional, *(info.price_variants or ())]]
     windows = [c for c in constraints if isinstance(c, TimeOfDateConstraint)]
-    applied = [
-        value
-        for value in context.values()
-        if any(value in v.when.values() for v in info.price_variants or ())
-    ]
-    notes = [f"catalogue entry {provider.id}/{info.id}", *(value for value in applied if value != "default")]
+    notes = [f"catalogue entry {provider.id}/{info.id}"]
+    for term, factor in multipliers.items():
+        if is_listed(term):
+            notes.append(term.value)
+        elif factor and factor != 1:
+            notes.append(f"×{factor:g} for {term} as of {supplement.CHECKED}")
     return Tariff(
         info.id,
         "catalogue",

@@ -1,35 +1,18 @@
 """Chooses each call's tariff: the config first, then the catalogue."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
-from tollgraph.config.schema import Config, Model, Price
+from tollgraph.config.schema import Config, Model
 from tollgraph.pricing import catalogue
-from tollgraph.pricing.rates import PriceKey, Rates, Tariff, for_every_unit, midnight
+from tollgraph.pricing.overrides import overridden
+from tollgraph.pricing.rates import PriceKey, Rates, Tariff, Term, midnight
 
 _MAX_DAYS = 4_000
-
-
-def _config_rates(price: Price) -> list[Rates]:
-    if price.input is None or price.output is None:
-        return []
-    return [Rates(0, for_every_unit(vars(price)), price.output)]
-
-
-def _overridden(listed: Tariff, name: str, model: Model) -> Tariff:
-    """Before its first dated price, a model with no undated one keeps the catalogue's."""
-    dated = sorted(model.prices, key=lambda price: price.since)
-
-    def rates_at(moment: datetime) -> list[Rates]:
-        begun = [price for price in dated if price.since <= moment.date()]
-        return _config_rates(begun[-1] if begun else model) or listed.rates_at(moment)
-
-    changes = [*listed.change_dates, *(price.since for price in dated)]
-    why = f'[models."{name}"] in the config'
-    return Tariff(
-        listed.model if listed.source else name, "config", why, rates_at, changes, listed.change_times
-    )
+# Bedrock's price depends on this prefix, which the name in the answer lacks.
+_INFERENCE_PROFILE = re.compile(r"(global|us|us-gov|eu|apac|au|jp)\.")
 
 
 class Pricer:
@@ -42,6 +25,8 @@ class Pricer:
 
     def _names(self, key: PriceKey) -> list[str]:
         given = [name for name in (key.response_model, key.request_model) if name]
+        if _INFERENCE_PROFILE.match(given[-1] if given else "") and given[0] in given[-1]:
+            given.reverse()
         # An alias is the user's word, so it outranks the name that the provider answered with.
         return [self._aliases[name.lower()] for name in given if name.lower() in self._aliases] + given
 
@@ -49,21 +34,24 @@ class Pricer:
         names = [*self._names(key), listed.model or ""]
         return [self._models[name.lower()] for name in names if name.lower() in self._models]
 
-    def _listed(self, key: PriceKey) -> Tariff:
+    def _listed(self, key: PriceKey, terms: Sequence[Term] = ()) -> Tariff:
         names = self._names(key)
         for name in names:
             if found := catalogue.find(key.provider, name):
-                return catalogue.tariff(*found, key, self._discount)
+                return catalogue.tariff(*found, name, terms, self._discount)
         if not names:
             return Tariff(None, None, "the span names no model")
         return Tariff(names[0], None, "in neither the config nor the catalogue")
 
     def tariff(self, key: PriceKey) -> Tariff:
-        tariff = self._listed(key)
-        for name, model in self._entries(key, tariff):
-            if model.input is not None or model.prices:
-                tariff = _overridden(tariff, name, model)
-                break
+        plain = self._listed(key)
+        entries = [(name, model) for name, model in self._entries(key, plain) if model.has_prices]
+        if entries:
+            name, model = entries[0]
+            listed = self._listed(key, [term for term in key.terms if term.value not in model.multipliers])
+            tariff = overridden(listed, plain, name, model, key.terms)
+        else:
+            tariff = self._listed(key, key.terms) if key.terms else plain
         if any(name and name.lower() in self._aliases for name in (key.response_model, key.request_model)):
             return replace(tariff, why=f"alias; {tariff.why}")
         return tariff

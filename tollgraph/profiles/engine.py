@@ -4,6 +4,7 @@ import functools
 import re
 import tempfile
 import uuid
+from collections import defaultdict
 from collections.abc import Sequence
 from importlib import resources
 from typing import Any
@@ -20,7 +21,7 @@ Connection = duckdb.DuckDBPyConnection
 
 COUNTS = (
     "calls", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens",
-    "unpriced_calls", "calls_without_usage", "failed_attempts",
+    "unpriced_calls", "uncertain_calls", "calls_without_usage", "failed_attempts",
 )  # fmt: skip
 
 
@@ -38,12 +39,14 @@ _RARE_COLUMNS = {name: unit.column for name, unit in RARE.items() if unit.column
 
 def _room_for_rare_unit() -> str:
     """The most that the map entry `u` can be: the smallest of the common counts that it is part of."""
-    cases = [
-        f"WHEN '{name}' THEN least({', '.join(wholes)})"
-        for name, unit in RARE.items()
-        if (wholes := [f"{whole}_tokens" for whole in unit.part_of if whole in COMMON])
-    ]
-    return f"CASE u.key {' '.join(cases)} END"
+    by_wholes = defaultdict(list)
+    for name, unit in RARE.items():
+        if wholes := ", ".join(f"{whole}_tokens" for whole in unit.part_of if whole in COMMON):
+            by_wholes[wholes].append(name)
+    cases = (
+        f"WHEN list_contains({names}, u.key) THEN least({wholes})" for wholes, names in by_wholes.items()
+    )
+    return f"CASE {' '.join(cases)} END"
 
 
 # What SQL files may write in braces, so that no list of columns is kept in two places.

@@ -3,6 +3,9 @@
 -- Money is a decimal, so that sums are exact and do not depend on the order of the rows.
 CREATE MACRO usd(amount) AS CAST(amount AS DECIMAL(18, 10));
 
+-- No call costs a million dollars: the span is wrong, and the cost unknown.
+CREATE MACRO plausible_usd(amount) AS usd(if(amount < 1e6, amount, NULL));
+
 -- A sum of no calls is 0, and a sum whose calls all lack a cost is unknown.
 CREATE MACRO known_usd(amount, calls) AS coalesce(amount, if(calls = 0, usd(0), NULL));
 
@@ -28,8 +31,9 @@ FROM (
 
 CREATE MACRO ratio(above, below) AS above::DOUBLE / nullif(below::DOUBLE, 0);
 
-CREATE MACRO price_key(provider, request_model, response_model, service_tier, speed) AS
-    hash(provider::VARCHAR, request_model::VARCHAR, response_model::VARCHAR, service_tier::VARCHAR, speed::VARCHAR);
+-- The parts themselves, joined: a hash of them could give two models one price.
+CREATE MACRO price_key(provider, request_model, response_model, service_tier, speed, region := NULL) AS
+    concat(provider, chr(31), request_model, chr(31), response_model, chr(31), service_tier, chr(31), speed, chr(31), region);
 
 -- Orders rows by cost, and by request where they cost the same.
 CREATE MACRO costliness(cost_usd, request_key) AS sort_key(coalesce(cost_usd, 0)::DOUBLE * 1e10, request_key);

@@ -7,7 +7,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tollgraph.model.units import RARE, billed_quantities, kind_of
+from tollgraph.model.units import FEES, RARE, billed_quantities, kind_of
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.pricing.rates import PriceKey, Rates
 from tollgraph.pricing.tiers import tier_of_family, tier_of_price
@@ -21,26 +21,35 @@ def to_moment(nanoseconds: int) -> datetime:
     return datetime.fromtimestamp(nanoseconds // 10**9, UTC)
 
 
+# The price formula is linear, so a rare unit's surcharge is what one more of it changes.
+_EFFECTS = {name: billed_quantities({name: 1}) for name in RARE}
+
+
 def _rate_columns(rates: Rates) -> dict[str, Any]:
-    """The price formula is linear, so a rare unit's surcharge is what one more of it changes."""
-    surcharges = {}
-    for name in RARE:
+    per_million, surcharges = rates.per_million, {}
+    for name, effect in _EFFECTS.items():
         amounts = {"input": 0.0, "cache_read": 0.0, "output": 0.0, "fees": 0.0}
-        for unit, quantity in billed_quantities({name: 1}).items():
-            amounts[kind_of(unit) if kind_of(unit) in amounts else "fees"] += (
-                quantity * rates.per_million[unit]
-            )
+        for unit, quantity in effect.items():
+            amounts["fees" if unit in FEES else kind_of(unit)] += quantity * per_million[unit]
         if any(amounts.values()):
             surcharges[name] = amounts
-    return {**rates.per_million, **rates._asdict(), "surcharges": surcharges}
+    return {
+        **per_million,
+        "per_million": per_million,
+        "list_output": rates.list_output,
+        "surcharges": surcharges,
+        "unpriced_units": rates.unpriced_units,
+        "unpriced_terms": [str(term) for term in rates.unpriced_terms] or None,
+        "lacks_token_rates": not {"input", "output"}.isdisjoint(rates.unpriced_units),
+    }
 
 
 def _rows(
-    pricer: Pricer, hashed: int, key: PriceKey, first_ns: int, last_ns: int
+    pricer: Pricer, joined: str, key: PriceKey, first_ns: int, last_ns: int
 ) -> Iterator[dict[str, Any]]:
     tariff = pricer.tariff(key)
     family = tier_of_family(tariff.model) if tariff.model else None
-    shared = {"price_key": hashed, "model": tariff.model, "configured_tier": pricer.configured_tier(key)}
+    shared = {"price_key": joined, "model": tariff.model, "configured_tier": pricer.configured_tier(key)}
     periods = list(pricer.periods(tariff, to_moment(first_ns), to_moment(last_ns)))
     changes = [-_FOR_EVER, *(int(moment.timestamp()) * 10**9 for moment, _ in periods[1:]), _FOR_EVER]
     for (from_ns, until_ns), (_, sizes) in zip(itertools.pairwise(changes), periods, strict=True):
@@ -60,14 +69,15 @@ def _rows(
 
 def add_prices(connection: Connection, calls: str, pricer: Pricer) -> None:
     """Create `<calls>_priced` from a table with `start_ns`, the counts, `rare_units`, `price_key` and its parts."""
+    connection.execute(sql("profiles/rates").replace("{calls}", calls))
+    parts = ", ".join(f"first({name})" for name in PriceKey._fields)
     keys = connection.execute(
-        f"SELECT price_key, min(start_ns), max(start_ns), {KEY_COLUMNS} FROM {calls} GROUP BY ALL"
+        f"SELECT price_key, min(start_ns), max(start_ns), {parts} FROM {calls}_to_price GROUP BY price_key"
     ).fetchall()
     rows = [
         row
-        for hashed, first, last, *key in keys
-        for row in _rows(pricer, hashed, PriceKey(*key), first, last)
+        for joined, first, last, *key in keys
+        for row in _rows(pricer, joined, PriceKey(*key), first, last)
     ]
-    connection.execute(sql("profiles/rates").replace("{calls}", calls))
     schema = connection.sql(f"FROM {calls}_rates").to_arrow_table().schema
     connection.from_arrow(pa.Table.from_pylist(rows, schema)).insert_into(f"{calls}_rates")

@@ -9,6 +9,12 @@ CREATE OR REPLACE VIEW pieces AS FROM all_pieces WHERE in_bill(variant);
 CREATE OR REPLACE VIEW deliveries AS FROM all_deliveries WHERE in_bill(variant);
 CREATE OR REPLACE VIEW runs AS SELECT callee AS agent, * EXCLUDE (callee, owns) FROM handoffs WHERE owns;
 
+-- What was billed other than tokens? One row per call and fee. A call's rows add up to its `fee_usd`.
+CREATE OR REPLACE VIEW fees AS
+SELECT request_key, request_id, class, run_key, span_id, agent, model, price_key, fee.key AS name,
+       if(fee.key = 'requests', 1, rare_units[fee.key]) AS quantity, fee.value AS cost_usd
+FROM (SELECT *, unnest(map_entries(fees)) AS fee FROM calls WHERE fee_usd > 0 AND cost_usd IS NOT NULL);
+
 -- What did each dollar pay for? The rows of any request add up to its cost. `tokens` counts every reading.
 CREATE OR REPLACE VIEW content AS
 WITH paid AS (

@@ -33,6 +33,7 @@ class ModelCall(Scope):
         self.model = model
         self.provider = provider
         self.facts: dict[str, Any] = {}
+        self.helpers: list[dict[str, Any]] = []  # the attributes of the spans beside this one
         self.attributes = {
             names.OPERATION: operation,
             names.PROVIDER: provider,
@@ -89,6 +90,7 @@ class ModelCall(Scope):
         """Record usage beside this call: that of a helper model, or its own if it came after the end."""
         beside = Scope(self.parent)
         attributes = self.attributes | facts
+        self.helpers.append(attributes)
         name = f"{attributes[names.OPERATION]} {attributes[names.REQUEST_MODEL]}"
         beside.start(name, attributes, kind=SpanKind.CLIENT)
         beside.end()

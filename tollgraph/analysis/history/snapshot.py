@@ -87,7 +87,7 @@ def _lines(profile: Profile) -> dict[str, list[Line]]:
     with profile.question() as question:
         question.run(f"""
             CREATE TEMP VIEW billed_call AS
-            SELECT class, start_ns, cost_usd, price_key, {KEY_COLUMNS},
+            SELECT class, start_ns, cost_usd, billed_usd, price_key, {KEY_COLUMNS},
                    input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, rare_units
             FROM calls WHERE cost_usd IS NOT NULL
         """)

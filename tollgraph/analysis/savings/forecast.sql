@@ -87,6 +87,7 @@ WITH RECURSIVE edit AS MATERIALIZED (
            input_tokens + output_tokens AS old_tokens,
            if(is_moved, NULL, provider) AS provider, coalesce(new_model, request_model) AS request_model,
            if(is_moved, NULL, response_model) AS response_model, service_tier, if(is_moved, NULL, speed) AS speed,
+           if(is_moved, NULL, region) AS region, if(is_moved, NULL, billed_ratio) AS markup,
            if(input_tokens IS NULL, NULL, new_input) AS input_tokens,
            output_tokens * coalesce(volume, 1) AS output_tokens, new_read AS cache_read_tokens,
            least(new_input - new_read, greatest(cache_write_tokens, if(caches_history, new_input, prefix_tokens) - new_read))
@@ -95,5 +96,5 @@ WITH RECURSIVE edit AS MATERIALIZED (
     FROM shrunk
     WHERE weight > 0
 )
-SELECT *, price_key(provider, request_model, response_model, service_tier, speed) AS price_key
+SELECT *, price_key(provider, request_model, response_model, service_tier, speed, region := region) AS price_key
 FROM changed;

@@ -66,6 +66,8 @@ FIELDS: Fields = {
     conventions.RETRIES: ("retries", count),
     conventions.SERVICE_TIER: ("service_tier", word),
     conventions.SPEED: ("speed", word),
+    conventions.REGION: ("region", word),
+    conventions.BILLED_USD: ("billed_usd", amount),
     conventions.CACHE_MISS_REASON: ("cache_miss_reason", word),
     conventions.SYSTEM_CHARS: ("system_chars", count),
     conventions.TOOLS_CHARS: ("tools_chars", count),

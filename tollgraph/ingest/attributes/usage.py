@@ -7,7 +7,7 @@ from typing import Any
 from tollgraph.ingest.attributes.values import MAX_COUNT, count
 from tollgraph.ingest.model import Span
 from tollgraph.model import gaps
-from tollgraph.model.units import RARE, rare_counts
+from tollgraph.model.units import FEES, RARE, rare_counts
 
 # By billable unit, and also "total" and "reasoning".
 # "refused", "refused_input" and "refused_output" note unusable values.
@@ -22,17 +22,27 @@ class UsageNames:
     """The names that a source gives to each kind of count, best first and separated by spaces."""
 
     def __init__(self, prefix: str = "", **kinds: str) -> None:
-        self._kinds = [(prefix + name, kind) for kind, names in kinds.items() for name in names.split()]
+        self._index([(prefix + name, kind) for kind, names in kinds.items() for name in names.split()])
+
+    def _index(self, kinds: list[tuple[str, str]]) -> None:
+        self._kinds = kinds
+        self._positions: dict[str, list[int]] = {}
+        for position, (name, _) in enumerate(kinds):
+            self._positions.setdefault(name, []).append(position)
 
     def __add__(self, other: "UsageNames") -> "UsageNames":
         both = UsageNames()
-        both._kinds = self._kinds + other._kinds
+        both._index(self._kinds + other._kinds)
         return both
 
     def read(self, values: Mapping[str, Any]) -> Counts:
         counts: Counts = {}
-        for name, kind in self._kinds:
-            if name in values and not counts.get(kind) and (value := values[name]) is not None:
+        # A span has few of the many names.
+        for position in sorted(
+            [p for name in self._positions.keys() & values.keys() for p in self._positions[name]]
+        ):
+            name, kind = self._kinds[position]
+            if not counts.get(kind) and (value := values[name]) is not None:
                 number = count(value)
                 if number is not None:
                     counts[kind] = number
@@ -90,6 +100,8 @@ def set_usage(span: Span, counts: Counts) -> None:
         one_sided = not (input_tokens or "input" in counts) or not (output_tokens or "output" in counts)
         if one_sided and span.operation == "chat":
             span.caveat = gaps.ONE_SIDED
+    elif any(counts[name] for name in counts if name in FEES) and span.operation != "chat":
+        _store(span, 0, 0, counts)  # speech, for instance, is billed by the character or the second
     else:
         _store(span, None, None, _UNKNOWN)
 

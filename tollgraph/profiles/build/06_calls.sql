@@ -31,9 +31,9 @@ WHERE is_call OR id IN (FROM lone_sum);
 
 CREATE TEMP VIEW fact AS
 SELECT id, trace, span_id, coalesce(scope, dialect, '') AS scope, start_ns, end_ns, failed AND role IS NOT DISTINCT FROM 'call' AS failed,
-       operation, provider, request_model, response_model, response_key, service_tier, speed, tier,
+       operation, provider, request_model, response_model, response_key, service_tier, speed, region, tier,
        input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens,
-       {rare_unit_columns}, other_units, reported_cost_usd, retries, first_chunk_s,
+       {rare_unit_columns}, other_units, reported_cost_usd, billed_usd, retries, first_chunk_s,
        system_chars, tools_chars, messages_chars, prefix_checksum, tool_names, tool_sizes, layout, composition, violations,
        cache_miss_reason
 FROM span
@@ -214,7 +214,7 @@ SELECT * EXCLUDE (trace, scope, response_key, other_units) REPLACE (
        if(greatest({rare_unit_columns}) > 0, map_from_entries([
            u FOR u IN map_entries(map_concat(MAP {{rare_unit_map}}, other_units)) IF u.value > 0
        ]), other_units) AS rare_units,
-       price_key(provider, request_model, response_model, service_tier, speed) AS price_key
+       price_key(provider, request_model, response_model, service_tier, speed, region := region) AS price_key
 FROM (
     FROM fact ANTI JOIN description_of USING (id)
     UNION ALL BY NAME

@@ -75,6 +75,7 @@ SELECT id, request, run, whole_run, from_sum, start_ns, end_ns, failed, writes, 
        (NOT failed)::TINYINT AS calls,
        (coalesce(retries, 0) + failed::INT)::INT AS failed_attempts,
        (cost_usd IS NULL AND input_tokens IS NOT NULL)::TINYINT AS unpriced_calls,
+       (is_uncertain AND cost_usd IS NOT NULL)::TINYINT AS uncertain_calls,
        (input_tokens IS NULL AND NOT failed)::TINYINT AS calls_without_usage
 FROM split;
 
