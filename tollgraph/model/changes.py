@@ -4,21 +4,41 @@ This module loads Pydantic, so nothing that a traced app imports at start-up may
 """
 
 import datetime
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from tollgraph.model.edge import Edge
 from tollgraph.model.errors import TollgraphError, did_you_mean
 
 Share = Annotated[float, Field(ge=0, le=1)]
 Tokens = Annotated[int, Field(ge=0, le=10**9)]
+UNUSED_TOOLS = "unused"
 _HINTS = {
     "int_parsing": "Give tokens in plain digits, such as 1000.",
+    "string_pattern_mismatch": "Give none, minimal, low, medium, high, xhigh, max or a budget in tokens.",
     "date_from_datetime_parsing": "Write the date as 2026-06-08.",
 }
+
+
+def _comma_list(names: Any) -> Any:
+    listed = names.split(",") if isinstance(names, str) else names
+    if not isinstance(listed, list | tuple | set | frozenset):
+        return names
+    return ",".join(dict.fromkeys(filter(None, (str(name).strip() for name in listed))))
+
+
+def _word(given: Any) -> Any:
+    return str(given).strip().lower() if isinstance(given, str | int) else given
+
+
+ToolNames = Annotated[str, Field(min_length=1), BeforeValidator(_comma_list)]
+Effort = Annotated[
+    str, Field(pattern=r"^(none|minimal|low|medium|high|xhigh|max|[0-9]{1,9})$"), BeforeValidator(_word)
+]
+Tier = Annotated[str, Field(min_length=1), BeforeValidator(_word)]
 
 
 @dataclass(frozen=True)
@@ -35,7 +55,7 @@ class Kind:
 class Change(NamedTuple):
     field: str
     caller: str | None  # None for a change to an agent
-    agent: str
+    agent: str  # for a change to a tool, the tool
     value: Any
 
 
@@ -46,7 +66,8 @@ class Changes(BaseModel):
 
     move: Annotated[dict[str, str], Kind(
         "agent", "AGENT=MODEL", "Move an agent to another model.",
-        "A moved agent reads the same tokens, and its escalated calls stay where they are.",
+        "A moved agent reads the same tokens, and its escalated calls stay where they are. "
+        "It uses the new model's cache, with the marks that it has now.",
     )] = {}  # fmt: skip
     drop: Annotated[list[str], Kind(
         "agent", "AGENT", "Do without an agent and its delegates.",
@@ -80,15 +101,14 @@ class Changes(BaseModel):
     )] = {}  # fmt: skip
     cache_prefix: Annotated[dict[str, Tokens | None], Kind(
         "agent", "AGENT[=TOKENS]", "Cache an agent's system prompt and tools.",
-        "A prefix stays cached for five minutes. Providers cache only prefixes above a minimum, "
-        "often 1,024 tokens.",
+        "The tools keep one order, a clock or an id moves out of the system prompt, and both are marked for caching.",
     )] = {}  # fmt: skip
     cache_history: Annotated[list[str], Kind(
         "agent", "AGENT", "Cache a run's growing prompt.",
-        "Each call in a run reads the previous prompt from cache, and writes the rest to it.",
+        "The end of every prompt is marked, so a call that continues another can read that one from cache.",
     )] = []  # fmt: skip
     cache_ttl: Annotated[dict[str, Literal["5m", "30m", "1h", "12h", "24h"]], Kind(
-        "agent", "AGENT=TTL", "Keep an agent's cache for another time: 5m, 1h or 24h.",
+        "agent", "AGENT=TTL", "Keep an agent's cache for another time, such as 1h.",
         "The same prefixes are cached, for the new lifetime and at its price for writes.",
     )] = {}  # fmt: skip
     cap_tool_result: Annotated[dict[str, Tokens], Kind(
@@ -99,7 +119,7 @@ class Changes(BaseModel):
         "agent", "AGENT=TURNS", "Replace results older than this with a short note.",
         "An agent makes the same calls without its older results. Each edit ends the cached prefix there.",
     )] = {}  # fmt: skip
-    hide_tools: Annotated[dict[str, str], Kind(
+    hide_tools: Annotated[dict[str, ToolNames], Kind(
         "agent", "AGENT=A,B", "Leave out these tools' schemas; `unused` is those never called.",
         "An agent makes the same calls without the hidden tools.",
     )] = {}  # fmt: skip
@@ -107,11 +127,11 @@ class Changes(BaseModel):
         "agent", "AGENT=TIMES", "Stop a tool call that has given the same result this often.",
         "The calls that asked for later repeats are not made, and the run ends as it did.",
     )] = {}  # fmt: skip
-    effort: Annotated[dict[str, str], Kind(
+    effort: Annotated[dict[str, Effort], Kind(
         "agent", "AGENT=LEVEL", "Set an agent's reasoning effort or thinking budget.",
         "Only the reasoning changes.",
     )] = {}  # fmt: skip
-    service_tier: Annotated[dict[str, str], Kind(
+    service_tier: Annotated[dict[str, Tier], Kind(
         "agent", "AGENT=TIER", "Run an agent's calls on a service tier, such as flex or batch.",
         "The same calls are made at that tier's prices, and may wait longer.",
     )] = {}  # fmt: skip
@@ -158,17 +178,18 @@ class Changes(BaseModel):
             if value and not KINDS[field].by:
                 yield from (option_of(field), str(value))
 
-    def each(self, edges: Sequence[Edge]) -> Iterator[Change]:
-        """The changes to agents and edges. Raises if one names what the graph does not have."""
+    def each(self, edges: Sequence[Edge], tools: Collection[str] = ()) -> Iterator[Change]:
+        """The changes to agents, edges and tools. Raises if one names what the graph does not have."""
         agents = {name for edge in edges for name in edge}
         for field, key, value in self._entries():
             if KINDS[field].by == "edge":
                 yield Change(field, *_edge_named(key, edges), value)
-            elif key in agents:
-                yield Change(field, None, key, value)
-            else:
-                hint = did_you_mean(key, agents) or " List them with: tollgraph report --by agent"
-                raise TollgraphError(f"The traces have no agent {key}.{hint}")
+                continue
+            by, known = ("tool", tools) if KINDS[field].by == "tool" else ("agent", agents)
+            if key not in known:
+                hint = did_you_mean(key, known) or f" List them with: tollgraph report --by {by}"
+                raise TollgraphError(f"The traces have no {by} {key}.{hint}")
+            yield Change(field, None, key, value)
 
 
 KINDS: dict[str, Kind] = {field: info.metadata[-1] for field, info in Changes.model_fields.items()}

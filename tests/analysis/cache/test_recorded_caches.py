@@ -2,6 +2,8 @@
 
 import json
 import lzma
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,10 @@ from tests.support.conversations import described
 from tests.support.graphs import agent, call, profile_of, request
 from tollgraph.analysis.cache.calls import load_calls
 from tollgraph.analysis.cache.simulator import simulate
+from tollgraph.analysis.savings.whatif import what_if
+from tollgraph.config.schema import Config
+from tollgraph.profiles.filters import Filters
+from tollgraph.profiles.loading import open_profile
 from tollgraph.providers.messages import prompt_of
 
 RECORDINGS = Path(__file__).parents[4] / "shared" / "recordings"
@@ -86,3 +92,16 @@ def test_the_support_agents_bill_is_predicted_from_its_prompts(tmp_path):
     print(f"${(inputs + 8 * output) / 1e6:.4f}")
 
     assert (inputs + 8 * output) / 1e6 == pytest.approx(5.7916, rel=0.05)
+
+
+def test_masking_old_results_of_a_cached_coding_agent_costs_more(tmp_path):
+    traces = tmp_path / "claude.jsonl"
+    expand = [sys.executable, RECORDINGS / "to-otlp", RECORDINGS / "tokbench" / "claude.jsonl.xz"]
+    traces.write_bytes(subprocess.run(expand, capture_output=True, check=True).stdout)
+    profile = open_profile([traces], None, Config(), Filters())
+    agents = [row["name"] for row in profile.rows("SELECT name FROM agents")]
+    ratio = what_if(profile, mask_tool_results=dict.fromkeys(agents, 10)).cost_ratio
+    print(f"{ratio - 1:+.1%}")
+
+    # A separate prototype measured 1.35 with a cache that can be read up to any token. Claude's ends only at marks.
+    assert 1.35 < ratio < 2

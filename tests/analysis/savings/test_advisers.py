@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.support.graphs import agent, call, micro, profile_of, request, worked_example
+from tests.support.conversations import CLAUDE
+from tests.support.graphs import PRICES, agent, call, micro, profile_of, request, tool, worked_example
 from tollgraph.analysis.savings.advice import advise
 
 
@@ -20,16 +21,20 @@ def requests(index):
     escalated = [call(400, 100, model="large")] if index % 2 else []
     branches = [agent(name, call(at=(2, 3)), at=(2, 3)) for name in "wxyz"]
     chain = [agent("a", call(100, 1_000)), agent("b", call(1_100, 1_000)), agent("c", call(2_100, 10))]
-    prefix = {"system_chars": 300, "tools_chars": 0, "messages_chars": 100, "prefix_checksum": 1}
+    prefix = {"system_chars": 6_000, "tools_chars": 0, "messages_chars": 2_000, "prefix_checksum": 1}
     unused = json.dumps({"answer_seen": True, "outputs": [{"id": 2, "used": False}]})
+    uncached = {"model": CLAUDE, "cache_read_tokens": 0}
+    turns = [
+        step for tokens in (100, 5_000, 5_000, 5_000) for step in (call(tokens, 0, **uncached), tool("t"))
+    ]
     return [
         worked_example("loops"),
         request("escalation", agent("a", call(), *escalated)),
         request("retries", agent("a", call(failed=True), call())),
         request("fan_out", agent("lead", call(), *branches)),
         request("payload", *chain),
-        request("context", agent("a", *(call(tokens, 0) for tokens in (100, 5_000, 5_000, 5_000)))),
-        request("cache", agent("a", call(2_000, 0, **prefix))),
+        request("context", agent("a", *turns)),
+        request("cache", agent("a", call(2_000, 0, **prefix, **uncached)), day=index / 1_000),
         request("discarded", agent("lead", measured(1), agent("critic", measured(2))), composition=unused),
     ]
 
@@ -37,7 +42,9 @@ def requests(index):
 @pytest.fixture(scope="module")
 def wasteful(tmp_path_factory):
     return profile_of(
-        tmp_path_factory.mktemp("store"), *(one for index in range(10) for one in requests(index))
+        tmp_path_factory.mktemp("store"),
+        *(one for index in range(10) for one in requests(index)),
+        models=PRICES | {CLAUDE: PRICES["small"] | {"cache_write": 1}},
     )
 
 
@@ -52,8 +59,8 @@ def wasteful(tmp_path_factory):
         ("fan_out", "--cap-fan-out lead=2", 10 * 2 * 200),
         # c needs the request and b's answer, but not a's.
         ("payload", "--cap-payload b:c=1100", 10 * 1_000),
-        # Each call reads the prompt before it at a tenth of the price.
-        ("context", "--cache-history a", 10 * 0.9 * (100 + 5_000 + 5_000)),
+        # Each call reads the prompt before it at a tenth of the price, if that is long enough to cache.
+        ("context", "--cache-history a", 10 * 0.9 * (5_000 + 5_000)),
         # Three quarters of the prompt are fixed, and only the first request misses.
         ("cache", "--cache-prefix a", 9 * 0.9 * 1_500),
         ("discarded", "--drop critic", 10 * 200),

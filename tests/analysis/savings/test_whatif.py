@@ -18,12 +18,10 @@ from tollgraph.profiles.loading import open_profile
 
 @pytest.fixture(scope="module")
 def by_hand(tmp_path_factory):
-    sizes = {"system_chars": 300, "tools_chars": 0, "messages_chars": 100, "prefix_checksum": 1}
     halved = {"since": "2027-01-01", "input": 5, "output": 10}
     return profile_of(
         tmp_path_factory.mktemp("store"),
         worked_example(),
-        request("cacheable", agent("a", call(1_000, 0, **sizes), call(1_000, 0, **sizes))),
         models=PRICES | {"large": PRICES["large"] | {"prices": [halved]}},
     )
 
@@ -37,8 +35,6 @@ def by_hand(tmp_path_factory):
         ({"remove_loops": {"supervisor -> drafter": 1}}, 10_500 - 1_800),
         ({"remove_escalations": {"supervisor:research": 0.5}}, 10_500 - 3_000),
         ({"prices_on": "2027-01-01"}, 10_500 - 3_000),
-        # The supervisor reads 10, 410 and 610, of which 10 and 410 come from cache.
-        ({"cache_history": ["supervisor"], "cap_payload": {"(user):supervisor": 10}}, 10_500 - 270 - 378),
         # The looping run is gone, so only the first is capped.
         ({"remove_loops": {"supervisor:drafter": 1}, "cap_payload": {"supervisor:drafter": 500}}, 8_600),
     ],
@@ -46,17 +42,6 @@ def by_hand(tmp_path_factory):
 def test_the_worked_example(by_hand, changes, cost):
     assert (
         micro(what_if(by_hand.narrowed(request_class="worked"), **changes).new_cost_per_request_usd) == cost
-    )
-
-
-@pytest.mark.parametrize(
-    ("changes", "cost"),
-    [({"cache_prefix": {"a": None}}, 1_000 + 250 + 75), ({"cache_history": ["a"]}, 1_000 + 100)],
-)
-def test_caching(by_hand, changes, cost):
-    assert (
-        micro(what_if(by_hand.narrowed(request_class="cacheable"), **changes).new_cost_per_request_usd)
-        == cost
     )
 
 

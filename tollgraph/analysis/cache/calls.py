@@ -45,18 +45,19 @@ def _call(row: Row, previous: Call | None) -> Call:
         row["provider"], row["model"], rules, row["is_batch"],
         row["input_tokens"], row["cache_read_tokens"], row["cache_write_tokens"], row["reports_cache"],
         tools_key, system_key, row["tools_tokens"] + row["system_tokens"], (), layout, row["tools_tokens"],
+        row["system_chars"],
     )  # fmt: skip
     end_tokens = row["input_tokens"] - row["hosted_tokens"]
     shape = Shape(row["tools_chars"], row["system_chars"], row["unknown_tokens"], end_tokens, row["is_whole"])
     return call._replace(cuts=cuts_of(call, shape, previous))
 
 
-def load_calls(question: Question, most: int = MAX_CALLS) -> list[Call]:
+def load_calls(question: Question, most: int | None = None) -> list[Call]:
     """The chat calls with usage, in order of their start.
 
     It leaves the table `recent_request` in `question`, with the key of each request that they come from.
     """
-    rows = question.rows(sql("analysis/cache/calls"), most=most)
+    rows = question.rows(sql("analysis/cache/calls"), most=most or MAX_CALLS)
     # Only a mark after the system prompt lets the first call of a thread read anything.
     share_heads = {row["model"] for row in rows if row["turn"] == 1 and row["cache_read_tokens"]}
     keep_an_hour = {row["agent"] for row in rows if row["writes_for_an_hour"]}

@@ -86,11 +86,11 @@ def cuts_of(call: Call, shape: Shape, previous: Call | None) -> list[Cut]:
     cuts = list(_head_cuts(call, shape))
     if shape.unknown_tokens:
         cuts.append(Cut("messages", ("start", call.thread), shape.unknown_tokens + call.head_tokens))
-    if previous:
+    if previous:  # Its marks and its opening message are in this prompt too.
         cuts += [
             cut._replace(ttl=None)
             for cut in previous.cuts
-            if cut.section == "messages" and cut.ttl is not None
+            if cut.section == "messages" and (cut.ttl is not None or cut.blocks == 1)
         ]
     if call.layout and shape.is_whole:
         cuts += _message_cuts(call, call.layout, shape, previous)

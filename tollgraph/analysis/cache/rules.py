@@ -36,6 +36,10 @@ class Rules:
     def default_ttl(self) -> str:
         return next(iter(self.lifetimes))
 
+    def costs_more(self, ttl: str) -> bool:
+        """Whether a write for this lifetime has a price of its own."""
+        return self.bills_writes and self.lifetimes[ttl] > min(self.lifetimes.values())
+
     def asked_for(self, ttl: str | None, mode: str | None = None) -> "Rules":
         """These rules under a request's options. A lifetime that the model lacks changes nothing."""
         ttl = "5m" if ttl in ("in_memory", "in-memory") else ttl

@@ -44,6 +44,7 @@ class Call(NamedTuple):
     cuts: Sequence[Cut]  # from the shortest to the longest
     layout: Layout | None = None
     tools_tokens: int = 0
+    system_chars: int = 0
 
 
 class Outcome(NamedTuple):
@@ -68,7 +69,7 @@ class _Entry:
     lifetime_ns: int
 
 
-def _prefix(call: Call, cut: Cut) -> Hashable:
+def prefix_of(call: Call, cut: Cut) -> Hashable:
     """A change to one section also ends the match for those after it."""
     if cut.section == "tools":
         return (cut.key,)
@@ -89,6 +90,11 @@ def _write_points(call: Call) -> list[Cut]:
 
 def _ttl(rules: Rules, cut: Cut) -> str:
     return cut.ttl if cut.ttl and cut.ttl in rules.lifetimes else rules.default_ttl
+
+
+def last_ttl(call: Call) -> str:
+    points = _write_points(call)
+    return _ttl(call.rules, points[-1]) if points else call.rules.default_ttl
 
 
 def _size(rules: Rules, cut: Cut) -> int:
@@ -134,7 +140,7 @@ class _Cache:
     def send(self, call: Call) -> Outcome:
         rules, asked = call.rules, _write_points(call)
         points = [cut for cut in asked if cut.tokens >= rules.minimum]
-        prefixes = [_prefix(call, cut) for cut in call.cuts]
+        prefixes = [prefix_of(call, cut) for cut in call.cuts]
         read, seen, seen_in, first_obstacle = 0, None, None, None
         for cut, prefix in zip(reversed(call.cuts), reversed(prefixes), strict=True):
             if sender := self._last_sender.get(prefix):
@@ -149,7 +155,7 @@ class _Cache:
         covered = read
         for point in points:
             ttl = _ttl(rules, point)
-            self._keep(call, _prefix(call, point), rules.lifetimes[ttl])
+            self._keep(call, prefix_of(call, point), rules.lifetimes[ttl])
             if rules.bills_writes and (size := _size(rules, point)) > covered:
                 written[ttl] = written.get(ttl, 0) + size - covered
                 covered = size

@@ -1,100 +1,29 @@
--- The recorded calls with the rows of `change` applied. `weight` is the share of each call that is still made.
+-- The calls that are still made, as they would be billed. `new_counts` has those that the simulator altered.
 CREATE OR REPLACE TEMP TABLE forecast AS
-WITH RECURSIVE edit AS MATERIALIZED (
-    SELECT kind, caller, agent, TRY_CAST(amount AS DOUBLE) AS amount, model FROM change
-), cut AS MATERIALIZED (
-    SELECT r.run_key, r.parent_key, r.kind, r.sources,
-           if(cap.amount IS NULL OR r.place IS NULL OR r.fan_out <= cap.amount, 1,
-              least(greatest(cap.amount - r.place + 1, 0), 1))::DOUBLE AS branch,
-           (r.agent NOT IN (SELECT agent FROM edit WHERE kind = 'drop'))::DOUBLE AS own
-    FROM base_run r
-    LEFT JOIN (FROM edit WHERE kind = 'cap_fan_out') cap ON cap.agent = r.caller
-), walk AS (
-    -- A run takes its delegates with it. A branch that is cut also takes the transfers down to its join.
-    SELECT run_key, 1::DOUBLE AS outer_share, branch, own FROM cut WHERE parent_key IS NULL
-    UNION ALL
-    SELECT c.run_key, if(c.kind = 'delegate', p.outer_share * p.branch * p.own, p.outer_share),
-           c.branch * if(c.kind = 'delegate' OR (c.sources > 1 AND c.kind <> 'return'), 1, p.branch), c.own
-    FROM walk p
-    JOIN cut c ON c.parent_key = p.run_key
-), claim AS (
-    -- The share of a call that each edge with a claim on it leaves. A call that asks for a run goes with that run.
-    SELECT c.request_key, c.span_id, c.asks,
-           min((1 - coalesce(removal.amount, 0)) * if(c.asks IS NULL, 1, coalesce(origin.own, 1))) AS kept
-    FROM (SELECT request_key, span_id, unnest(claims, recursive := true) FROM base_call) c
-    LEFT JOIN base_run r USING (run_key)
-    LEFT JOIN walk origin USING (run_key)
-    LEFT JOIN edit removal ON removal.kind = c.cause AND removal.caller = coalesce(r.caller, '(unattributed)')
-        AND removal.agent = coalesce(r.agent, '(unattributed)')
-    GROUP BY c.request_key, c.span_id, c.asks, c.cause, r.caller, r.agent
-), claimed AS (
-    -- One that asks for several is still made while any of them is.
-    SELECT request_key, span_id, product(kept) AS kept
-    FROM (SELECT request_key, span_id, if(asks IS NULL, product(kept), max(kept)) AS kept FROM claim GROUP BY request_key, span_id, asks)
-    GROUP BY ALL
-), weighed AS MATERIALIZED (
-    SELECT c.*,
-           coalesce(w.outer_share * w.branch * w.own, (c.agent NOT IN (SELECT agent FROM edit WHERE kind = 'drop'))::INT)
-           * coalesce(claimed.kept, 1) AS weight
-    FROM base_call c
-    LEFT JOIN walk w USING (run_key)
-    LEFT JOIN claimed USING (request_key, span_id)
-), thinned AS (
-    -- A run that follows removed ones inherits less, in proportion to the output that is no longer written.
-    SELECT r.run_key AS whole_key,
-           ratio(sum(c.output_tokens * (1 - c.weight)), sum(c.output_tokens)) AS lost_share,
-           sum(c.output_tokens * (1 - c.weight)) AS lost_tokens
-    FROM base_run r
-    JOIN weighed c ON c.request_key = r.request_key AND c.end_ns <= r.start_ns
-    WHERE r.kind <> 'return' AND r.run_key IN (
-        SELECT later.run_key
-        FROM (SELECT * FROM base_run JOIN cut USING (run_key) WHERE branch * own < 1) gone
-        JOIN base_run later ON later.request_key = gone.request_key AND later.start_ns >= gone.end_ns
-        WHERE later.caller_run_key IN (gone.caller_run_key, gone.run_key) OR later.sources > 1
-    )
-    GROUP BY r.run_key
-), capped AS (
-    SELECT h.run_key, min(e.amount) AS amount
-    FROM base_handoff h
-    JOIN edit e ON e.kind = 'cap_payload' AND e.caller = h.caller AND e.agent = h.callee
-    GROUP BY ALL
-), shrunk AS (
-    SELECT c.*, moved.model AS new_model, moved.amount AS volume,
-           round(greatest(c.input_tokens - if(c.operation = 'chat', greatest(
-               least(c.payload_tokens * t.lost_share, t.lost_tokens),
-               r.first_input_tokens - cap.amount, 0
-           ), 0), if(cap.amount IS NULL, 0, least(c.input_tokens, cap.amount))))::BIGINT AS new_input,
-           least(new_input, CASE
-               WHEN c.operation <> 'chat' OR prefix.agent IS NULL THEN 0
-               ELSE coalesce(prefix.amount, c.input_tokens * (1 - ratio(
-                   c.messages_chars, coalesce(c.system_chars, 0) + coalesce(c.tools_chars, 0) + c.messages_chars
-               )), 0)
-           END)::BIGINT AS prefix_tokens,
-           c.operation = 'chat' AND history.agent IS NOT NULL AS caches_history,
-           least(new_input, greatest(
-               c.cache_read_tokens, if(c.is_warm, prefix_tokens, 0),
-               if(caches_history, c.previous_tokens - (c.input_tokens - new_input), 0)
-           )) AS new_read
-    FROM weighed c
-    LEFT JOIN base_run r ON r.run_key = c.whole_key
-    LEFT JOIN (FROM thinned WHERE lost_share > 0) t ON t.whole_key = c.whole_key
-    LEFT JOIN capped cap ON cap.run_key = c.whole_key
-    LEFT JOIN (FROM edit WHERE kind = 'cache_prefix') prefix ON prefix.agent = c.agent
-    LEFT JOIN (FROM edit WHERE kind = 'cache_history') history ON history.agent = c.agent
-    LEFT JOIN (FROM edit WHERE kind = 'move') moved ON moved.agent = if(c.operation = 'chat' AND NOT c.escalated, c.agent, NULL)
+WITH counts AS (
+    SELECT request_key::UBIGINT AS request_key, span_id::UBIGINT AS span_id, is_made::BOOLEAN AS is_made, long_ttl,
+           COLUMNS('_tokens$')::BIGINT
+    FROM new_counts
 ), changed AS (
-    SELECT agent, weight, start_ns, new_model IS NOT NULL AS is_moved, lacks_rates, cost_usd AS old_usd,
-           input_tokens + output_tokens AS old_tokens,
-           if(is_moved, NULL, provider) AS provider, coalesce(new_model, request_model) AS request_model,
-           if(is_moved, NULL, response_model) AS response_model, service_tier, if(is_moved, NULL, speed) AS speed,
-           if(is_moved, NULL, region) AS region, if(is_moved, NULL, billed_ratio) AS markup,
-           if(input_tokens IS NULL, NULL, new_input) AS input_tokens,
-           output_tokens * coalesce(volume, 1) AS output_tokens, new_read AS cache_read_tokens,
-           least(new_input - new_read, greatest(cache_write_tokens, if(caches_history, new_input, prefix_tokens) - new_read))
-               AS cache_write_tokens,
-           rare_units
-    FROM shrunk
-    WHERE weight > 0
+    SELECT c.agent, c.weight, c.start_ns, c.new_model IS NOT NULL AS is_moved, c.lacks_rates, c.cost_usd AS old_usd,
+           c.input_tokens + c.output_tokens AS old_tokens,
+           if(is_moved, NULL, c.provider) AS provider, coalesce(c.new_model, c.request_model) AS request_model,
+           if(is_moved, NULL, c.response_model) AS response_model,
+           coalesce(tier.model, c.service_tier) AS service_tier, if(is_moved, NULL, c.speed) AS speed,
+           if(is_moved, NULL, c.region) AS region, if(is_moved, NULL, c.billed_ratio) AS markup,
+           coalesce(n.input_tokens, c.input_tokens) AS input_tokens,
+           (c.output_tokens - c.reasoning_tokens * (1 - coalesce(r.factor::DOUBLE, 1))) * coalesce(c.volume, 1) AS output_tokens,
+           coalesce(n.read_tokens, c.cache_read_tokens) AS cache_read_tokens,
+           coalesce(n.write_tokens, c.cache_write_tokens) AS cache_write_tokens,
+           if(n.is_made, map_from_entries(list_concat(
+               [u FOR u IN map_entries(c.rare_units::MAP(VARCHAR, BIGINT)) IF NOT starts_with(u.key, 'cache_write_')],
+               if(n.long_tokens > 0, [{'key': 'cache_write_' || n.long_ttl, 'value': n.long_tokens}], [])
+           )), c.rare_units) AS rare_units
+    FROM fate c
+    LEFT JOIN counts n USING (request_key, span_id)
+    LEFT JOIN (FROM change WHERE kind = 'service_tier') tier ON tier.agent = if(c.operation = 'chat', c.agent, NULL)
+    LEFT JOIN reasoning_factor r ON r.agent = c.agent AND r.effort IS NOT DISTINCT FROM c.effort
+    WHERE c.weight > 0 AND n.is_made IS NOT FALSE
 )
 SELECT *, price_key(provider, request_model, response_model, service_tier, speed, region := region) AS price_key
 FROM changed;

@@ -1,6 +1,4 @@
--- The requests that what-ifs reprice: all of them, or an even sample of a large store.
-CREATE OR REPLACE TEMP TABLE base_request AS
-SELECT request_key FROM requests ORDER BY hash(request_key) LIMIT $sampled;
+-- What what-ifs reprice: the runs, handoffs and calls of the requests in `recent_request`.
 
 -- `place` ranks a caller's branches by which a cap keeps: those that run alone, then those that run side by side,
 -- in order of start. The last branch, which usually writes the answer, comes before others that run alone.
@@ -8,7 +6,7 @@ CREATE OR REPLACE TEMP TABLE base_run AS
 WITH run AS MATERIALIZED (
     SELECT request_key, run_key, parent_key, whole_key, caller_run_key, caller, agent, kind, sources, fan_out, span_id,
            start_ns, end_ns, first_input_tokens
-    FROM runs SEMI JOIN base_request USING (request_key)
+    FROM runs SEMI JOIN recent_request USING (request_key)
     WHERE run_key IS NOT NULL
 ), branch AS (
     SELECT run_key, caller_run_key, start_ns, span_id,
@@ -28,18 +26,13 @@ FROM run LEFT JOIN ranked USING (run_key);
 
 -- Every handoff that starts a run. A join has several.
 CREATE OR REPLACE TEMP TABLE base_handoff AS
-SELECT run_key, caller, callee FROM handoffs SEMI JOIN base_request USING (request_key) WHERE kind <> 'return';
+SELECT run_key, caller, callee FROM handoffs SEMI JOIN recent_request USING (request_key) WHERE kind <> 'return';
 
--- `is_warm`: the same prefix went to the same model within the five minutes that a provider's cache lasts.
--- A sample's calls are further apart than the real ones, so the five minutes are stretched to match.
 CREATE OR REPLACE TEMP TABLE base_call AS
 SELECT c.* EXCLUDE (
-           model, price_source, fresh_usd, cached_usd, output_usd, tool_names, composition, violations,
+           model, price_source, fresh_usd, cached_usd, output_usd, tool_names, tool_sizes, layout, composition, violations,
            trace_id, request_id, class, variant, service
        ),
-       c.output_usd IS NULL AS lacks_rates,
-       lag(c.input_tokens) OVER (PARTITION BY c.whole_key, c.price_key ORDER BY c.start_ns, c.span_id) AS previous_tokens,
-       coalesce(c.start_ns - lag(c.start_ns) OVER (
-           PARTITION BY c.agent, c.price_key, c.prefix_checksum ORDER BY c.start_ns, c.span_id
-       ) <= 300e9 * $sample_weight, false) AS is_warm
-FROM calls c SEMI JOIN base_request USING (request_key);
+       c.output_usd IS NULL AS lacks_rates
+FROM calls c SEMI JOIN recent_request USING (request_key)
+UNION ALL BY NAME SELECT NULL::VARCHAR AS effort WHERE false;

@@ -1,11 +1,15 @@
 """What the recorded requests would have cost with changes applied."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from tollgraph.analysis.results import Figures, Number, Result, Versioned, period_of
-from tollgraph.analysis.savings.volume import volume_factor
+from tollgraph.analysis.savings.caveats import cache_caveat, require_lifetime, require_tier
+from tollgraph.analysis.savings.hiding import hidden_tools
+from tollgraph.analysis.savings.replay import Fate, NewCounts, Plan, Replay
+from tollgraph.analysis.savings.volume import Reasoning, reasoning_at, volume_factor
 from tollgraph.model.changes import KINDS, Change, Changes
 from tollgraph.model.edge import Edge
 from tollgraph.model.errors import TollgraphError
@@ -13,10 +17,9 @@ from tollgraph.pricing.pricer import Pricer
 from tollgraph.pricing.rates import PriceKey
 from tollgraph.profiles.engine import FIGURES, sql
 from tollgraph.profiles.profile import Profile
-from tollgraph.profiles.question import Question
+from tollgraph.profiles.question import Question, Row
 
-# A larger store is repriced on an even sample of about this many calls.
-MAX_CALLS = 200_000
+_MOST_NAMED = 6
 
 
 class Swap(Result):
@@ -37,6 +40,7 @@ class WhatIf(Versioned):
     new_monthly_cost_usd: Number | None
     cost_ratio: Number | None
     is_floor: bool  # calls with no price or usage are in neither figure
+    is_bound: bool = False  # the new cost is the least that it can be, so the saving is "up to"
     swaps: list[Swap]
     assumptions: list[str]
 
@@ -44,6 +48,20 @@ class WhatIf(Versioned):
 class Forecast(NamedTuple):
     bill_usd: float  # for the whole period. Calls whose cost is unknown today stay out of it
     lacks_rates: bool  # some costs came from spans, and could only be scaled with their tokens
+    is_bound: bool = False  # the bill would be at least this
+
+
+def _effort_caveat(agent: str, level: str, reasoning: Reasoning) -> str | None:
+    if reasoning.is_bound:
+        return (
+            f"How much {agent} reasons at {level} is not measured, so all of its reasoning is taken away. "
+            "The real saving is smaller."
+        )
+    if reasoning.rises_unmeasured:
+        return f"How much more {agent} would reason at {level} is not measured, and is left out."
+    if not reasoning.factors:
+        return f"The calls of {agent} report no reasoning tokens, or are at {level} already."
+    return None
 
 
 class Forecaster:
@@ -66,22 +84,76 @@ class Forecaster:
         self._edges = [
             Edge(*ends) for ends in question.tuples("SELECT DISTINCT caller, callee FROM handoffs")
         ]
-        self._sampled = min(self.requests, max(1, self.requests * MAX_CALLS // max(self.totals.calls, 1)))
-        weight = self.requests / self._sampled
-        question.run(sql("analysis/savings/forecast_base"), sampled=self._sampled, sample_weight=weight)
-        self._sampled_usd = float(question.value("SELECT coalesce(sum(cost_usd), 0) FROM base_call"))
+        self._replay = Replay(question)
+        question.run(sql("analysis/savings/forecast_base"))
+        self._replayed: int = question.value("SELECT count(*) FROM recent_request")
+        spending = "SELECT agent, sum(cost_usd)::DOUBLE FROM {} WHERE cost_usd IS NOT NULL GROUP BY agent"
+        self._replayed_usd: dict[str, float] = dict(question.tuples(spending.format("base_call")))
+        self._agent_usd: dict[str, float] = dict(question.tuples(spending.format("calls")))
+        self._reasoning = functools.cache(functools.partial(reasoning_at, profile))
+
+    @functools.cached_property
+    def _offers(self) -> list[Row]:
+        return self._question.rows("SELECT agent, name, times_called, is_known FROM tool_offers")
+
+    @functools.cached_property
+    def _tools(self) -> set[str]:
+        query = "SELECT DISTINCT name FROM pieces WHERE kind = 'tool_result' AND name IS NOT NULL"
+        return {name for (name,) in self._question.tuples(query)}
+
+    def _each(self, changes: Changes) -> Iterator[Change]:
+        return changes.each(self._edges, self._tools if changes.cap_tool_result else ())
+
+    def _hidden(self, agent: str, names: str) -> set[str]:
+        return hidden_tools(agent, names, [offer for offer in self._offers if offer["agent"] == agent])
+
+    def _fates(self, changes: Changes, volumes: Mapping[str, float | None]) -> dict[tuple[int, int], Fate]:
+        rows = []
+        for field, caller, agent, value in self._each(changes):
+            amount = volumes.get(agent) if field == "move" else value
+            rows.append([KINDS[field].removes or field, caller, agent, str(amount), str(value)])
+        self._question.add_table("change", ["kind", "caller", "agent", "amount", "model"], rows)
+        pricer = Pricer(self._profile.config)
+        models = {name: pricer.tariff(PriceKey(request_model=name)).model for name in changes.move.values()}
+        return {
+            (request, span): Fate(is_made, lost, models.get(model))
+            for request, span, is_made, lost, model in self._question.tuples(
+                sql("analysis/savings/forecast_fates")
+            )
+        }
+
+    def _scaled(self, new_usd: Mapping[str, float]) -> float:
+        """Each agent's whole bill changes in the same proportion as its replayed calls did."""
+        change = 0.0
+        for agent, before in self._replayed_usd.items():
+            scale = self._agent_usd[agent] / before if before else self.requests / self._replayed
+            change += (new_usd.get(agent, 0) - before) * scale
+        # Costs are stored to ten decimals, so what is left below that is rounding.
+        return self.bill_usd + change if abs(change) > 1e-10 * self.totals.calls else self.bill_usd
 
     def forecast(self, changes: Changes, volumes: Mapping[str, float | None] | None = None) -> Forecast:
         """`volumes` multiplies the output of the agents that are moved."""
-        rows = []
-        for field, caller, agent, value in changes.each(self._edges):
-            amount = (volumes or {}).get(agent) if field == "move" else value
-            rows.append([KINDS[field].removes or field, caller, agent, str(amount), str(value)])
-        self._question.add_table("change", ["kind", "caller", "agent", "amount", "model"], rows)
-        self._question.run(sql("analysis/savings/forecast"))
-        self._question.add_prices("forecast", Pricer(self._profile.config, changes.prices_on))
-        ((usd, lacks_rates),) = self._question.tuples(sql("analysis/savings/forecast_total"))
-        return Forecast(self.bill_usd * usd / self._sampled_usd if self._sampled_usd else usd, lacks_rates)
+        question, pricer = self._question, Pricer(self._profile.config, changes.prices_on)
+        fates = self._fates(changes, volumes or {})
+        for agent in changes.cache_ttl:
+            require_lifetime(agent, changes, self._replay)
+        for agent in changes.service_tier:
+            require_tier(agent, changes, self._replay, pricer)
+        hidden = {agent: self._hidden(agent, names) for agent, names in changes.hide_tools.items()}
+        reasoning = {agent: self._reasoning(agent, level) for agent, level in changes.effort.items()}
+        factors = {agent: one.factors for agent, one in reasoning.items()}
+        counts = self._replay.counts(Plan(changes, fates, hidden, factors))
+        question.add_table("new_counts", NewCounts._fields, [list(map(str, row)) for row in counts])
+        rows = [[agent, effort, str(n)] for agent, own in factors.items() for effort, n in own.items()]
+        question.add_table("reasoning_factor", ["agent", "effort", "factor"], rows)
+        question.run(sql("analysis/savings/forecast"))
+        question.add_prices("forecast", pricer)
+        totals = question.tuples(sql("analysis/savings/forecast_total"))
+        return Forecast(
+            max(self._scaled({agent: usd for agent, usd, _ in totals}), 0),
+            any(lacks_rates for *_, lacks_rates in totals),
+            any(one.is_bound for one in reasoning.values()),
+        )
 
     def swaps(self, changes: Changes) -> Iterator[Swap]:
         pricer = Pricer(self._profile.config, changes.prices_on)
@@ -121,6 +193,8 @@ class Forecaster:
                 return None
             others = f" Try {' or '.join(spenders[:3])}." if spenders else ""
             return f"Nothing was spent on {kind.removes} at {edge.option}.{others}"
+        if kind.by == "tool":
+            return None
         if kind.reprices and ask(
             "SELECT bool_and(cost_usd IS NULL) FROM calls WHERE agent = $agent", agent=agent
         ):
@@ -128,31 +202,40 @@ class Forecaster:
                 f"No call of {agent} has a known cost today, so this change cannot be priced.\n"
                 "`tollgraph doctor` says whether a price or usage is missing."
             )
-        if change.field == "cache_prefix" and change.value is None:
-            query = "SELECT count(messages_chars) FROM base_call WHERE agent = $agent"
-            if not self._question.value(query, agent=agent):
-                raise TollgraphError(
-                    f"The spans of {agent} do not give the size of its system prompt and tools.\n"
-                    f"Give it in tokens: --cache-prefix {agent}=2000"
-                )
+        if self._agent_usd.get(agent) and agent not in self._replayed_usd:
+            return f"{agent} is in none of the most recent requests, so the change to it is left out."
+        if change.field == "effort":
+            return _effort_caveat(agent, change.value, self._reasoning(agent, change.value))
+        if change.field == "hide_tools":
+            return self._hiding_caveat(agent, change.value)
         query = "SELECT bool_and(kind = 'return') FROM handoffs WHERE caller = $caller AND callee = $callee"
         if change.field == "cap_payload" and ask(query, **edge._asdict()):
             return (
                 f"{edge.option} is a return, with no first input to cap: what {agent} reads there is "
                 f"its own history. Try --cache-history {agent}."
             )
-        return None
+        return cache_caveat(change, self._replay)
+
+    def _hiding_caveat(self, agent: str, names: str) -> str | None:
+        if not self._question.value("SELECT count(tool_sizes) FROM pieces WHERE agent = $agent", agent=agent):
+            return (
+                f"The spans of {agent} do not give the size of each tool's schema, so no saving is counted."
+            )
+        if hidden := sorted(self._hidden(agent, names)):
+            more = f" and {len(hidden) - _MOST_NAMED} more" if len(hidden) > _MOST_NAMED else ""
+            return f"Hidden from {agent}: {', '.join(hidden[:_MOST_NAMED])}{more}."
+        return f"No tool of {agent} is known to go unused."
 
     def assumptions(self, changes: Changes, forecast: Forecast) -> Iterator[str]:
-        yield from filter(None, map(self._caveat, changes.each(self._edges)))
+        yield from filter(None, map(self._caveat, self._each(changes)))
         if forecast.lacks_rates:
             yield (
                 "Some costs come from spans, without rates. They shrink in step with their tokens, input and "
                 "output alike, and gain nothing from caching or another date's prices."
             )
         yield from (KINDS[field].assumption for field, given in changes if given)
-        if self._sampled < self.requests:
-            yield f"The change is worked out on an even sample of {self._sampled:,} requests."
+        if self._replayed < self.requests:
+            yield f"The change is worked out on the {self._replayed:,} most recent requests, and scaled to all."
         yield "Quality is not modelled. To measure it, run both versions and use `tollgraph compare`."
 
 
@@ -176,6 +259,7 @@ def what_if(profile: Profile, **given: Any) -> WhatIf:
         new_monthly_cost_usd=period.monthly(after) if period else None,
         cost_ratio=after / before if before else None,
         is_floor=forecaster.totals.is_floor,
+        is_bound=forecast.is_bound,
         swaps=swaps,
         assumptions=assumptions,
     )

@@ -22,10 +22,13 @@ def whatif_screen(result: WhatIf) -> Document:
     now, then = result.cost_per_request_usd, result.new_cost_per_request_usd
     change = (result.cost_ratio or 1) - 1 if then or not now else -1
     subject = "The known part of a request" if result.is_floor else "A request"
+    least = "at least " if result.is_bound else ""
     answer = f"{subject} would still cost {money(now)}: this changes nothing in these traces."
     if abs(then - now) > _UNCHANGED * now:
         by = f": {percent(abs(change))} {'less' if change < 0 else 'more'}" if now else ""
-        answer = f"{subject} would cost ~{money(then)} instead of {money(now)}{by}."
+        if result.is_bound and change < 0:
+            by = f": up to {percent(-change)} less" if now else ""
+        answer = f"{subject} would cost {least}~{money(then)} instead of {money(now)}{by}."
     pairs = {
         "A request": (now, then),
         counted(result.requests, "request"): (now * result.requests, then * result.requests),
@@ -39,9 +42,12 @@ def whatif_screen(result: WhatIf) -> Document:
             [label, f"~{texts[0]}" if label == "A month" else texts[0], f"~{texts[1]}", f"~{texts[2]}"]
         )
     left_out = ["Calls with no price or usage are in neither figure."] if result.is_floor else []
+    difference = "Extra" if then > now * (1 + _UNCHANGED) else "Saving"
+    if result.is_bound:
+        difference += ", at least" if difference == "Extra" else ", up to"
     return [
         Paragraph([answer], lead=True),
-        Table(["", "Now", "Changed", "Extra" if then > now * (1 + _UNCHANGED) else "Saving"], "lrrr", rows),
+        Table(["", "Now", "Changed", difference], "lrrr", rows),
         Labelled(
             [
                 ("Volume", [_volume(swap) for swap in result.swaps]),

@@ -1,0 +1,255 @@
+"""Replays the recorded calls with changes, and moves their recorded counts by what the simulator says changed.
+
+So a call that no change reaches keeps its counts exactly, and the simulator's own error cancels.
+"""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from typing import NamedTuple
+
+from tollgraph.analysis.cache.calls import load_calls
+from tollgraph.analysis.cache.rules import rules_for
+from tollgraph.analysis.cache.simulator import Call, Outcome, last_ttl, prefix_of, simulate
+from tollgraph.analysis.savings import cache_edits
+from tollgraph.analysis.savings.groups import Groups
+from tollgraph.analysis.savings.shortening import Piece, Shortening
+from tollgraph.model.changes import Changes
+from tollgraph.profiles.engine import sql
+from tollgraph.profiles.question import Question
+
+# Calls that read less than this share of what they should have get only their own share of any new hits.
+_RELIABLE = 0.8
+_FEWEST_EXPECTED_HITS = 3
+
+CallId = tuple[int, int]  # request and span
+
+
+class Fate(NamedTuple):
+    """What the changes to the graph do to one call."""
+
+    is_made: bool = True
+    lost_tokens: int = 0  # of what its run was handed
+    new_model: str | None = None
+
+
+class Plan(NamedTuple):
+    """A set of changes, with what they mean in these traces."""
+
+    changes: Changes
+    fates: Mapping[CallId, Fate]
+    hidden: Mapping[str, Collection[str]]  # tools, by agent
+    reasoning_factors: Mapping[str, Mapping[str | None, float]]  # by agent, and by the effort that it has now
+
+
+class NewCounts(NamedTuple):
+    request_key: int
+    span_id: int
+    is_made: bool
+    input_tokens: int = 0
+    read_tokens: int = 0
+    write_tokens: int = 0
+    long_ttl: str | None = None  # a lifetime whose writes have a price of their own
+    long_tokens: int = 0
+
+
+class _Edited(NamedTuple):
+    number: int  # among the recorded calls
+    call: Call
+    place: Callable[[int], int]  # where a position in the recorded prompt is now
+
+
+_UNTOUCHED = Fate()
+
+
+def _moved(recorded: int, before: int, after: int, trust: float = 1) -> int:
+    """A recorded count moves as the simulated one did, but never past it."""
+    if after >= before:
+        return min(recorded + round(trust * (after - before)), max(recorded, after))
+    return max(recorded + after - before, min(recorded, after))
+
+
+def _placing(call: Call, first_input: int, lost: int, shortening: Shortening) -> Callable[[int], int]:
+    hidden, masked = call.tools_tokens * shortening.hidden_share, shortening.masked_by(call.turn)
+    handed_from = min(call.head_tokens, call.input_tokens - lost)
+    handed = max(first_input - handed_from, lost, 1)
+
+    def place(position: int) -> int:
+        gone = shortening.always.before(position)
+        if masked:
+            gone += shortening.masks.before(position, masked)
+        if hidden:
+            gone += hidden * min(position / call.tools_tokens, 1)
+        if lost:
+            gone += lost * min(max(position - handed_from, 0) / handed, 1)
+        return max(round(position - gone), 0)
+
+    return place
+
+
+class Replay:
+    """It leaves the table `recent_request` in `question`, and later reads `base_call`."""
+
+    def __init__(self, question: Question) -> None:
+        self._question = question
+        self.calls = load_calls(question)
+        self.by_agent: dict[str, list[Call]] = defaultdict(list)
+        self._threads: dict[int, list[int]] = defaultdict(list)
+        self._sharing = Groups()  # agents that send the same prefix can warm each other's cache
+        senders: dict[Hashable, str] = {}
+        for index, call in enumerate(self.calls):
+            self.by_agent[call.agent].append(call)
+            self._threads[call.thread].append(index)
+            for cut in call.cuts:
+                if (sender := senders.setdefault(prefix_of(call, cut), call.agent)) != call.agent:
+                    self._sharing.join(sender, call.agent)
+        self._before = list(simulate(self.calls))
+        self._providers = {call.model: call.provider for call in self.calls}
+        self._reporting = {call.agent for call in self.calls if call.reports_cache}
+        self._hit_shares = self._measured_hit_shares()
+
+    @functools.cached_property
+    def pieces(self) -> dict[int, list[Piece]]:
+        by_thread = defaultdict(list)
+        for thread, *fields in self._question.tuples(sql("analysis/savings/forecast_pieces")):
+            by_thread[thread].append(Piece(*fields))
+        return by_thread
+
+    def _measured_hit_shares(self) -> dict[tuple[str | None, str | None], float]:
+        """How much of what should have been read was, by agent and model, and by model alone."""
+        pairs = defaultdict(list)
+        for call, outcome in zip(self.calls, self._before, strict=True):
+            if outcome.read and call.agent in self._reporting:
+                for agent in (call.agent, None):
+                    pairs[agent, call.model].append((min(call.read_tokens, outcome.read), outcome.read))
+        return {
+            key: sum(read for read, _ in seen) / sum(expected for _, expected in seen)
+            for key, seen in pairs.items()
+            if len(seen) >= _FEWEST_EXPECTED_HITS
+        }
+
+    def reports_cache(self, agent: str) -> bool:
+        return agent in self._reporting
+
+    def trust(self, agent: str, model: str | None) -> float:
+        """The share of new hits that can be promised."""
+        share = self._hit_shares.get((agent, model), self._hit_shares.get((None, model), 1))
+        return 1 if share >= _RELIABLE else share
+
+    def _reconfigured(
+        self, call: Call, plan: Plan, fate: Fate, heads: Mapping[str, cache_edits.Heads]
+    ) -> Call:
+        changes, agent = plan.changes, call.agent
+        if (model := fate.new_model) and model != call.model:
+            provider = self._providers.get(model)
+            call = call._replace(
+                provider=provider, model=model, rules=rules_for(provider, changes.move[agent])
+            )
+        if agent in changes.cache_prefix:
+            if steady := heads[agent].get((call.tools_key, call.system_key)):
+                call = cache_edits.with_head(call, steady)
+            call = cache_edits.with_marked_head(call, changes.cache_prefix[agent])
+        if agent in changes.cache_history:
+            call = cache_edits.with_marked_end(call)
+        if agent in changes.cache_ttl:
+            call = cache_edits.with_lifetime(call, changes.cache_ttl[agent])
+        if agent in changes.service_tier:
+            call = call._replace(is_batch=changes.service_tier[agent] == "batch")
+        return call
+
+    def _edited(
+        self, indexes: list[int], plan: Plan, shortening: Shortening, heads: Mapping[str, cache_edits.Heads]
+    ) -> Iterator[_Edited]:
+        """The calls of one thread that are still made."""
+        first_input = self.calls[indexes[0]].input_tokens
+        last_made: Call | None = None
+        unmade_since: int | None = None
+        sooner_ns = 0
+        for index in indexes:
+            call = self.calls[index]
+            fate = plan.fates.get((call.request_key, call.span_id), _UNTOUCHED)
+            if not fate.is_made or call.turn in shortening.unmade_turns:
+                unmade_since = unmade_since or call.start_ns
+                continue
+            call = self._reconfigured(call, plan, fate, heads)
+            place: Callable[[int], int] = int
+            if fate.lost_tokens or not shortening.is_empty:
+                place = _placing(call, first_input, fate.lost_tokens, shortening)
+                if shortening.hidden_tools:
+                    head = (call.tools_key, shortening.hidden_tools), call.system_key
+                    call = cache_edits.with_head(call, head)
+                if shortening.masks.stretches:
+                    call = cache_edits.with_masks(call, shortening)
+                call = call._replace(cuts=[cut._replace(tokens=place(cut.tokens)) for cut in call.cuts])
+            if unmade_since and last_made:
+                sooner_ns += call.start_ns - unmade_since
+                call = cache_edits.following(call, last_made)
+            if sooner_ns:
+                call = call._replace(start_ns=call.start_ns - sooner_ns, ready_ns=call.ready_ns - sooner_ns)
+            last_made, unmade_since = call, None
+            yield _Edited(index, call, place)
+
+    def _counts(self, edited: _Edited, after: Outcome) -> NewCounts:
+        old, before = self.calls[edited.number], self._before[edited.number]
+        call, place = edited.call, edited.place
+        tokens, is_moved = place(old.input_tokens), call.model != old.model
+        read, cached = place(old.read_tokens), place(old.read_tokens + old.write_tokens)
+        if not after.is_long_enough and (before.is_long_enough or is_moved):
+            read = cached = 0
+        elif self.reports_cache(call.agent):
+            read = _moved(read, place(before.read), after.read, self.trust(call.agent, call.model))
+            if call.rules.bills_writes:
+                cached = _moved(cached, place(before.read + before.write), after.read + after.write)
+            elif is_moved or not old.write_tokens:
+                cached = read
+        read = min(read, tokens)
+        write = max(min(cached, tokens) - read, 0)
+        # A write that the simulator did not expect has the lifetime of the last mark.
+        written = after.written or {last_ttl(call): 1}
+        long_ttl = next((ttl for ttl in written if call.rules.costs_more(ttl)), None)
+        long_tokens = round(write * written[long_ttl] / sum(written.values())) if long_ttl else 0
+        return NewCounts(call.request_key, call.span_id, True, tokens, read, write, long_ttl, long_tokens)
+
+    def counts(self, plan: Plan) -> Iterator[NewCounts]:
+        """For the calls that the plan may alter."""
+        changes = plan.changes
+        heads = {agent: cache_edits.steady_heads(self.by_agent[agent]) for agent in changes.cache_prefix}
+        reconfigured = {
+            *changes.cache_prefix,
+            *changes.cache_history,
+            *changes.cache_ttl,
+            *changes.service_tier,
+        }
+        shortened = {*changes.mask_tool_results, *changes.cap_repeats, *plan.hidden, *plan.reasoning_factors}
+        fated = {call.thread for call in self.calls if (call.request_key, call.span_id) in plan.fates}
+        nothing = Shortening((), "", changes, (), {})
+        edited: list[_Edited] = []
+        touched_threads, touched_groups = set(), set()
+        for thread, indexes in self._threads.items():
+            agent, shortening = self.calls[indexes[0]].agent, nothing
+            if agent in shortened or changes.cap_tool_result:
+                hidden, factors = plan.hidden.get(agent, ()), plan.reasoning_factors.get(agent, {})
+                shortening = Shortening(self.pieces.get(thread, ()), agent, changes, hidden, factors)
+            if agent in reconfigured or thread in fated or not shortening.is_empty:
+                touched_threads.add(thread)
+                touched_groups.add(self._sharing.of(agent))
+                edited += self._edited(indexes, plan, shortening, heads)
+        made = {one.number for one in edited}
+        neighbours = {agent for agent in self.by_agent if self._sharing.of(agent) in touched_groups}
+        for index, call in enumerate(self.calls):
+            if call.thread not in touched_threads:
+                if call.agent in neighbours:
+                    edited.append(_Edited(index, call, int))
+            elif index not in made:
+                yield NewCounts(call.request_key, call.span_id, is_made=False)
+        edited.sort(key=lambda one: (one.call.start_ns, one.number))
+        for one, after in zip(edited, simulate(one.call for one in edited), strict=True):
+            old, before = self.calls[one.number], self._before[one.number]
+            is_same = (
+                (after.read, after.written, after.is_long_enough)
+                == (before.read, before.written, before.is_long_enough)
+                and (one.call.model, last_ttl(one.call)) == (old.model, last_ttl(old))
+                and one.place(old.input_tokens) == old.input_tokens
+            )
+            if not is_same:
+                yield self._counts(one, after)
