@@ -58,8 +58,8 @@ def invoke(*arguments, status=0):
 
 def test_the_answer_comes_first(run):
     assert run("report", "--service", "desk").splitlines()[:2] == [
-        "A request costs $0.0105, ~0.88 to 2.1× a single call (estimated baseline).",
-        "At the low end, that is 7 calls × 0.61 the size × 0.21 the price per token.",
+        "A request costs $0.0105: $0.0840 a month.",  # 4 gaps in 3 days: 40 requests a month, 8 for each seen
+        "That is very roughly 0.9 to 2× a single call.",
     ]
 
 
@@ -114,8 +114,8 @@ def test_percentiles_links_and_footprint(run):
     assert report.footprint.co2e_g == pytest.approx(0.0111 / 2)
 
 
-def test_a_request_a_day_is_thirty_a_month(run):
-    assert micro(tollgraph.load(request_class="refund").report().monthly_cost_usd) == 30 * 3_700
+def test_a_class_is_scaled_to_a_month_at_the_pace_of_all_requests(run):
+    assert micro(tollgraph.load(request_class="refund").report().monthly_cost_usd) == 8 * 3 * 3_700
 
 
 def test_time_filters(run):

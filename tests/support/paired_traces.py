@@ -42,11 +42,13 @@ class Traces:
     def __init__(self):
         self.spans, self._ids = [], itertools.count(1)
 
-    def request(self, request_class, variant, task, *steps, **labels):
+    def request(self, request_class, variant, task, *steps, day=0, **labels):
         """Returns the trace id."""
         self._trace = f"{next(self._ids):032x}"
         labels |= {"request_class": request_class, "variant": variant, "task": task}
-        top = self._span(None, _START_NS, 0, request_id=f"r{self._trace}", **labels)
+        top = self._span(
+            None, _START_NS + round(day * 86_400) * 10**9, 0, request_id=f"r{self._trace}", **labels
+        )
         top.end_ns = self._steps(top, steps)
         return self._trace
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from tollgraph.analysis.results import Result
+from tollgraph.analysis.stray_times import stray_requests
 from tollgraph.model.gaps import GAPS
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
@@ -51,8 +52,19 @@ def _unpriced(profile: Profile) -> Iterator[Gap]:
         yield gap_of("unpriced", calls, f" to {model}")
 
 
+def lone_calls(profile: Profile) -> int:
+    """The calls that arrived as requests of their own, if the traces look split."""
+    return sum(row["lone_calls"] for row in profile.rows(sql("analysis/split_requests")))
+
+
+def split_classes(profile: Profile) -> set[str]:
+    """The classes that are mostly such calls, so that what a whole request costs is not known."""
+    rows = profile.rows(sql("analysis/split_requests"))
+    return {row["class"] for row in rows if 2 * row["lone_calls"] >= row["requests"]}
+
+
 def gaps(profile: Profile) -> list[Gap]:
-    counts = profile.row(sql("analysis/gaps"))
+    counts = profile.row(sql("analysis/gaps"), lone_calls=lone_calls(profile), strays=stray_requests(profile))
     unpriced = _unpriced(profile) if counts.pop("unpriced") else ()
     caveats = profile.rows("SELECT caveat, sum(spans) AS spans FROM span_counts GROUP BY ALL ORDER BY caveat")
     counts |= {row["caveat"]: row["spans"] for row in caveats if row["caveat"] in GAPS}

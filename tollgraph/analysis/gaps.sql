@@ -1,9 +1,7 @@
 -- How often does each gap in the bill occur? One row, whose columns are kinds in model/gaps.py.
 SELECT sum(unpriced_calls) AS unpriced, sum(calls_without_usage) AS no_usage, sum(calls_from_sums) AS from_sums,
        count_if(incomplete) AS incomplete,
-       -- A few requests of one call are normal. When most are, the traces are probably split.
-       if(count_if(calls = 1 AND NOT is_marked) >= greatest(3, count(*) / 2), count_if(calls = 1 AND NOT is_marked), 0)
-           AS one_call,
+       $lone_calls::BIGINT AS one_call, $strays::BIGINT AS stray_time,
        (SELECT sum(calls) FROM runs WHERE kind IS NULL) AS unattributed, count_if(sample_weight > 1) AS sampled,
        count_if(has_clock_skew) AS clock_skew,
        (SELECT count(*) FROM deliveries WHERE state = 'stalled') AS stalled,

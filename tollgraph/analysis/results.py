@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, RootModel, field_validator, model_validator
 
+from tollgraph.analysis.stray_times import traffic_of
 from tollgraph.model.causes import CAUSES
 from tollgraph.model.conventions import TIERS
 from tollgraph.profiles.profile import Profile
@@ -85,26 +86,48 @@ class Spread(Result):
         return value
 
 
+def _month_factor(first: datetime, last: datetime, requests: int | None) -> float | None:
+    """Less than a day says too little about a month."""
+    days = (last - first).total_seconds() / 86_400
+    # From the first of n requests to the last there are only n − 1 gaps.
+    gaps = 1 - 1 / requests if requests else 1
+    return gaps / days * 30 if days >= 1 else None
+
+
 class Period(Result):
+    """From the first request to the last, leaving out stray times."""
+
     first: datetime
     last: datetime
     requests: int | None = None
+    month_factor: float | None = None  # an amount over these requests, times this, is a month's
 
     def monthly(self, usd: float | None) -> float | None:
-        """An amount at this period's rate over a month. Less than a day says too little about one."""
-        days = (self.last - self.first).total_seconds() / 86_400
-        if usd is None or days < 1:
-            return None
-        # From the first of n requests to the last there are only n − 1 gaps.
-        gaps = 1 - 1 / self.requests if self.requests else 1
-        return usd * gaps / days * 30
+        factor = self.month_factor
+        if factor is None:  # as in an old snapshot
+            factor = _month_factor(self.first, self.last, self.requests)
+        return usd * factor if usd is not None and factor else None
 
 
 def period_of(profile: Profile) -> Period | None:
-    row = profile.row("SELECT min(start_ns) AS first, max(start_ns) AS last, count(*) AS n FROM requests")
-    if not row["n"]:
+    if (traffic := traffic_of(profile)) is None:
         return None
-    return Period(first=to_moment(row["first"]), last=to_moment(row["last"]), requests=row["n"])
+    dated = f"FILTER ({traffic.condition})"
+    row = profile.row(f"""
+        SELECT count(*) AS requests, coalesce(min(start_ns) {dated}, {traffic.first_ns}) AS first_ns,
+               coalesce(max(start_ns) {dated}, {traffic.last_ns}) AS last_ns,
+               coalesce(ratio(coalesce(sum(cost_usd) {dated}, 0), sum(cost_usd)), 1) AS dated_share
+        FROM requests
+    """)
+    if not row["requests"]:
+        return None
+    factor = _month_factor(to_moment(traffic.first_ns), to_moment(traffic.last_ns), traffic.requests)
+    return Period(
+        first=to_moment(row["first_ns"]),
+        last=to_moment(row["last_ns"]),
+        requests=row["requests"],
+        month_factor=None if factor is None else factor * row["dated_share"],
+    )
 
 
 def tier_mix(row: Mapping[str, Any]) -> dict[str, float]:

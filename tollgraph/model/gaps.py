@@ -71,6 +71,10 @@ GAPS = {
         "runs may be wrong.",
         "Keep the machines' clocks in step, for instance with NTP.",
     ),
+    "stray_time": GapKind(
+        "{n} request{s} {is} dated far from the rest: in the bill, but left out of the dates and the month.",
+        "Check the clock that stamped them, or choose a period with --since and --until.",
+    ),
     "stalled": GapKind(
         "{n} handoff{s} {is} stalled: sent and never started.", "Check that the recipient is up, and traced."
     ),

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 
+from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.engine import literal
 
@@ -53,14 +54,17 @@ class Filters:
         late_enough = f"{end_ns or start_ns} >= {since}" if self.since else "true"
         return f"{late_enough} AND {start_ns} < {until}" if self.until else late_enough
 
-    def condition(self, start_ns: str) -> str:
-        parts = [self.during(start_ns)]
-        if self.request_class is not None:
-            parts.append(f"class = {literal(self.request_class)}")
-        if self.service is not None:
-            parts.append(f"service = {literal(self.service)}")
-        if self.release is not None:
-            parts.append(f"release = {literal(self.release)}")
+    def conditions(self, start_ns: str) -> dict[str, str]:
+        """In SQL. A request is in view if it is `in_scope`, which implies `in_period`, and `in_class`.
+
+        A release counts as a period, since releases follow one another.
+        """
+        in_period = f"{self.during(start_ns)} AND {_is('release', self.release)}"
+        in_scope = f"{in_period} AND {_is('service', self.service)}"
         if self.variant is not None:
-            parts.append(f"variant IN ({literal(self.variant)}, 'baseline')")
-        return " AND ".join(parts)
+            in_scope += f" AND ({_is('variant', self.variant)} OR {_is('variant', BASELINE_VARIANT)})"
+        return {"in_period": in_period, "in_scope": in_scope, "in_class": _is("class", self.request_class)}
+
+
+def _is(column: str, wanted: str | None) -> str:
+    return "true" if wanted is None else f"{column} = {literal(wanted)}"

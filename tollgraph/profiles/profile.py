@@ -14,8 +14,8 @@ import duckdb
 from tollgraph.config.schema import Config
 from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.model.errors import TollgraphError
-from tollgraph.profiles.buckets import Bucket, plan
-from tollgraph.profiles.build.pipeline import RESULTS
+from tollgraph.profiles.buckets import Bucket, Slice, plan
+from tollgraph.profiles.build.pipeline import RESULTS, select_spans
 from tollgraph.profiles.cache import Builder, Cache, build_here
 from tollgraph.profiles.empty_message import why_empty
 from tollgraph.profiles.engine import Connection, connect, literal, sql
@@ -27,10 +27,15 @@ from tollgraph.store.store import Store
 from tollgraph.store.trace_index import StoredFile, with_files
 
 T = TypeVar("T")
+_UNFILTERED = ("requests", "handoffs", "calls")
 
 
 class Profile:
-    """Views: requests, handoffs, runs, calls, deliveries, edges, agents, span_counts; all_* add the baselines."""
+    """Views: requests, handoffs, runs, calls, deliveries, edges, agents, span_counts.
+
+    The all_* views add the baselines that the filters let through. The any_* views are not filtered, for what a
+    filter must not change: the baselines that a request pairs with, and the pace of the traffic.
+    """
 
     def __init__(
         self,
@@ -58,6 +63,9 @@ class Profile:
         def profile(files: list[StoredFile]) -> None:
             buckets = plan(files, *self.filters.period_s) or [Bucket(())]
             self._folders = self._cache.profiles(buckets, self.config, self._builder)
+            read = {file.name for bucket in buckets for _, file in bucket.files}
+            if wider_s := self._period_with_baselines([each for each in files if each[1].name not in read]):
+                self._folders = self._cache.profiles(plan(files, *wider_s), self.config, self._builder)
             self.files = files
 
         try:
@@ -70,6 +78,24 @@ class Profile:
                 f"Reading needs access to it, and room in {tempfile.gettempdir()} (set by TMPDIR)."
             ) from None
         self._cache.sweep(read_all=not (self.filters.since or self.filters.until), cutoff_s=cutoff_s)
+
+    def _period_with_baselines(self, unread: list[StoredFile]) -> tuple[float, float] | None:
+        """A task's baseline may have run outside the period. None if there is no more to read."""
+        if not unread:
+            return None
+        with connect() as database:
+            if not database.sql(f"FROM {self._table('requests')} WHERE task IS NOT NULL LIMIT 1").fetchall():
+                return None
+            spans = select_spans(database, Bucket((Slice(tuple(unread)),)))
+            [(first_s, last_s)] = database.sql(
+                f"SELECT min(start_ns) / 1e9, max(start_ns) / 1e9 FROM ({spans}) WHERE variant IS NOT NULL"
+            ).fetchall()
+        since_s, until_s = self.filters.period_s
+        return None if first_s is None else (min(since_s, first_s), max(until_s, last_s))
+
+    def _table(self, view: str) -> str:
+        paths = ", ".join(literal(str(folder / f"{view}.parquet")) for folder in self._folders)
+        return f"read_parquet([{paths}], hive_partitioning = false)"
 
     def with_files(self, work: Callable[[list[StoredFile]], T]) -> T:
         """Do work on the span files as they are now. It is done again if compaction takes one away."""
@@ -88,14 +114,17 @@ class Profile:
         """The views, in a database that nothing else uses."""
         database = connect()
         for view in RESULTS:
-            paths = ", ".join(literal(str(folder / f"{view}.parquet")) for folder in self._folders)
-            table = f"read_parquet([{paths}], hive_partitioning = false)"
+            table = self._table(view)
             if view == "span_counts":
                 days = self.filters.during("day_ns", "day_ns + 86_399_999_999_999")
                 database.execute(f"CREATE VIEW span_counts AS FROM {table} WHERE {days}")
             else:
-                condition = self.filters.condition("start_ns" if view == "requests" else "request_start_ns")
-                database.execute(f"CREATE VIEW all_{view} AS FROM {table} WHERE {condition}")
+                conditions = self.filters.conditions("start_ns" if view == "requests" else "request_start_ns")
+                in_view = f"{conditions['in_scope']} AND {conditions['in_class']}"
+                database.execute(f"CREATE VIEW all_{view} AS FROM {table} WHERE {in_view}")
+                if view in _UNFILTERED:
+                    flags = ", ".join(f"({test}) IS TRUE AS {name}" for name, test in conditions.items())
+                    database.execute(f"CREATE VIEW any_{view} AS SELECT *, {flags} FROM {table}")
         database.execute(f"CREATE MACRO wants_baseline() AS {self.filters.variant == BASELINE_VARIANT}")
         database.execute(sql("profiles/views"))
         return database

@@ -44,7 +44,9 @@ def against_baseline(amplification: Amplification) -> str:
     """The end of a sentence that gives a cost."""
     if amplification.value is None and amplification.low is None:
         return ""
-    kind = {"mixed": "partly measured"}.get(amplification.baseline_kind or "", amplification.baseline_kind)
+    kind = {"mixed": "partly measured", "estimated": "roughly estimated"}.get(
+        amplification.baseline_kind or "", amplification.baseline_kind
+    )
     return f", {multiple(amplification, ' to ')}× a single call ({kind} baseline)"
 
 

@@ -45,7 +45,7 @@ def test_each_class_redraws_every_view(example, tab, name):
     assert says(tiles["Bill"], totals["cost_usd"])
     low, high = tiles["Against a single call"].split("–")
     assert says(low, report["baseline"]["low"]) and says(high, report["baseline"]["high"])
-    assert "(estimated baseline)" in tab.inner_text("h1")
+    assert "single call" not in tab.inner_text("h1") and "very roughly" in tab.inner_text("#summary")
 
     causes = {row[0].split()[0].replace("-", "_"): row[2] for row in rows(tab.locator(".causes"))}
     assert causes.keys() == {cause for cause, usd in report["causes"].items() if usd}

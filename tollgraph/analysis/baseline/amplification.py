@@ -28,6 +28,9 @@ class Amplification(Result):
     r: Number | None = None
     split: Split | None = None
     tasks: int | None = None  # only where paired
+    # Where measured, the two costs per request whose ratio is `value`.
+    mean_usd: Number | None = None
+    baseline_mean_usd: Number | None = None
 
 
 def of_totals(classes: Sequence[dict[str, Any]]) -> Amplification:
@@ -78,6 +81,8 @@ def _measured(sides: PairedTotals, low: float | None = None, high: float | None 
     point = of_totals([_as_estimate(sides)])
     value = ratio(sides.ours["cost_usd"], sides.theirs["cost_usd"])
     known = {"baseline_kind": "measured", "value": value, "low": low, "high": high}
+    known["mean_usd"] = sides.ours["cost_usd"] / sides.ours["weight"]
+    known["baseline_mean_usd"] = sides.theirs["cost_usd"] / sides.theirs["weight"]
     return Amplification.model_validate(
         dict(point) | known | {"tasks": sides.units if sides.paired else None}
     )

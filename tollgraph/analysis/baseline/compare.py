@@ -205,8 +205,8 @@ def _variant(
 
 
 def _chosen(profile: Profile, baseline: str, variants: Sequence[str]) -> list[str]:
-    require_variants(profile, [baseline, *variants])
-    names = [name for name in dict.fromkeys(variants or variant_names(profile)) if name != baseline]
+    require_variants(profile, baseline, variants)
+    names = [name for name in dict.fromkeys(variants or variant_names(profile, baseline)) if name != baseline]
     if not names:
         raise TollgraphError(f"There is nothing to compare {baseline} with. Name or record another variant.")
     if len(names) > MOST_VARIANTS:
@@ -239,7 +239,7 @@ def compare(
     agents = [row["agent"] for row in profile.rows("SELECT DISTINCT agent FROM all_calls")] if routers else []
     for agent in set(routers) - set(agents):
         raise TollgraphError(f"No agent named {agent} made a call.{did_you_mean(agent, agents)}")
-    outcomes, warnings = ([], []) if results is None else read_outcomes(profile, results)
+    outcomes, warnings = ([], []) if results is None else read_outcomes(profile, results, baseline)
     scoreboard, pricer, found = Scoreboard(baseline, outcomes), Pricer(profile.config), []
     tools: DifferentTools = "note" if keep_unfair else "leave out"
     for name in names:

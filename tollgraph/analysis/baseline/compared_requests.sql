@@ -8,22 +8,34 @@ WITH usable AS MATERIALIZED (
     WHERE flaw IS NULL AND ($keep_unfair OR pair NOT IN (SELECT pair FROM missing_tool))
     QUALIFY theirs > 0 AND ours > 0
 ), scale AS (
-    -- Beside unpaired classes, a paired class too must count by its requests.
-    SELECT class, if(bool_and(count(task) > 0) OVER (), 1, count(*) / count(DISTINCT pair)) AS per_pair
+    -- Variants are not repeats of one another, so each counts by its requests, as it does in the bill.
+    -- So must a paired class beside unpaired ones.
+    SELECT class, variant, if(
+        bool_and(count(task) > 0) OVER () AND (SELECT count(DISTINCT [variant]) = 1 FROM usable WHERE NOT is_base),
+        1, count(*) / count(DISTINCT pair)
+    ) AS per_pair
     FROM usable
     WHERE NOT is_base
-    GROUP BY class
+    GROUP BY class, variant
+), weighted AS MATERIALIZED (
+    SELECT request_key, is_base, u.class, task, pair, per_pair / count(*) OVER (PARTITION BY pair, u.variant) AS weight
+    FROM usable u
+    JOIN scale s ON s.class = u.class AND s.variant IS NOT DISTINCT FROM u.variant
+    WHERE NOT is_base
 )
-SELECT request_key, is_base, class, task, pair, per_pair / if(is_base, theirs, ours) AS weight
+FROM weighted
+UNION ALL
+SELECT request_key, is_base, class, task, pair, pair_weight / theirs
 FROM usable
-JOIN scale USING (class);
+JOIN (SELECT pair, round(fsum(weight), 12) AS pair_weight FROM weighted GROUP BY pair) USING (pair)
+WHERE is_base;
 
 -- The baseline's model in each class: the one on which it spent most.
 CREATE OR REPLACE TEMP TABLE baseline_model AS
 SELECT DISTINCT ON (class) class, model
 FROM (
     SELECT k.class, model, sum(cost_usd) AS usd, sum(output_tokens) AS tokens
-    FROM all_calls
+    FROM any_calls
     JOIN compared k USING (request_key)
     WHERE is_base AND operation = 'chat'
     GROUP BY ALL

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from tollgraph.analysis.baseline.pairing import Pairing
 from tollgraph.analysis.gaps import counted
 from tollgraph.ingest.files.user_table import Row, read_table
 from tollgraph.ingest.formats import values
@@ -55,10 +56,13 @@ def _rows(path: str | os.PathLike[str]) -> Iterator[list[Any]]:
         raise TollgraphError(f"{path} has no outcomes. Name their column `passed`, with true or false in it.")
 
 
-def read_outcomes(profile: Profile, path: str | os.PathLike[str]) -> tuple[Outcomes, list[str]]:
+def read_outcomes(
+    profile: Profile, path: str | os.PathLike[str], baseline: str
+) -> tuple[Outcomes, list[str]]:
     """The outcomes in a results file, and warnings."""
     columns = ["number", "trace_id", "request_id", "task", "variant", "class", "passed"]
-    with profile.question() as question:
+    with Pairing(profile, baseline) as pairing:  # which knows the baselines outside the filters
+        question = pairing.question
         question.add_table("result_row", columns, list(_rows(path)))
         outcomes = question.tuples(sql("analysis/baseline/late_outcomes"))
         unclear = question.value("""SELECT min(task) FROM (

@@ -7,7 +7,7 @@ SELECT c.* REPLACE (k.class AS class), k.is_base, k.weight, c.model IS DISTINCT 
        -- A cost that a span carried is not itemised, so output gets its share by tokens.
        coalesce(c.output_usd, c.cost_usd::DOUBLE * ratio(c.output_tokens, c.input_tokens + c.output_tokens), 0)
            AS written_usd
-FROM all_calls c
+FROM any_calls c
 JOIN compared k USING (request_key)
 LEFT JOIN baseline_model y ON y.class = k.class;
 
@@ -28,7 +28,7 @@ WITH by_model AS (
            greatest(r.end_ns - r.start_ns - r.human_wait_ns, 0) / 1e9 AS latency_s,
            m.* EXCLUDE (request_key, class)
     FROM compared k
-    JOIN all_requests r USING (request_key)
+    JOIN any_requests r USING (request_key)
     LEFT JOIN by_model m ON m.request_key = k.request_key AND m.class = k.class
 )
 SELECT request_key, is_base, class, task, pair, weight,

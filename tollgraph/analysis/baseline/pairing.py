@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, Self
 
+from tollgraph.analysis.gaps import split_classes
 from tollgraph.analysis.results import Result
 from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.pricing.pricer import Pricer
-from tollgraph.profiles.engine import sql
+from tollgraph.profiles.engine import FIGURES, sql
 from tollgraph.profiles.profile import Profile
 from tollgraph.profiles.question import Row
 
@@ -86,7 +87,8 @@ class Pairing:
 
         `unpriced_will_do` takes in requests that lack a price, if there would otherwise be no pair.
         """
-        self.question, self._config, self._only_request = profile.question(), profile.config, only_request
+        self.question, self._profile, self._only_request = profile.question(), profile, only_request
+        self._config, self._baseline = profile.config, baseline
         self.measured: dict[str, PairedTotals] = {}  # by class
         for keep_unpriced in (False, True) if unpriced_will_do else (False,):
             if baseline is not None and not self.measured:
@@ -98,7 +100,7 @@ class Pairing:
 
     @classmethod
     def of_bill(cls, profile: Profile, only_request: int | None = None) -> Self:
-        has_baselines = profile.value("SELECT count(*) FROM all_requests WHERE NOT in_bill(variant)")
+        has_baselines = profile.value("SELECT count(*) FROM any_requests WHERE NOT in_bill(variant)")
         return cls(profile, BASELINE_VARIANT if has_baselines else None, only_request=only_request)
 
     def __enter__(self) -> Self:
@@ -121,9 +123,19 @@ class Pairing:
         return found
 
     @cached_property
+    def split_classes(self) -> set[str]:
+        """They get no estimate, which would set a piece of a request against a whole one."""
+        return split_classes(self._profile)
+
+    @cached_property
     def estimates(self) -> list[Row]:
         """For each class that is not measured, the sums of its requests and of their single calls."""
-        self._run("single_calls", baseline_model=self._config.baseline.model, only_request=self._only_request)
+        self._run(
+            "single_calls",
+            baseline_model=self._config.baseline.model,
+            only_request=self._only_request,
+            split_classes=list(self.split_classes),
+        )
         self.question.add_prices("single_call", Pricer(self._config))
         rows = self.question.rows(sql("analysis/baseline/estimates"))
         return [row | {"single_calls": row["requests"]} for row in rows if row["class"] not in self.measured]
@@ -147,6 +159,15 @@ class Pairing:
         """Adds the table `request_baseline`."""
         _ = self.estimates  # prices the single calls
         self._run("request_baselines")
+
+    def baseline_figures(self) -> Row:
+        """What the baseline's requests used: those in view, and those that requests in view pair with."""
+        keys = (
+            "false"
+            if self._baseline is None
+            else "request_key IN (SELECT request_key FROM candidate WHERE is_base)"
+        )
+        return self.question.row(f"SELECT count(*) AS requests, {FIGURES} FROM any_requests WHERE {keys}")
 
     def left_out(self) -> list[LeftOut]:
         return [LeftOut(**row) for row in self.question.rows(sql("analysis/baseline/left_out"))]

@@ -7,7 +7,7 @@ CREATE TEMP TABLE IF NOT EXISTS compared (request_key UBIGINT, is_base BOOLEAN, 
 
 CREATE TEMP TABLE request_baseline AS
 WITH measured AS (
-    SELECT pair, avg(cost_usd) AS usd FROM compared JOIN all_requests USING (request_key) WHERE is_base GROUP BY pair
+    SELECT pair, avg(cost_usd) AS usd FROM compared JOIN any_requests USING (request_key) WHERE is_base GROUP BY pair
 ), estimated AS (
     SELECT request_key, min(rated_usd) AS cheap_usd, max(rated_usd) AS dear_usd
     FROM single_call_priced

@@ -18,7 +18,8 @@ WITH spent AS (
 )
 SELECT *, $only_request::UBIGINT AS only_request, NULL::VARCHAR AS service_tier, NULL::VARCHAR AS speed,
        price_key(provider, request_model, response_model, NULL, NULL) AS price_key
-FROM chosen;
+FROM chosen
+WHERE NOT list_contains($split_classes::VARCHAR[], class);
 
 CREATE OR REPLACE TEMP VIEW single_call AS
 SELECT single_model.*, r.request_key, r.start_ns, is_largest,

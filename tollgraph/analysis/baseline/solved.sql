@@ -4,7 +4,7 @@ WITH with_outcome AS MATERIALIZED (
     SELECT k.*, r.cost_usd::DOUBLE AS cost_usd, r.unpriced_calls, coalesce(late.passed, r.passed::INT) AS outcome,
            sum(weight) OVER (PARTITION BY pair, is_base) AS pair_weight
     FROM compared k
-    JOIN all_requests r USING (request_key)
+    JOIN any_requests r USING (request_key)
     LEFT JOIN (SELECT request_key::UBIGINT AS request_key, passed::DOUBLE AS passed FROM late_outcome) late USING (request_key)
     QUALIFY outcome IS NOT NULL
 ), unit AS (

@@ -3,18 +3,18 @@ INSERT INTO missing_tool
 WITH side AS MATERIALIZED (
     SELECT request_key, pair, is_base FROM candidate WHERE has_both_sides AND flaw IS NULL
 ), ran AS MATERIALIZED (
-    SELECT DISTINCT pair, is_base, agent FROM all_calls JOIN side USING (request_key)
+    SELECT DISTINCT pair, is_base, agent FROM any_calls JOIN side USING (request_key)
 ), offered AS MATERIALIZED (
-    SELECT DISTINCT pair, is_base, agent, unnest(tool_names) AS tool FROM all_calls JOIN side USING (request_key)
+    SELECT DISTINCT pair, is_base, agent, unnest(tool_names) AS tool FROM any_calls JOIN side USING (request_key)
 ), used AS MATERIALIZED (
-    SELECT DISTINCT pair, is_base, unnest(tools_used) AS tool FROM all_requests JOIN side USING (request_key)
+    SELECT DISTINCT pair, is_base, unnest(tools_used) AS tool FROM any_requests JOIN side USING (request_key)
 ), domain_tool AS (
     -- A tool that never ran as a domain tool may be a handoff, unless its agent never hands off.
     SELECT tool FROM used
     UNION
     SELECT tool
     FROM offered
-    ANTI JOIN (SELECT is_base, caller AS agent FROM all_handoffs JOIN side USING (request_key)) USING (is_base, agent)
+    ANTI JOIN (SELECT is_base, caller AS agent FROM any_handoffs JOIN side USING (request_key)) USING (is_base, agent)
     WHERE NOT regexp_matches(tool, '^(transfer_(back_)?to|hand_?off|delegate|spawn|final_(result|answer))', 'i')
 ), had AS MATERIALIZED (
     FROM (SELECT pair, is_base, tool FROM offered UNION FROM used) SEMI JOIN domain_tool USING (tool)

@@ -1,6 +1,7 @@
 """The report: everything that one look at a graph's bill needs."""
 
-from tollgraph.analysis.baseline.amplification import Amplification, amplifications
+from tollgraph.analysis.baseline.amplification import Amplification, amplifications_of
+from tollgraph.analysis.baseline.pairing import Pairing
 from tollgraph.analysis.bill import graph
 from tollgraph.analysis.bill.findings import Finding, findings
 from tollgraph.analysis.bill.footprint import Footprint, footprint
@@ -8,7 +9,7 @@ from tollgraph.analysis.bill.groups import Grouping, group, suggested_keys
 from tollgraph.analysis.budgets.violations import ContractResult, contract_results
 from tollgraph.analysis.content.origins import state_flow
 from tollgraph.analysis.content.results import StateFlow
-from tollgraph.analysis.gaps import gaps
+from tollgraph.analysis.gaps import gaps, lone_calls
 from tollgraph.analysis.results import Causes, Figures, Number, Period, Result, Spread, Versioned, period_of
 from tollgraph.profiles.engine import CAUSE_SUMS, FIGURES
 from tollgraph.profiles.profile import Profile
@@ -59,6 +60,7 @@ class Report(Versioned):
     baseline: BaselineFigures
     causes: Causes
     payload_is_bound: bool
+    requests_are_split: bool  # most calls arrived as requests of their own
     classes: list[RequestClass]
     edges: list[graph.EdgeFigures]
     agents: list[graph.AgentFigures]
@@ -99,13 +101,11 @@ def build_report(profile: Profile, by: str | None = None) -> Report:
         FROM requests r
     """)
     totals = Totals(**whole)
-    overall, by_class = amplifications(profile)
+    with Pairing.of_bill(profile) as pairing:
+        (overall, by_class), measured = amplifications_of(pairing), pairing.baseline_figures()
     classes = profile.rows(f"""
         FROM (SELECT class AS name, {_TOTALS} FROM requests r GROUP BY class) ORDER BY cost_usd DESC NULLS LAST, name
     """)
-    measured = profile.row(
-        f"SELECT count(*) AS requests, {FIGURES} FROM all_requests WHERE NOT in_bill(variant)"
-    )
     tiers = profile.rows(f"""
         FROM (SELECT coalesce(tier, 'unknown') AS name, {FIGURES} FROM calls GROUP BY tier)
         ORDER BY cost_usd DESC NULLS LAST, calls DESC, name
@@ -121,6 +121,7 @@ def build_report(profile: Profile, by: str | None = None) -> Report:
         ),
         causes=Causes.of(whole),
         payload_is_bound=whole["payload_is_bound"],
+        requests_are_split=0 < totals.requests <= 2 * lone_calls(profile),
         classes=[
             RequestClass(
                 **row, causes=Causes.of(row), amplification=by_class.get(row["name"], Amplification())

@@ -25,6 +25,7 @@ from tollgraph.analysis.results import Number, Result, Versioned
 from tollgraph.analysis.statistics.intervals import FEWEST_TASKS, Verdict, verdict
 from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.model.errors import TollgraphError
+from tollgraph.model.gaps import GAPS
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
@@ -236,6 +237,10 @@ def _measured(pairing: Pairing, given: Assumptions) -> dict[str, Any]:
 
 
 def _estimated(pairing: Pairing, given: Assumptions) -> dict[str, Any]:
+    if not pairing.estimates and pairing.split_classes:
+        raise TollgraphError(
+            f"The requests look split, so there is no whole one to judge.\n{GAPS['one_call'].fix}"
+        )
     if not pairing.estimates:
         raise TollgraphError(
             "No request is complete, with usage and a price for every call and for the baseline's model.\n"
@@ -265,7 +270,7 @@ def breakeven(profile: Profile, baseline: str = BASELINE_VARIANT, **assumed: flo
     known: dict[str, Any] = {}
     if baseline != variant and (baseline in names or baseline != BASELINE_VARIANT):
         paired = profile.narrowed(variant=None) if variant else profile
-        require_variants(paired, [baseline])
+        require_variants(paired, baseline)
         with Pairing(paired, baseline, variant, different_tools="note") as pairing:
             if pairing.measured:
                 known = _measured(pairing, given)

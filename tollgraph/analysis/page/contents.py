@@ -24,7 +24,16 @@ from tollgraph.profiles.profile import Profile
 MOST_CLASSES = 8
 MOST_VARIANTS = 8
 MOST_WARNINGS = 20
-_FROM_REPORT = ("period", "totals", "monthly_cost_usd", "scaled", "baseline", "causes", "payload_is_bound")
+_FROM_REPORT = (
+    "period",
+    "totals",
+    "monthly_cost_usd",
+    "scaled",
+    "baseline",
+    "causes",
+    "payload_is_bound",
+    "requests_are_split",
+)
 
 
 class EdgeDetail(Variation):
@@ -44,6 +53,7 @@ class View(Result):
     baseline: BaselineFigures
     causes: Causes
     payload_is_bound: bool
+    requests_are_split: bool
     loops_are_inferred: bool
     advice: Advice
     outline: Outline
@@ -104,7 +114,7 @@ def _view(profile: Profile, report: Report, name: str | None) -> View:
     assert report.period is not None
     drawn, advice = outline(report), advise(profile)
     comparison, folded_variants = _comparison(profile)
-    even = _breakeven(profile)
+    even = None if report.requests_are_split else _breakeven(profile)
     warnings = list(dict.fromkeys([*report.warnings, *(even.warnings if even else ())]))
     if more := len(warnings[MOST_WARNINGS:]):
         warnings[MOST_WARNINGS:] = [f"`tollgraph report` lists {more:,} more."]

@@ -31,16 +31,17 @@ class Trend(Result):
 
 
 def trend(profile: Profile, period: Period) -> Trend:
-    length_s = (period.last - period.first).total_seconds()
+    first_s, last_s = int(period.first.timestamp()), int(period.last.timestamp())
+    length_s = last_s - first_s
     step_s = next((step for step in _STEPS_S if length_s / step < MOST_STEPS - 1), _STEPS_S[-1])
     found = profile.rows(f"""
         SELECT (start_ns // 1_000_000_000 - {_ORIGIN_S}) // {step_s} AS step, count(*) AS requests,
                {FIGURES}, {CAUSE_SUMS}
-        FROM requests GROUP BY step
+        FROM requests WHERE start_ns // 1_000_000_000 BETWEEN {first_s} AND {last_s} GROUP BY step
     """)
     rows = {row["step"]: row for row in found}
     points = []
-    for step in range(min(rows), max(rows) + 1):
+    for step in range((first_s - _ORIGIN_S) // step_s, (last_s - _ORIGIN_S) // step_s + 1):
         row = rows.get(step, {})
         means = {
             key: None if row.get(key) is None else row[key] / row["requests"]

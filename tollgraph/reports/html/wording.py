@@ -11,6 +11,7 @@ from tollgraph.analysis.savings.advice import Advice
 from tollgraph.reports import phrases
 from tollgraph.reports.diagrams.diagram import WHOLES
 from tollgraph.reports.diagrams.text import shorten
+from tollgraph.reports.headline import headline
 from tollgraph.reports.numbers import count, money, share_of
 from tollgraph.reports.screens.breakeven import verdict_sentence
 from tollgraph.reports.screens.report import assumptions
@@ -25,7 +26,7 @@ ORIGINS = {
 }
 QUANTITIES = {"cost_usd": "Cost", "first_input_tokens": "First input", "duration_s": "Duration"}
 STEP_NAMES = {60: "minute", 600: "ten minutes", 3_600: "hour", DAY_S: "day", 7 * DAY_S: "week"}
-BASELINES = {"measured": "measured", "estimated": "estimated", "mixed": "partly measured"}
+BASELINES = {"measured": "measured", "estimated": "a rough estimate", "mixed": "partly measured"}
 
 
 def edge_name(caller: str, callee: str) -> str:
@@ -36,11 +37,8 @@ def request_cost(view: View) -> str:
     return phrases.request_cost(view.totals, "≥")
 
 
-def headline(view: View) -> str:
-    if view.totals.cost_usd is None:
-        return phrases.cost_unknown(view.totals)
-    subject = "A request" if view.name is None else f"A request of class {shorten(view.name)}"
-    return f"{subject} costs {phrases.request_cost(view.totals)}{phrases.against_baseline(view.baseline)}."
+def opening(view: View) -> list[str]:
+    return headline(view, "A request" if view.name is None else f"A request of class {shorten(view.name)}")
 
 
 def where_it_goes(view: View) -> str:

@@ -6,6 +6,7 @@ from tollgraph.analysis.bill.report import BaselineFigures, Report
 from tollgraph.analysis.gaps import counted
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph
+from tollgraph.reports.headline import headline
 from tollgraph.reports.numbers import at_least, count, money, number, percent, seconds, share_of
 from tollgraph.reports.screens import report_tables as tables
 from tollgraph.reports.screens.contracts import contract_blocks
@@ -15,30 +16,12 @@ _AGENTS = 8
 _PATHS = 3
 
 
-def _answer(report: Report) -> Paragraph:
-    totals, baseline = report.totals, report.baseline
-    if totals.cost_usd is None:
-        tokens = f"{count(totals.input_tokens)} tokens in and {count(totals.output_tokens)} out"
-        took = [f"{counted(totals.calls, 'call')} took {tokens}."] if totals.input_tokens else []
-        return Paragraph([phrases.cost_unknown(totals), *took], lead=True)
-    lines = [f"A request costs {phrases.request_cost(totals)}{phrases.against_baseline(baseline)}."]
-    if split := baseline.split:
-        opening = "At the low end, that" if baseline.value is None else "That"
-        calls = f"{round(split.calls, 1):g} {'call' if split.calls == 1 else 'calls'}"
-        lines.append(
-            f"{opening} is {calls} × {number(split.size)} the size × {number(split.price)} the price per token."
-        )
-    return Paragraph(lines, lead=True)
-
-
 def _overview(report: Report) -> Paragraph:
     totals, baseline = report.totals, report.baseline
     parts = [phrases.dates(report.period)] if report.period else []
     parts.append(counted(totals.requests, "request"))
     if totals.cost_usd is not None:
         parts.append(at_least(money(totals.cost_usd), totals.is_floor))
-    if report.monthly_cost_usd:
-        parts.append(f"~{money(report.monthly_cost_usd)} a month")
     lines = [" · ".join(parts)]
     if scaled := report.scaled:
         lines.append(
@@ -97,7 +80,7 @@ def assumptions(baseline: BaselineFigures, loops_are_inferred: bool, payload_is_
     """What in a report is not measured. The page says the same."""
     if baseline.baseline_kind in ("estimated", "mixed"):
         which = "The baseline" if baseline.baseline_kind == "estimated" else "For some classes, the baseline"
-        yield f"{which} is an estimate that ignores quality. To measure it: tollgraph compare --help"
+        yield f"{which} is a rough estimate that ignores quality, and it can be far off."
     if loops_are_inferred:
         yield 'Loops are inferred from repeats. If one is a second subtask, declare purpose="subtask".'
     if payload_is_bound:
@@ -114,7 +97,7 @@ def _notes(report: Report) -> list[str]:
 
 
 def report_screen(report: Report) -> Document:
-    opening: Document = [_answer(report), _overview(report)]
+    opening: Document = [Paragraph(headline(report), lead=True), _overview(report)]
     if report.grouping:
         return [
             *opening,
