@@ -23,9 +23,9 @@ class Gap(Result):
         return f"{self.problem} {self.fix}"
 
 
-def gap_of(kind: str, count: int = 0, to_model: str = "") -> Gap:
+def gap_of(kind: str, count: int = 0, subject: str = "") -> Gap:
     forms = _SINGULAR if count == 1 else _PLURAL
-    problem = GAPS[kind].problem.format(n=f"{count:,}", to_model=to_model, **forms)
+    problem = GAPS[kind].problem.format(n=f"{count:,}", subject=subject, **forms)
     return Gap(kind=kind, count=count, problem=problem, fix=GAPS[kind].fix)
 
 
@@ -63,9 +63,20 @@ def split_classes(profile: Profile) -> set[str]:
     return {row["class"] for row in rows if 2 * row["lone_calls"] >= row["requests"]}
 
 
+def _uncertain(profile: Profile) -> Gap:
+    rows = profile.rows("""
+        SELECT doubt || ' on ' || coalesce(model, 'an unnamed model') AS subject
+        FROM (SELECT model, unnest(doubts) AS doubt FROM calls WHERE uncertain_calls > 0)
+        GROUP BY subject ORDER BY count(*) DESC, subject
+    """)
+    calls = profile.value("SELECT sum(uncertain_calls) FROM requests")
+    return gap_of("uncertain", calls, first_few([row["subject"] for row in rows], _NAMED_MODELS))
+
+
 def gaps(profile: Profile) -> list[Gap]:
     counts = profile.row(sql("analysis/gaps"), lone_calls=lone_calls(profile), strays=stray_requests(profile))
     unpriced = _unpriced(profile) if counts.pop("unpriced") else ()
+    uncertain = [_uncertain(profile)] if counts.pop("uncertain") else []
     caveats = profile.rows("SELECT caveat, sum(spans) AS spans FROM span_counts GROUP BY ALL ORDER BY caveat")
     counts |= {row["caveat"]: row["spans"] for row in caveats if row["caveat"] in GAPS}
-    return [*unpriced, *(gap_of(kind, count) for kind, count in counts.items() if count)]
+    return [*unpriced, *uncertain, *(gap_of(kind, count) for kind, count in counts.items() if count)]

@@ -13,6 +13,7 @@ from tollgraph.ingest.detect_dialect import dialect_of
 from tollgraph.ingest.dialects import genai, langfuse
 from tollgraph.ingest.dialects.in_house import InHouse
 from tollgraph.ingest.handoffs import refine_agent, refine_tool
+from tollgraph.ingest.helper_calls import helper_calls
 from tollgraph.ingest.model import Attributes, RawSpan, Span
 from tollgraph.model import conventions
 
@@ -36,6 +37,15 @@ class Translator:
         self._in_house = InHouse(config.dialect)
         # Spans arrive in batches that share one resource object.
         self._last_resource: tuple[Attributes, tuple[str | None, ...]] = ({}, (None, None, None))
+
+    def spans_of(self, raw: RawSpan) -> list[Span]:
+        """The span, and any further calls that its response tells of."""
+        span = self.translate(raw)
+        return (
+            [span, *helper_calls(raw, span)]
+            if span.role == "call" and span.dialect != "tollgraph"
+            else [span]
+        )
 
     def translate(self, raw: RawSpan) -> Span:
         """Attributes that are missing, or of the wrong type, leave their fields unknown."""

@@ -25,13 +25,13 @@ _TRACE_CLIENT = "Run `tollgraph doctor` to see whether the model's client is tra
 GAPS = {
     # In the bill.
     "unpriced": GapKind(
-        "{n} call{s}{to_model} {has} no price.",
+        "{n} call{s}{subject} {has} no price.",
         "Add a price or an alias to tollgraph.toml; see `tollgraph prices`.",
         reason="a call has no price",
         understates=True,
     ),
     "uncertain": GapKind(
-        "The cost of {n} call{s}{to_model} is uncertain.",
+        "{n} call{s} {has} an uncertain cost: no price is known for {subject}.",
         "Standard rates stand in, and an unknown fee is left out. Add the price to tollgraph.toml; "
         "see `tollgraph prices`.",
     ),

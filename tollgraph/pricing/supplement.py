@@ -26,7 +26,9 @@ _MULTIPLIERS = {
         Row("aws", "", "priority", 1.75),  # *
         Row("azure", r"gpt-4\.1(-mini)?(-\d|$)", "priority", 1.75),  # *
         Row("azure", r"gpt-5-mini", "priority", 1.8),  # *
-        Row("azure", r"gpt-5(\.[124])?(-\d|$)", "priority", 2),  # *
+        Row("azure", r"gpt-5\.5(-\d|$)", "priority", 2.5),  # *
+        Row("azure", r"gpt-5(-\d|$)|gpt-5\.[1-46]|gpt-6-sol", "priority", 2),  # *
+        Row("azure", r"gpt-(5\.[4-6]|6)", "flex", 0.5),  # *
     ],
     "region": [
         Row("anthropic", "", "us", 1.1),

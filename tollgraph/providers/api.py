@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from tollgraph.model import conventions as names
 from tollgraph.prompts.prompt import Prompt
 
 Json = dict[str, Any]
@@ -20,3 +21,21 @@ class Api:
     facts: Callable[[Json], Json]  # those values → span attributes
     envelope: str = ""  # the key under which stream events wrap an answer
     usage_marker: bytes = b"_tokens"  # is in the bytes of every event that has usage
+    # What `facts` needs from deeper in an event, under keys of its own, which must be among `kept`.
+    noted: Callable[[Json], Json] | None = None
+    # The same values → the attributes of each call to another model that the provider made, and bills, for this one.
+    helpers: Callable[[Json], list[Json]] | None = None
+
+    def with_notes(self, answer: Json) -> Json:
+        return answer | notes if self.noted and (notes := self.noted(answer)) else answer
+
+    def helper_facts(self, heard: Json) -> list[Json]:
+        """Each gets the call's region, and an id by which two tracers' copies of it count once."""
+        if not (self.helpers and (helpers := self.helpers(heard))):
+            return []
+        own = self.facts(heard)
+        for position, facts in enumerate(helpers):
+            facts[names.RESPONSE_ID] = own.get(names.RESPONSE_ID) and f"{own[names.RESPONSE_ID]}/{position}"
+            if region := own.get(names.REGION):
+                facts[names.REGION] = region
+        return helpers

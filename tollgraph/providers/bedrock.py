@@ -36,7 +36,8 @@ def _counts(usage: Json, suffix: str) -> Json:
 
 def _converse_facts(heard: Json) -> Json:
     tier = label(mapping(heard.get("serviceTier")).get("type"))
-    return _counts(mapping(heard.get("usage")), "Tokens") | {names.SERVICE_TIER: tier}
+    latency = label(mapping(heard.get("performanceConfig")).get("latency"))
+    return _counts(mapping(heard.get("usage")), "Tokens") | {names.SERVICE_TIER: tier, names.SPEED: latency}
 
 
 def _converse_prompt(body: Json) -> Prompt:
@@ -53,7 +54,7 @@ CONVERSE = Api(
     "chat",
     prompt=_converse_prompt,
     text=lambda event: text_of(event.get("delta") or mapping(event.get("output")).get("message")),
-    kept=("usage", "serviceTier"),
+    kept=("usage", "serviceTier", "performanceConfig"),
     facts=_converse_facts,
 )
 # The body of InvokeModel is the model's own. Bedrock adds the counts, in headers or in the last event.

@@ -4,9 +4,16 @@ import re
 from typing import Any
 
 from tollgraph.providers import anthropic, bedrock, gemini, ollama, openai
-from tollgraph.providers.api import Json
+from tollgraph.providers.api import Api, Json
+from tollgraph.providers.content import mapping
 
-_ONLY_ANTHROPIC = {"cache_read_input_tokens", "cache_creation_input_tokens", "server_tool_use", "iterations"}
+_ONLY_ANTHROPIC = {
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+    "server_tool_use",
+    "iterations",
+    "inference_geo",
+}
 
 
 def _camel_case(value: Any, levels: int = 3) -> Any:
@@ -20,18 +27,34 @@ def _camel_case(value: Any, levels: int = 3) -> Any:
     }
 
 
+def _reading(usage: Json, body: Json) -> tuple[Api, Json] | None:
+    if "prompt_tokens" in usage:
+        return openai.CHAT, body | {"usage": usage}
+    if "input_tokens_details" in usage or body.get("object") == "response":
+        return openai.RESPONSES, body | {"usage": usage}
+    is_anthropic = body.get("type") == "message" or not _ONLY_ANTHROPIC.isdisjoint(usage)
+    if "input_tokens" in usage and "total_tokens" not in usage and is_anthropic:
+        return anthropic.MESSAGES, body | {"usage": usage}
+    if "promptTokenCount" in usage or "prompt_token_count" in usage:
+        return gemini.GENERATE, body | {"usageMetadata": _camel_case(usage)}
+    if "inputTokens" in usage:
+        return bedrock.CONVERSE, body | {"usage": usage}
+    if "prompt_eval_count" in (counts := usage or body):
+        return ollama.APIS["/api/chat"], counts
+    return None
+
+
 def response_facts(usage: Json, body: Json) -> Json:
     """The span attributes that a live call would get, or none if the usage is in no provider's shape."""
-    if "prompt_tokens" in usage:
-        return openai.CHAT.facts(body | {"usage": usage})
-    if "input_tokens_details" in usage or body.get("object") == "response":
-        return openai.RESPONSES.facts(body | {"usage": usage})
-    if "input_tokens" in usage and "total_tokens" not in usage and not _ONLY_ANTHROPIC.isdisjoint(usage):
-        return anthropic.MESSAGES.facts(body | {"usage": usage})
-    if "promptTokenCount" in usage or "prompt_token_count" in usage:
-        return gemini.GENERATE.facts(body | {"usageMetadata": _camel_case(usage)})
-    if "inputTokens" in usage:
-        return bedrock.CONVERSE.facts(body | {"usage": usage})
-    if "prompt_eval_count" in (counts := usage or body):
-        return ollama.APIS["/api/chat"].facts(counts)
+    if reading := _reading(usage, body):
+        api, answer = reading
+        return api.facts(api.with_notes(answer))
     return {}
+
+
+def helper_facts(body: Json) -> list[Json]:
+    """Those of each call to another model that the provider made for this one."""
+    if reading := _reading(mapping(body.get("usage")), body):
+        api, answer = reading
+        return api.helper_facts(api.with_notes(answer))
+    return []

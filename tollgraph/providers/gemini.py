@@ -1,14 +1,29 @@
 """Gemini's wire format, whose counts leave out thoughts and the prompts of built-in tools."""
 
+import re
+from collections import Counter
 from typing import Any
 
 from tollgraph.model import conventions as names
+from tollgraph.model.units import as_attributes
 from tollgraph.prompts.prompt import Prompt
 from tollgraph.providers.api import Api, Json
 from tollgraph.providers.content import count, label, listed, mapping, text_of, total
 from tollgraph.providers.messages import prompt_of
 
-_TRAFFIC_TIERS = {"ON_DEMAND_PRIORITY": "priority", "ON_DEMAND_FLEX": "flex"}
+_TRAFFIC_TIERS = {
+    "ON_DEMAND_PRIORITY": "priority",
+    "ON_DEMAND_FLEX": "flex",
+    "PROVISIONED_THROUGHPUT": "provisioned",
+}
+# A document's pages are billed as images.
+_MEDIA = {"AUDIO": "audio", "IMAGE": "image", "DOCUMENT": "image", "VIDEO": "video"}
+_DETAILS = {
+    "promptTokensDetails": "input_{}",
+    "toolUsePromptTokensDetails": "input_{}",
+    "cacheTokensDetails": "cache_{}_read",
+    "candidatesTokensDetails": "output_{}",
+}
 
 
 def declared_tools(tools: Any) -> list[Any]:
@@ -35,10 +50,31 @@ def _text(event: Json) -> str:
     )
 
 
-def _audio(details: Any) -> int | None:
-    return total(
-        *(d.get("tokenCount") for d in map(mapping, listed(details)) if d.get("modality") == "AUDIO")
-    )
+def _media_counts(usage: Json) -> Json:
+    counts: Counter[str] = Counter()
+    for key, unit in _DETAILS.items():
+        for detail in map(mapping, listed(usage.get(key))):
+            if modality := _MEDIA.get(str(detail.get("modality"))):
+                counts[unit.format(modality)] += count(detail.get("tokenCount")) or 0
+    if "promptTokensDetails" not in usage and "promptTokenDetails" in usage:  # as embeddings spell it
+        return _media_counts(usage | {"promptTokensDetails": usage["promptTokenDetails"]})
+    return as_attributes(**counts)
+
+
+def _grounding(event: Json) -> Json:
+    """A stream may give the queries in any one piece. The second names are those of the SDK's copy."""
+    queries = set()
+    for candidate in map(mapping, listed(event.get("candidates"))):
+        found = mapping(candidate.get("groundingMetadata") or candidate.get("grounding_metadata"))
+        queries |= set(map(label, listed(found.get("webSearchQueries") or found.get("web_search_queries"))))
+    return {"searches": len(queries - {None})}
+
+
+def _searches(heard: Json) -> int | None:
+    """Before Gemini 3, a grounded prompt costs one search, however many queries it made."""
+    queries = count(heard.get("searches"))
+    model = str(heard.get("modelVersion") or heard.get("model_version"))
+    return 1 if queries and re.search(r"gemini-[12]\b", model) else queries or None
 
 
 def _facts(heard: Json) -> Json:
@@ -62,8 +98,8 @@ def _facts(heard: Json) -> Json:
         names.OUTPUT_TOKENS: written,
         names.CACHE_READ_TOKENS: total(0, usage.get("cachedContentTokenCount")),
         names.REASONING_TOKENS: count(usage.get("thoughtsTokenCount")),
-        names.INPUT_AUDIO_TOKENS: _audio(usage.get("promptTokensDetails")),
-        names.OUTPUT_AUDIO_TOKENS: _audio(usage.get("candidatesTokensDetails")),
+        names.WEB_SEARCHES: _searches(heard),
+        **_media_counts(usage),
     }
 
 
@@ -82,7 +118,8 @@ GENERATE = Api(
     "generate_content",
     prompt=_prompt,
     text=_text,
-    kept=("responseId", "modelVersion", "usageMetadata"),
+    noted=_grounding,
+    kept=("searches", "responseId", "modelVersion", "usageMetadata"),
     facts=_facts,
     usage_marker=b"usageMetadata",
 )

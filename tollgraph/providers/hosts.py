@@ -38,6 +38,10 @@ _DOMAINS = {
     "ollama.com": "ollama",
 }
 _OLLAMA_PORT = 11434
+# Hosts that keep a request in one region, which may cost more.
+_REGIONAL = re.compile(
+    r"(\w+)\.api\.openai\.com|([\w-]+)-aiplatform\.googleapis\.com|aiplatform\.(\w+)\.rep\.googleapis\.com"
+)
 # Closed models, whose maker is behind any gateway that serves them.
 _MAKERS = {"openai": r"gpt-(?!oss)|chatgpt-|o\d|text-embedding-(3|ada)", "anthropic": "claude-"}
 
@@ -50,6 +54,13 @@ def provider_at(host: str, port: int | None = None) -> str | None:
         return None
     found = next((name for domain, name in _DOMAINS.items() if f".{host}".endswith(f".{domain}")), None)
     return found or ("ollama" if port == _OLLAMA_PORT else None)
+
+
+@functools.lru_cache(maxsize=256)
+def region_at(host: str | None) -> str | None:
+    found = _REGIONAL.fullmatch(host or "")
+    region = next(filter(None, found.groups())) if found else None
+    return None if region == "mtls" else region
 
 
 @functools.lru_cache(maxsize=256)

@@ -3,22 +3,58 @@
 from typing import Any
 
 from tollgraph.model import conventions as names
+from tollgraph.model.units import as_attributes
 from tollgraph.providers.anthropic import rare_counts_of
 from tollgraph.providers.api import Api, Json
+from tollgraph.providers.charges import billed_cost, reported_cost
 from tollgraph.providers.content import count, label, listed, mapping, text_of, total
 from tollgraph.providers.messages import prompt_of
 
 _KEPT = ("id", "model", "service_tier", "usage", "prompt_cache_diagnostics")
+_MEDIA = {"audio_tokens": "audio", "image_tokens": "image", "video_tokens": "video"}
+_DEFAULT_IMAGE_MODEL = "gpt-image-1"
 _DELTAS = {
     f"response.{kind}.delta" for kind in ("output_text", "function_call_arguments", "custom_tool_call_input")
 }
 
 
-def reported_cost(usage: Json) -> float | None:
-    """OpenRouter's charge. With the user's own key, the provider's comes on top."""
-    upstream = usage.get("is_byok") and mapping(usage.get("cost_details")).get("upstream_inference_cost")
-    parts = (usage.get("cost"), upstream)
-    return sum(float(part) for part in parts if isinstance(part, int | float) and 0 < part < 1e9) or None
+def _rare_counts(usage: Json, read: Json, written: Json) -> Json:
+    """From the usage, and its details of input and of output."""
+    counts = rare_counts_of(usage) if "cache_creation" in usage or "server_tool_use" in usage else {}
+    if lifetimes := mapping(
+        read.get("cache_write_tokens_details") or read.get("cache_creation_token_details")
+    ):
+        counts |= as_attributes(
+            cache_write_12h=count(lifetimes.get("ttl_12h_tokens")),
+            cache_write_1h=count(lifetimes.get("ephemeral_1h_input_tokens")),  # LiteLLM's
+        )
+    for details, unit in (
+        (read, "input_{}"),
+        (written, "output_{}"),
+        (read.get("cached_tokens_details"), "cache_{}_read"),
+    ):
+        for key, modality in _MEDIA.items():
+            if tokens := mapping(details).get(key):
+                counts |= as_attributes(**{unit.format(modality): count(tokens)})
+    if tools := mapping(usage.get("server_side_tool_usage_details")):  # xAI
+        counts |= as_attributes(
+            searches=count(tools.get("web_search_calls")),
+            social_searches=count(tools.get("x_search_calls")),
+            code_executions=count(tools.get("code_interpreter_calls")),
+            storage_searches=count(tools.get("file_search_calls")),
+        )
+    return counts
+
+
+def _sonar_counts(usage: Json, written: int) -> Json:
+    """Perplexity lists these apart from its output, and bills them on top."""
+    reasoning, citations = count(usage.get("reasoning_tokens")), count(usage.get("citation_tokens"))
+    return {names.REASONING_TOKENS: reasoning} | as_attributes(
+        output=total(written, reasoning, citations),
+        output_reasoning=reasoning,
+        output_citation=citations,
+        searches=count(usage.get("num_search_queries")),
+    )
 
 
 def _facts(heard: Json, reads: str = "prompt_tokens", writes: str = "completion_tokens") -> Json:
@@ -44,8 +80,12 @@ def _facts(heard: Json, reads: str = "prompt_tokens", writes: str = "completion_
         cached = usage.get(
             "prompt_cache_hit_tokens", usage.get("num_cached_tokens", usage.get("cached_tokens"))
         )
+    if not cached and usage.get("cache_read_input_tokens"):  # gateways in front of Anthropic
+        cached = usage["cache_read_input_tokens"]
     # LiteLLM, in front of Anthropic, uses the second name.
     cache_write = count(read_details.get("cache_write_tokens", usage.get("cache_creation_input_tokens")))
+    if "cache_read_input_tokens" in usage and (apart := total(cached, cache_write) or 0) > read:
+        read += apart  # the gateway kept Anthropic's habit of leaving the cache out
     if (unlisted := (count(usage.get("total_tokens")) or 0) - read - written) > 0:
         if unlisted != reasoning and unlisted == total(cached, cache_write):  # some gateways
             read += unlisted
@@ -56,14 +96,11 @@ def _facts(heard: Json, reads: str = "prompt_tokens", writes: str = "completion_
     facts[names.REASONING_TOKENS] = reasoning
     facts[names.CACHE_READ_TOKENS] = count(cached)
     facts[names.CACHE_WRITE_TOKENS] = cache_write
-    if "cache_creation" in usage or "server_tool_use" in usage:
-        facts |= rare_counts_of(usage)
-    if audio := read_details.get("audio_tokens"):
-        facts[names.INPUT_AUDIO_TOKENS] = count(audio)
-    if audio := written_details.get("audio_tokens"):
-        facts[names.OUTPUT_AUDIO_TOKENS] = count(audio)
-    if "cost" in usage:
-        facts[names.COST] = reported_cost(usage)
+    facts |= _rare_counts(usage, read_details, written_details)
+    if usage.get("citation_tokens") or usage.get("num_search_queries"):
+        facts |= _sonar_counts(usage, usage[writes])
+    if "cost" in usage or "cost_in_usd_ticks" in usage:
+        facts[names.COST], facts[names.BILLED_USD] = reported_cost(usage), billed_cost(usage)
     return facts
 
 
@@ -82,9 +119,44 @@ def _is_search(item: Any) -> bool:
     return kind == "web_search_call" and action == "search"
 
 
+def _output_items(heard: Json, kind: str) -> list[Json]:
+    return [item for item in map(mapping, listed(heard.get("output"))) if item.get("type") == kind]
+
+
+def code_containers(heard: Json) -> list[str | None]:
+    """The container of each piece of code that the provider ran."""
+    shells = (mapping(item.get("environment")) for item in _output_items(heard, "shell_call"))
+    ran = [
+        *_output_items(heard, "code_interpreter_call"),
+        *(shell for shell in shells if "container_id" in shell),
+    ]
+    return [label(item.get("container_id")) for item in ran]
+
+
+def _image_calls(heard: Json) -> list[Json]:
+    """The image tool is a model with prices of its own. Only the request's tools name it."""
+    usage = mapping(mapping(heard.get("tool_usage")).get("image_gen"))
+    if not count(usage.get("output_tokens")):
+        return []
+    tools = (
+        tool for tool in map(mapping, listed(heard.get("tools"))) if tool.get("type") == "image_generation"
+    )
+    model = next((label(tool.get("model")) for tool in tools), None) or _DEFAULT_IMAGE_MODEL
+    return [_facts({"usage": usage}, "input_tokens", "output_tokens") | {names.REQUEST_MODEL: model}]
+
+
 def _response_facts(heard: Json) -> Json:
-    searches = sum(map(_is_search, listed(heard.get("output"))))
-    return _facts(heard, "input_tokens", "output_tokens") | {names.WEB_SEARCHES: searches or None}
+    facts = _facts(heard, "input_tokens", "output_tokens")
+    searches = count(mapping(mapping(heard.get("tool_usage")).get("web_search")).get("num_requests"))
+    if searches is None:
+        searches = sum(map(_is_search, listed(heard.get("output"))))
+    tools = as_attributes(
+        searches=searches,
+        storage_searches=len(_output_items(heard, "file_search_call")),
+        code_executions=len(code_containers(heard)),
+        images=0 if _image_calls(heard) else len(_output_items(heard, "image_generation_call")),
+    )
+    return tools | facts
 
 
 def _choices_text(event: Json) -> str:
@@ -116,7 +188,8 @@ RESPONSES = Api(
     "chat",
     prompt=lambda body: prompt_of(body.get("instructions"), body.get("tools"), body.get("input"), body),
     text=_response_text,
-    kept=(*_KEPT, "output"),
+    helpers=_image_calls,
+    kept=(*_KEPT, "tool_usage", "tools", "output"),
     facts=_response_facts,
     envelope="response",
 )

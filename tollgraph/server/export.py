@@ -49,7 +49,7 @@ class Export:
         spans = []
         for raw in raws:
             try:
-                spans.append(translator.translate(raw))
+                spans.extend(translator.spans_of(raw))
             except MALFORMED as error:
                 self.reject_span(bad_span(error, f"{raw.span_id:016x}"))
         return spans

@@ -3,6 +3,7 @@
 from tollgraph.analysis.baseline.amplification import Amplification, amplifications_of
 from tollgraph.analysis.baseline.pairing import Pairing
 from tollgraph.analysis.bill import graph
+from tollgraph.analysis.bill.fees import Fee, fees
 from tollgraph.analysis.bill.findings import Finding, findings
 from tollgraph.analysis.bill.footprint import Footprint, footprint
 from tollgraph.analysis.bill.groups import Grouping, group, suggested_keys
@@ -66,6 +67,7 @@ class Report(Versioned):
     agents: list[graph.AgentFigures]
     findings: list[Finding]
     tiers: list[TierShare]
+    fees: list[Fee]  # these are in the totals
     paths: list[graph.Path]
     deliveries: list[graph.Delivery]
     flow: StateFlow
@@ -132,6 +134,7 @@ def build_report(profile: Profile, by: str | None = None) -> Report:
         agents=graph.agents(profile),
         findings=findings(profile, edges),
         tiers=[TierShare(**row) for row in tiers],
+        fees=fees(profile),
         paths=graph.commonest_paths(profile),
         deliveries=graph.deliveries(profile),
         flow=state_flow(profile),

@@ -5,12 +5,12 @@ import re
 from typing import Any
 
 from tollgraph.ingest.attributes.usage import Counts, UsageNames, set_usage, with_cache_added
-from tollgraph.ingest.attributes.values import cost, mapping, response_key, text, word
+from tollgraph.ingest.attributes.values import amount, cost, mapping, response_key, text, word
 from tollgraph.ingest.model import Span
 from tollgraph.model import conventions as names
 from tollgraph.model.units import UNITS
+from tollgraph.providers.charges import billed_cost, reported_cost
 from tollgraph.providers.detect import response_facts
-from tollgraph.providers.openai import reported_cost
 
 _FACTS = UsageNames(
     **{name: unit.attribute for name, unit in UNITS.items() if unit.attribute},
@@ -28,7 +28,7 @@ USAGE = UsageNames(
     "cache_write_input_token_count cache_write_tokens input_cache_creation input_cache_write "
     "input_cache_write_tokens prompt_details.cache_write cache_creation.input_tokens "
     "cache_write.input_tokens",
-    cache_write_1h="input_token_details.ephemeral_1h_input_tokens input_ephemeral_1h_input_tokens",
+    cache_write_1h="input_token_details.ephemeral_1h_input_tokens input_ephemeral_1h_input_tokens input_cache_creation_1h",
     reasoning="output_tokens_details.reasoning_tokens output_token_details.reasoning reasoning_tokens "
     "output_reasoning output_reasoning_tokens completion_details.reasoning reasoning.output_tokens "
     "output_priority_reasoning output_flex_reasoning",
@@ -82,6 +82,8 @@ def add_response(span: Span, response: Any) -> None:
     facts = response_facts(usage, body)
     span.service_tier = span.service_tier or word(facts.get(names.SERVICE_TIER, body.get("service_tier")))
     add_usage_object(span, usage, facts)
+    if span.billed_usd is None:
+        span.billed_usd = amount(facts.get(names.BILLED_USD))
 
 
 def add_usage_object(span: Span, value: Any, facts: dict[str, Any] | None = None) -> None:
@@ -103,4 +105,7 @@ def add_billing_terms(span: Span, usage: dict[str, Any]) -> None:
     if usage:
         span.service_tier = span.service_tier or word(usage.get("service_tier"))
         span.speed = span.speed or word(usage.get("speed"))
+        span.region = word(usage.get("inference_geo")) or span.region
+        if span.billed_usd is None:
+            span.billed_usd = amount(billed_cost(usage, span.provider))
         span.reported_cost_usd = span.reported_cost_usd or cost(reported_cost(usage) or usage.get("cost"))

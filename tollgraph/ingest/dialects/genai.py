@@ -17,6 +17,7 @@ from tollgraph.ingest.attributes.values import (
 from tollgraph.ingest.model import Attributes, RawSpan, Span
 from tollgraph.model import conventions as names
 from tollgraph.model.units import RARE
+from tollgraph.providers.hosts import region_at
 
 Operation = Literal["chat", "embeddings", "rerank"]
 
@@ -69,6 +70,7 @@ _FIELDS: Fields = {
     "gen_ai.client.operation.time_to_first_chunk": ("first_chunk_s", amount),
     "openai.response.service_tier": ("service_tier", word),
     "gen_ai.openai.response.service_tier": ("service_tier", word),
+    names.SERVER_ADDRESS: ("region", lambda host: region_at(word(host))),
     "http.request.resend_count": ("retries", count),
     names.COST: ("reported_cost_usd", cost),
     "gen_ai.usage.cost": ("reported_cost_usd", cost),

@@ -35,13 +35,15 @@ def _see(exchange: Exchange, event: Json) -> None:
 
 
 def _deliver(exchange: Exchange, response: Json) -> Json:
+    headers = response.get("ResponseMetadata", {}).get("HTTPHeaders", {})
+    exchange.see_headers(headers)
     if exchange.streamed:
         key = "stream" if exchange.api is CONVERSE else "body"
         response[key] = WatchedStream(response[key], exchange, functools.partial(_see, exchange))
     elif exchange.api is CONVERSE:
         exchange.see(response)
     else:
-        exchange.see(event_from_headers(response.get("ResponseMetadata", {}).get("HTTPHeaders", {})))
+        exchange.see(event_from_headers(headers))
     return response
 
 

@@ -135,6 +135,7 @@ class _Compressed:
 
 def watch_response(exchange: Exchange, response: Any, *, is_async: bool) -> None:
     exchange.responded = True
+    exchange.see_headers(response.headers)
     content = getattr(response, "_content", None)
     if content is not None and not exchange.streamed:
         exchange.see(parsed(content))

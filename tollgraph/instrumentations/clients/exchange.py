@@ -1,6 +1,7 @@
 """One model request through any client: what was asked, what has been heard so far, and its one end."""
 
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +11,9 @@ from opentelemetry.context import Context
 from tollgraph.exporters.destinations import before_exit
 from tollgraph.model import conventions as names
 from tollgraph.providers.api import Api, Json
+from tollgraph.providers.charges import OPENROUTER, billed_cost, header_facts
+from tollgraph.providers.content import mapping
+from tollgraph.providers.hosts import region_at
 from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.forks import after_fork
@@ -31,6 +35,7 @@ class Exchange:
         self.call = call
         self.streamed = streamed
         self.heard: Json = {}
+        self._from_headers: Json = {}
         self.retries = 0
         self.responded = False  # an HTTP response is being read
         self.answered = False  # the whole answer has arrived, so any later error is the app's own
@@ -63,6 +68,8 @@ class Exchange:
             prompt = api.prompt(body)
         if streamed:
             attributes = {**attributes, names.REQUEST_STREAM: True}
+        if region := region_at(attributes.get(names.SERVER_ADDRESS)):
+            attributes = {**attributes, names.REGION: region}
         model = str(getattr(model, "value", model)) if model else None
         return cls(
             api, ModelCall(model, provider, api.operation, prompt, attributes, parent), streamed=streamed
@@ -78,7 +85,9 @@ class Exchange:
         if not isinstance(event, dict):
             return
         with contained("reading an answer"):
-            answer = inner if isinstance(inner := event.get(self.api.envelope), dict) else event
+            answer = self.api.with_notes(
+                inner if isinstance(inner := event.get(self.api.envelope), dict) else event
+            )
             if event.get("type") == "error":
                 self.heard["error"] = True
             for key in ("error", *self.api.kept):
@@ -90,6 +99,10 @@ class Exchange:
                     self.heard[key] = value
             if self.wants_every_event and (text := self.api.text(event)):
                 self._hear(text)
+
+    def see_headers(self, headers: Mapping[str, str] | None) -> None:
+        with contained("reading headers"):
+            self._from_headers = header_facts(headers or {})
 
     def _hear(self, text: str) -> None:
         if self.streamed and self._first_chunk_s is None:
@@ -109,6 +122,9 @@ class Exchange:
         facts = {names.RETRIES: self.retries or None, names.TIME_TO_FIRST_CHUNK: self._first_chunk_s}
         with contained("reading usage"):
             facts.update(self.api.facts(self.heard))
+            if self.call.provider == OPENROUTER:
+                facts[names.BILLED_USD] = billed_cost(mapping(self.heard.get("usage")), OPENROUTER)
+        facts.update({name: value for name, value in self._from_headers.items() if not facts.get(name)})
         return facts
 
     def end(self, error: BaseException | None = None) -> None:
@@ -128,6 +144,9 @@ class Exchange:
 
     def record(self, error: BaseException | None) -> None:
         self.call.facts.update(self.facts())
+        with contained("reading what other models did"):
+            for helper in self.api.helper_facts(self.heard):
+                self.call.add_span({names.TIER: None, **helper})
         self.call.end(error, None if self._pieces is None else "".join(self._pieces))
 
     def abandon(self) -> None:

@@ -28,11 +28,14 @@ def _begin(client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchan
     attributes = {names.SERVER_ADDRESS: url.hostname, names.SERVER_PORT: url.port}
     if body.get("cachedContent"):  # text that the request does not show
         attributes[names.MESSAGES_CHARS] = None
+    if client.vertexai:
+        attributes[names.REGION] = client.location
     provider = "gcp.vertex_ai" if client.vertexai else "gcp.gemini"
     return Exchange.begin(api, model, provider, body, attributes, streamed=bool(given.get("stream")))
 
 
 def _deliver(method: str, watched: Any, exchange: Exchange, response: Any) -> Any:
+    exchange.see_headers(response.headers)
     if exchange.streamed:
         # Reading from a copy avoids a reference cycle, which would keep a dropped stream's call open.
         events = watched(getattr(copy.copy(response), method)(), exchange, exchange.see)

@@ -10,7 +10,9 @@ from tollgraph.instrumentations.clients.exchange import Exchange
 from tollgraph.instrumentations.clients.stainless import Outgoing, install_hooks
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.model import conventions as names
+from tollgraph.model.units import UNITS, as_attributes
 from tollgraph.providers import openai as openai_api
+from tollgraph.providers.api import Json
 from tollgraph.providers.hosts import provider_at
 from tollgraph.tracer.call import ModelCall
 
@@ -20,10 +22,27 @@ _POLL = re.compile(r"/responses/([^/]+)(/cancel)?")
 # With any of these, the provider adds text that the request does not show.
 _STORED_CONTEXT = ("previous_response_id", "conversation", "prompt")
 _MAX_UNFINISHED = 1_024
+_MAX_CONTAINERS = 4_096
+_containers: dict[str | None, None] = {}  # those already billed, oldest first
 _unfinished: dict[str, ModelCall] = {}
 
 
-class _Background(Exchange):
+class _Response(Exchange):
+    """Code is billed by the container, once, however many responses run code in it."""
+
+    def facts(self) -> Json:
+        facts = super().facts()
+        used = set(openai_api.code_containers(self.heard))
+        if used and None not in used and self.call.provider in ("openai", "azure.ai.openai"):
+            facts.pop(UNITS["code_executions"].attribute or "", None)
+            facts |= as_attributes(containers=sum(container not in _containers for container in used))
+            _containers.update(dict.fromkeys(used))
+            for oldest in list(_containers)[:-_MAX_CONTAINERS]:
+                _containers.pop(oldest, None)
+        return facts
+
+
+class _Background(_Response):
     """A response that may be finished only when a later poll finds it."""
 
     def record(self, error: BaseException | None) -> None:
@@ -65,7 +84,9 @@ def _begin(request: Outgoing) -> Exchange | None:
         return _Poll(openai_api.RESPONSES, call, streamed=request.streamed) if call else None
     if api is openai_api.RESPONSES:
         hidden = {names.MESSAGES_CHARS: None} if any(map(body.get, _STORED_CONTEXT)) else None
-        return request.begin(_Background if body.get("background") else Exchange, api, hidden)
+        response = request.begin(_Background if body.get("background") else _Response, api, hidden)
+        response.heard["tools"] = body.get("tools")  # these name the image tool's model
+        return response
     if request.streamed and api is openai_api.CHAT and _should_ask_for_usage(request):
         exchange = request.begin(_UsageAdded, api)
         request.options.json_data = {**request.options.json_data, "stream_options": {"include_usage": True}}
@@ -98,3 +119,4 @@ def _deliver(exchange: Exchange, stream: Any) -> Any:
 def install(patches: Patches) -> None:
     install_hooks(patches, "openai", _begin, _deliver)
     patches.on_undo(_unfinished.clear)
+    patches.on_undo(_containers.clear)

@@ -34,6 +34,8 @@ class Outgoing(NamedTuple):
         host, port = url.host, url.port
         provider = _cloud_of(self.client.__class__) or provider_at(host, port) or maker_of(str(model))
         where = {names.SERVER_ADDRESS: host, names.SERVER_PORT: port, **(attributes or {})}
+        if provider == "gcp.vertex_ai":
+            where[names.REGION] = getattr(self.client, "region", None)
         return kind.begin(api, model, provider, self.body, where, streamed=self.streamed)
 
 

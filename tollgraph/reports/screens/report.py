@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tollgraph.analysis.bill.fees import Fee
 from tollgraph.analysis.bill.report import BaselineFigures, Report
 from tollgraph.analysis.gaps import counted
 from tollgraph.reports import phrases
@@ -56,6 +57,11 @@ def _footprint(report: Report) -> list[str]:
     return [*lines, left_out] if used.uncounted_calls else lines
 
 
+def _fee(fee: Fee, bill_usd: float | None) -> str:
+    what = f"{fee.name.replace('_', ' ')} × {count(fee.quantity)}"
+    return f"{what}: {money(fee.cost_usd)}, {share_of(fee.cost_usd, bill_usd)} of the bill"
+
+
 def _mix(report: Report) -> list[tuple[str, list[str]]]:
     totals = report.totals
     of, whole = ("the bill", totals.cost_usd) if totals.cost_usd else ("calls", totals.calls)
@@ -69,6 +75,7 @@ def _mix(report: Report) -> list[tuple[str, list[str]]]:
     waited = [f"{seconds(totals.human_wait_s)} spent waiting for a person"] if totals.human_wait_s else []
     return [
         ("Tiers", [" · ".join([f"{tiers[0]} of {of}", *tiers[1:]])] if tiers else []),
+        ("Fees", [_fee(fee, totals.cost_usd) for fee in report.fees]),
         ("Cache", [" · ".join([f"{hits[0]} of input", *hits[1:]])] if hits else no_hits),
         ("Paths", list(_paths(report))),
         ("Energy", _footprint(report)),

@@ -1,0 +1,35 @@
+"""Calls to other models that a provider made, and bills, within one response: advisors, fallbacks, images."""
+
+from collections.abc import Iterator
+
+from tollgraph.ingest.attributes.responses import provider_counts
+from tollgraph.ingest.attributes.usage import set_usage
+from tollgraph.ingest.attributes.values import mapping, response_key, text
+from tollgraph.ingest.model import RawSpan, Span
+from tollgraph.model import conventions as names
+from tollgraph.providers.detect import helper_facts
+
+# Where tracers keep a whole response.
+_BODIES = ("output.value", "mlflow.spanOutputs", "response_data", "langfuse.observation.output")
+# Looking for these spares most responses a second parsing.
+_SIGNS = ("advisor_message", "fallback_message", "image_generation_call")
+_SHARED = ("dialect", "scope", "provider", "region", "service", "release", "environment")
+
+
+def helper_calls(raw: RawSpan, call: Span) -> Iterator[Span]:
+    """Spans beside the call's, as tollgraph's own tracer would have made."""
+    body = next(filter(None, map(raw.attributes.get, _BODIES)), None)
+    if body is None or (isinstance(body, str) and not any(sign in body for sign in _SIGNS)):
+        return
+    for position, facts in enumerate(helper_facts(mapping(body))):
+        span_id = response_key(f"{call.span_id}/{position}") or position
+        span = Span(
+            call.trace_id, span_id, call.parent_id, call.end_ns, call.end_ns, "call", operation="chat"
+        )
+        for field in _SHARED:
+            setattr(span, field, getattr(call, field))
+        span.request_model = text(facts.get(names.REQUEST_MODEL))
+        span.response_key = response_key(facts.get(names.RESPONSE_ID))
+        span.billed_usd = facts.get(names.BILLED_USD)
+        set_usage(span, provider_counts({}, facts))
+        yield span
