@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Container
 
+from pydantic import Field
+
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.results import Figures, Number, Result, Versioned
 from tollgraph.model.units import FEES, TOKENS
@@ -32,10 +34,10 @@ class ModelPrice(Figures):
     output: Number | None = None
     cache_read: Number | None = None
     cache_write: Number | None = None
-    rates: list[UnitPrice] = []  # of the other kinds of token that its calls had
-    fees: list[UnitPrice] = []
+    rates: list[UnitPrice] = Field(default_factory=list)  # of the other kinds of token that its calls had
+    fees: list[UnitPrice] = Field(default_factory=list)
     fee_usd: Number = 0  # part of cost_usd
-    doubts: list[str] = []  # the units, tiers and regions that were seen and have no price
+    doubts: list[str] = Field(default_factory=list)  # the units, tiers and regions with no price
 
 
 class Prices(Versioned):
@@ -61,7 +63,8 @@ def resolved_prices(profile: Profile) -> Prices:
         units_seen[unit["price_key"]][unit["name"]] = unit["quantity"]
     for row in profile.rows(f"""
         FROM (
-            SELECT price_key, {KEY_COLUMNS}, model, max(tier) AS tier, min(price_source) AS source, min(start_ns) AS first_ns,
+            SELECT price_key, {KEY_COLUMNS}, model, max(tier) AS tier, min(price_source) AS source,
+                   min(start_ns) AS first_ns,
                    max(start_ns) AS last_ns, coalesce(sum(fee_usd), 0) AS fee_usd,
                    count_if(price_source = 'biller') AS billed_calls,
                    coalesce(list_sort(list_distinct(flatten(list(DISTINCT doubts)))), []) AS doubts, {FIGURES}

@@ -28,7 +28,8 @@ USAGE = UsageNames(
     "cache_write_input_token_count cache_write_tokens input_cache_creation input_cache_write "
     "input_cache_write_tokens prompt_details.cache_write cache_creation.input_tokens "
     "cache_write.input_tokens",
-    cache_write_1h="input_token_details.ephemeral_1h_input_tokens input_ephemeral_1h_input_tokens input_cache_creation_1h",
+    cache_write_1h="input_token_details.ephemeral_1h_input_tokens input_ephemeral_1h_input_tokens "
+    "input_cache_creation_1h",
     reasoning="output_tokens_details.reasoning_tokens output_token_details.reasoning reasoning_tokens "
     "output_reasoning output_reasoning_tokens completion_details.reasoning reasoning.output_tokens "
     "output_priority_reasoning output_flex_reasoning",

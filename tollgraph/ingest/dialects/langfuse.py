@@ -60,6 +60,8 @@ def _counts(usage: Attributes) -> Counts:
     buckets = {name: count(value) or 0 for name, value in usage.items() if name != "total"}
     if counts.get("total") == sum(buckets.values()):
         output = sum(number for name, number in buckets.items() if _OUTPUT_BUCKET.search(name))
+        if lifetimes := sum(buckets.get(f"input_cache_creation_{ttl}", 0) for ttl in ("5m", "1h")):
+            counts["cache_write"] = counts.get("cache_write", 0) + lifetimes
         return counts | {"input": counts["total"] - output, "output": output}
     return counts if "total" in counts else with_reasoning_added(with_cache_added(counts))
 

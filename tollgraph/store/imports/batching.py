@@ -23,20 +23,20 @@ _MAX_TABLES = 256
 
 
 def to_tables(batches: Iterable[list[RawSpan]], config: Config, notes: Notes) -> Iterator[pa.Table]:
-    translate = Translator(config).translate
+    spans_of = Translator(config).spans_of
     origins = OriginMeasurer()
     spans: list[Span] = []
     for batch in batches:
         for raw in batch:
             try:
-                span = translate(raw)
+                span, *helpers = spans_of(raw)
             except values.MALFORMED as error:
                 notes.skip(values.bad_span(error, f"{raw.span_id:016x}"))
                 continue
-            spans.append(span)
+            spans += [span, *helpers]
             origins.see(raw, span)
             if span.role == "call":
-                notes.calls += 1
+                notes.calls += 1 + len(helpers)
             elif not notes.calls:
                 _describe(raw, span, notes)
         if len(spans) >= _TABLE_SPANS:
