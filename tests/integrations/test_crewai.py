@@ -9,6 +9,7 @@ from crewai import Agent, Crew, Task
 from crewai.flow.flow import Flow, listen, start
 from crewai.tools import tool
 
+import tollgraph
 from examples.frameworks import crewai_app
 from examples.frameworks.design import MODEL, QUESTION
 from examples.frameworks.script import ANSWER, script
@@ -22,6 +23,7 @@ from tests.support.frameworks import (
     stored_text,
     watching,
 )
+from tests.support.governed_traffic import governed  # noqa: F401
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 INPUTS = {"question": QUESTION}
@@ -121,3 +123,18 @@ def test_no_text_is_stored(recording, server):
 
     assert "zebra" not in stored_text(recording)
     assert [span.name for span in recording.spans() if span.failed] == ["execute_tool fail"]
+
+
+def test_a_cap_on_rounds_stops_an_agents_own_tool_loop(request, monkeypatch, tmp_path):
+    @tool
+    def look(page: int) -> str:
+        """Look again."""
+        return "Nothing."
+
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    request.getfixturevalue("governed")()
+    tollgraph.cap(rounds=3, calls=9, enforce=True)
+    replies = (Reply(tool_calls=[ToolCall("look", {"page": page})]) for page in range(99))
+    with serving(lambda _: next(replies)) as server, pytest.raises(tollgraph.CapExceeded, match="3 rounds"):
+        crew(task(agent("searcher", tools=[look]))).kickoff()
+    assert len(server.ledger) == 1 + 3

@@ -95,6 +95,25 @@ def test_after_too_many_rounds_no_call_is_made_but_a_fallback_can_run(governed):
     assert len(recording.spans("chat")) == 2
 
 
+def test_handoffs_through_tools_and_calls_inside_tools_are_no_turns_of_a_tool_loop(governed):
+    recording = governed()
+    tollgraph.cap(rounds=1, enforce=True)
+    with tollgraph.request(), tollgraph.agent("boss"):
+        for name in "abc":
+            call()
+            with tollgraph.tool("delegate"):
+                run(name)
+        for _ in range(3):
+            with tollgraph.tool("summarise"):
+                call()
+        call()  # the first turn
+        with tollgraph.tool("look"):
+            pass
+        with pytest.raises(CapExceeded, match="used 1 rounds"):
+            call()
+    assert len(recording.spans("chat")) == 6 + 3 + 1
+
+
 def test_a_dollar_cap_says_that_it_cannot_count_an_unpriced_model(governed, caplog):
     governed()
     tollgraph.cap(cost_usd=0.001, enforce=True)

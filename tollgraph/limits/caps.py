@@ -11,12 +11,13 @@ from tollgraph.config.budgets import EVERY_REQUEST
 from tollgraph.config.caps import Cap
 from tollgraph.limits.edges import arrivals, request_of
 from tollgraph.limits.errors import CapExceeded
+from tollgraph.limits.tool_loops import ToolLoops
 from tollgraph.model import conventions as names
 from tollgraph.prompts.prompt import Prompt
 from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.guard import logger, warn_once
 from tollgraph.tracer.observers import Observer
-from tollgraph.tracer.run import Run
+from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import Scope, current_scope
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ class _Account:
     cost_usd: float = 0
     # Calls marked by hand around a traced client, which count only as the calls inside them.
     wrappers: WeakSet[ModelCall] = field(default_factory=WeakSet)
+    tool_loops: ToolLoops = field(default_factory=ToolLoops)
     warned: set[str] = field(default_factory=set)
     stop: tuple[str, float, float] | None = None  # after this, the request makes no call
     lock: threading.RLock = field(default_factory=threading.RLock)
@@ -86,9 +88,15 @@ class Caps(Observer):
         if (arrival := arrivals.of(run)) and arrival.runs == 1:
             account = self._account(run)
             with account.lock:
+                account.tool_loops.see_run(run)
                 # Only rounds stop a run, so an app that catches the error can still run a fallback agent.
                 if self._judge(run, account, rounds=max(arrival.rounds.values()) - 1):
                     self._enforce(run, account)
+
+    def tool_ended(self, tool: Tool, result: Any) -> None:
+        account = self._account(tool)
+        with account.lock:
+            account.tool_loops.see_result(tool)
 
     def call_starting(self, call: ModelCall, prompt: Prompt | None) -> None:
         account = self._account(call)
@@ -98,6 +106,8 @@ class Caps(Observer):
                 account.wrappers.add(outer)
                 return
             self._judge(call, account, cost_usd=account.cost_usd, calls=account.calls)
+            if (rounds := account.tool_loops.start_round(call)) is not None:
+                self._judge(call, account, rounds=rounds)
             if not call.is_past:
                 self._enforce(call, account)
             account.calls += 1
