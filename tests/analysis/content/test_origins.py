@@ -6,7 +6,9 @@ import pytest
 
 import tollgraph
 from tests.support.texts import agent, call, chain, prose, span, write
+from tollgraph.analysis.content.growth import is_quadratic
 from tollgraph.analysis.content.origins import state_flow
+from tollgraph.analysis.content.results import GrowthStep, Origins
 from tollgraph.analysis.results import Period
 from tollgraph.reports.markdown import to_markdown
 from tollgraph.reports.screens.prompt_origins import flow_blocks
@@ -197,6 +199,24 @@ def test_a_cut_between_siblings_and_a_missing_reason_are_found(flow_of):
         ("one", "two", False, 0.25)
     ]
     assert [(edge.callee, edge.without_reason) for edge in flow.unexplained] == [("two", 1)]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "quadratic"),
+    [
+        ([108, 8_903, 4_257, 6_195], False),
+        ([100, 4_000, 5_000, 6_000], False),
+        ([100, 2_300, 4_000, 6_100], True),
+    ],
+)
+def test_rising_upstream_output_names_a_shape_only_if_the_inputs_have_it(sizes, quadratic):
+    rest = dict.fromkeys(Origins.model_fields, 0)
+    steps = [
+        GrowthStep(agent="a", input_tokens=size, origins=rest | {"upstream": 1_200 * depth})
+        for depth, size in enumerate(sizes)
+    ]
+
+    assert is_quadratic(steps) == quadratic
 
 
 @pytest.mark.parametrize(("request_class", "quadratic"), [("growing", True), ("jumping", False)])

@@ -1,6 +1,7 @@
 """How input grows along the commonest paths."""
 
 import itertools
+import statistics
 
 from tollgraph.analysis.content.results import Growth, GrowthStep, Origins
 from tollgraph.profiles.engine import sql
@@ -9,21 +10,27 @@ from tollgraph.profiles.question import Question
 _PATHS = 3
 # Each step must add this share of the mean rise, so that one jump is not taken for steady growth.
 _STEADY = 0.25
+# A straight line must explain this share of the sizes' variance.
+_CLOSE_FIT = 0.95
 
 
 def _rises_steadily(sizes: list[float]) -> bool:
     rises = [later - earlier for earlier, later in itertools.pairwise(sizes)]
-    return min(rises) > 0 and min(rises) >= _STEADY * sum(rises) / len(rises)
+    if min(rises) <= 0 or min(rises) < _STEADY * statistics.fmean(rises):
+        return False
+    return statistics.correlation(range(len(sizes)), sizes) ** 2 >= _CLOSE_FIT
 
 
 def is_quadratic(steps: list[GrowthStep]) -> bool:
-    """Three sizes can rise by chance, so with only three the rise must be seen to be upstream output."""
-    if len(steps) < 3 or steps[-1].input_tokens < 2 * steps[0].input_tokens:
+    """Whether the inputs lie on a rising line, so that their total grows with the square of the depth."""
+    sizes = [step.input_tokens for step in steps]
+    if len(sizes) < 3 or sizes[-1] < 2 * sizes[0] or not _rises_steadily(sizes):
         return False
+    if len(sizes) > 3:
+        return True
+    # Three sizes can line up by chance, so the rise must be seen to be upstream output.
     upstream = [step.origins.upstream for step in steps if step.origins]
-    if len(upstream) == len(steps) and _rises_steadily(upstream):
-        return 2 * upstream[-1] >= steps[-1].input_tokens - steps[0].input_tokens
-    return len(steps) > 3 and _rises_steadily([step.input_tokens for step in steps])
+    return len(upstream) == 3 and _rises_steadily(upstream) and 2 * upstream[-1] >= sizes[-1] - sizes[0]
 
 
 def growth(question: Question) -> list[Growth]:

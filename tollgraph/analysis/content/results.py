@@ -35,7 +35,7 @@ class GrowthStep(Result):
 
 
 class Growth(Result):
-    """`quadratic`: each step reads more than the last, so the total grows with the square of the depth."""
+    """`quadratic`: each step's input rises by about as much, so their total grows with the depth squared."""
 
     steps: list[GrowthStep]
     requests: int

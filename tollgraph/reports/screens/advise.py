@@ -38,7 +38,8 @@ def _fix(rank: int, fix: Fix, scale: float) -> Labelled:
 
 
 def _questions(advice: Advice) -> Table:
-    """Classes that have the same answer share a line."""
+    """Classes that have the same answer share a line. Only an answer about every request names no class."""
+    covers_all = sum(answers.requests for answers in advice.classes) == advice.requests
     rows = []
     for field, question in _QUESTIONS.items():
         by_answer = defaultdict(list)
@@ -46,9 +47,8 @@ def _questions(advice: Advice) -> Table:
             answer = getattr(answers, field)
             by_answer[f"{answer.verdict.capitalize()}. {answer.evidence}"].append(answers.name)
         for index, (text, names) in enumerate(by_answer.items()):
-            rows.append(
-                ["" if index else question, text if len(by_answer) == 1 else f"{', '.join(names)}: {text}"]
-            )
+            is_general = covers_all and len(by_answer) == 1
+            rows.append(["" if index else question, text if is_general else f"{', '.join(names)}: {text}"])
     return Table(["", ""], "lw", rows)
 
 

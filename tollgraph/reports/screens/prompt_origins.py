@@ -1,6 +1,6 @@
 """The lines of `tollgraph report` about what prompts are made of."""
 
-from tollgraph.analysis.content.results import HandoffLoss, StateFlow
+from tollgraph.analysis.content.results import Growth, HandoffLoss, StateFlow
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.results import Period
 from tollgraph.reports.document import Document, Labelled
@@ -46,6 +46,10 @@ def _coverage(flow: StateFlow) -> list[str]:
     return [measured] if flow.measured_calls < flow.calls else []
 
 
+def _mean_rise(path: Growth) -> float:
+    return (path.steps[-1].input_tokens - path.steps[0].input_tokens) / (len(path.steps) - 1)
+
+
 def flow_blocks(flow: StateFlow, period: Period | None) -> Document:
     rereads = [
         f"{state.reader} pays {_cost(state.cost_usd, state.tokens, period)} to reread {state.source}'s output "
@@ -55,7 +59,8 @@ def flow_blocks(flow: StateFlow, period: Period | None) -> Document:
     ]
     grows = [
         f"{_some([f'{step.agent} {count(step.input_tokens)}' for step in path.steps], _STEPS, ' → ')}: "
-        "input tokens grow with the square of the depth"
+        f"each step reads about {count(_mean_rise(path))} more tokens than the last, "
+        "so the path's total input grows with the square of the depth"
         for path in flow.growth
         if path.quadratic
     ]
