@@ -3,13 +3,14 @@
 import math
 from typing import Literal
 
-from tollgraph.analysis.history.bill_change import PARTS, split_change, variance_of_mean
+from tollgraph.analysis.history.bill_change import PARTS, Amounts, split_change, variance_of_mean
+from tollgraph.analysis.history.like_for_like import LikeForLike, SharedTasks
 from tollgraph.analysis.history.snapshot import EdgeBill, Snapshot
 from tollgraph.analysis.results import Number, Period, Result, Versioned
 from tollgraph.analysis.statistics.intervals import Interval, student_t
 from tollgraph.model.errors import TollgraphError
 
-# With fewer requests on a side, noise is not judged.
+# With fewer requests on a side, or fewer tasks where both sides are the same tasks, noise is not judged.
 FEWEST_REQUESTS = 5
 # An edge has grown or shrunk if its cost per request moved by this share of a whole request's, beyond noise.
 EDGE_SHARE = 0.01
@@ -51,6 +52,18 @@ class Diff(Versioned):
     within_noise: list[str] | None  # the parts that chance could explain; None if there are too few requests
     cost_per_request_ratio: Interval
     edges: list[EdgeChange]
+    like_for_like: LikeForLike | None = None  # where the sides share tasks, or are two variants
+
+    @property
+    def is_same_work(self) -> bool:
+        """Whether the like-for-like ratio is also that of the whole bills."""
+        return _is_whole(self.like_for_like, self.cost_per_request_ratio)
+
+
+def _is_whole(alike: LikeForLike | None, whole: Interval) -> bool:
+    if alike is None or alike.cost_ratio.value is None or whole.value is None:
+        return False
+    return math.isclose(alike.cost_ratio.value, whole.value, rel_tol=1e-6)
 
 
 def _summary(snapshot: Snapshot, label: str | None) -> BillSummary:
@@ -127,21 +140,64 @@ def _has_same_calls(edge: EdgeChange) -> bool:
     return bool(edge.old and edge.new and edge.old.calls == edge.new.calls)
 
 
-def diff(old: Snapshot, new: Snapshot, old_label: str | None = None, new_label: str | None = None) -> Diff:
+def _shared_tasks(old: Snapshot, new: Snapshot) -> SharedTasks | None:
+    """A few shared tasks say nothing about the bills, unless they are all that both sides ran."""
+    shared = old.tasks.keys() & new.tasks.keys()
+    are_all = all(sum(side.tasks[task].requests for task in shared) == side.requests for side in (old, new))
+    return SharedTasks(old.tasks, new.tasks) if len(shared) >= (2 if are_all else FEWEST_REQUESTS) else None
+
+
+def _within_noise(
+    old_usd: float, parts: Amounts, margins: Amounts, shared: SharedTasks | None, is_same_work: bool
+) -> list[str]:
+    """`margins` take requests as independent. Shared tasks overrule them as far as they speak for the bill."""
+    noise, before = [], old_usd
+    for part in PARTS:
+        usd, after = parts[part], before + parts[part]
+        is_noise = abs(usd) <= margins[part]
+        if usd and shared and (factor := shared.factor(part)):
+            low, value, high = factor
+            if round(low if usd > 0 else -high, 9) > 0:
+                is_noise = False
+            elif is_same_work and min(before, after) > 0:
+                is_noise = value - high <= math.log(after / before) <= value - low
+        if usd and is_noise:
+            noise.append(part)
+        before = after
+    return noise
+
+
+def diff(
+    old: Snapshot,
+    new: Snapshot,
+    old_label: str | None = None,
+    new_label: str | None = None,
+    compared: LikeForLike | None = None,
+) -> Diff:
+    """`compared` is what `compare` says of the two sides, if they are variants."""
     before, after = _summary(old, old_label), _summary(new, new_label)
     parts, errors = split_change(old, new)
     only_prices = [part for part in PARTS if parts[part]] == ["list_prices"]
     fewest = min(old.requests, new.requests)
     # How many standard errors a change must exceed to be more than noise.
     t_value = student_t(fewest - 1) if fewest >= FEWEST_REQUESTS else None
+    shared, ratio = _shared_tasks(old, new), _ratio(old, new, t_value)
+    alike = compared or (shared.cost() if shared else None)
+    is_same_work = False
+    if alike and alike.paired and _is_whole(alike, ratio):
+        is_same_work, fewest = True, alike.tasks
+        ratio = Interval(value=ratio.value, low=alike.cost_ratio.low, high=alike.cost_ratio.high)
+    noise = None
+    if t_value and fewest >= FEWEST_REQUESTS:
+        margins = {part: t_value * error for part, error in errors.items()}
+        noise = _within_noise(before.cost_usd, parts, margins, shared, is_same_work)
     return Diff(
         old=before,
         new=after,
         total_change_usd=round(after.cost_usd - before.cost_usd, 10),
         change_usd=Parts(**parts),
-        within_noise=None
-        if t_value is None
-        else [p for p in PARTS if 0 < abs(parts[p]) <= t_value * errors[p]],
-        cost_per_request_ratio=_ratio(old, new, t_value),
+        within_noise=noise,
+        cost_per_request_ratio=ratio,
+        like_for_like=alike,
         edges=[edge for edge in _edges(old, new, t_value) if not (only_prices and _has_same_calls(edge))],
     )

@@ -3,7 +3,9 @@
 import os
 from datetime import UTC, datetime, timedelta
 
+from tollgraph.analysis.baseline.compare import compare
 from tollgraph.analysis.history.diff import Diff, diff
+from tollgraph.analysis.history.like_for_like import LikeForLike
 from tollgraph.analysis.history.snapshot import Snapshot, read_snapshot, take_snapshot
 from tollgraph.analysis.results import period_of
 from tollgraph.model.errors import TollgraphError, did_you_mean
@@ -57,7 +59,11 @@ def diff_named(profile: Profile, old: str, new: str | None) -> Diff:
                     f"--class does not narrow a snapshot, and {label} has {len(side.classes)} classes.\n"
                     f"Leave it out, or take the snapshot with --class {only} too."
                 )
-    return diff(before, after, old_label, new_label)
+    compared = None
+    if new and old != new and (old_label, new_label) == (f"variant {old}", f"variant {new}"):
+        # Asked of `compare` itself, so that the two commands cannot disagree.
+        compared = LikeForLike.of_variant(compare(profile.narrowed(variant=None), old, [new]).variants[0])
+    return diff(before, after, old_label, new_label, compared)
 
 
 def diff_periods(profile: Profile) -> Diff:

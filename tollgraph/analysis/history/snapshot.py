@@ -6,7 +6,7 @@ import os
 from collections import defaultdict
 from pathlib import Path
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from tollgraph.analysis.results import Causes, Figures, Number, Period, Result, period_of
 from tollgraph.config.source import decode_text
@@ -18,6 +18,7 @@ from tollgraph.profiles.rates import KEY_COLUMNS
 
 SNAPSHOT_FORMAT = 1
 MAX_BYTES = 32 << 20
+MOST_TASKS = 200
 
 
 class Line(Result):
@@ -58,12 +59,20 @@ class EdgeBill(Result):
     payload_growth: Number | None
 
 
+class TaskBill(Result):
+    requests: int = Field(gt=0)
+    calls: int = Field(ge=0)
+    tokens: int = Field(ge=0)
+    cost_usd: Number = Field(ge=0)
+
+
 class Snapshot(Figures):
     tollgraph_snapshot: int = SNAPSHOT_FORMAT
     period: Period
     requests: int
     classes: list[ClassBill]
     edges: list[EdgeBill]
+    tasks: dict[str, TaskBill] = Field(default_factory=dict)  # by hash; older snapshots have none
 
     def save(self, path: str | os.PathLike[str]) -> None:
         target = Path(path)
@@ -101,6 +110,7 @@ def take_snapshot(profile: Profile) -> Snapshot:
     profile.require_requests()
     classes = profile.rows(sql("analysis/history/class_bills"))
     edges = profile.rows(sql("analysis/history/edge_bills"))
+    tasks = profile.rows(sql("analysis/history/task_bills"), most=MOST_TASKS)
     lines = _lines(profile)
     return Snapshot.model_validate(
         {
@@ -110,6 +120,7 @@ def take_snapshot(profile: Profile) -> Snapshot:
                 ClassBill(**row, moments=Moments(**row), lines=lines[row["name"]]) for row in classes
             ],
             "edges": [EdgeBill(**row, causes=Causes.of(row)) for row in edges],
+            "tasks": {row["task_hash"]: TaskBill(**row) for row in tasks},
         }
     )
 

@@ -1,7 +1,10 @@
 """`tollgraph diff`."""
 
 from tollgraph.analysis.bill.amplifiers import AMPLIFIERS
+from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.history.diff import FEWEST_REQUESTS, BillSummary, Diff, EdgeChange
+from tollgraph.analysis.history.like_for_like import LikeForLike
+from tollgraph.analysis.statistics.intervals import FEWEST_TASKS, Interval
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import at_least, count, money, money_column, percent
@@ -27,6 +30,8 @@ def _headline(result: Diff) -> str:
     share = f" ({percent(abs(change) / result.old.cost_usd)})" if result.old.cost_usd else ""
     extent = "all" if usd == change else "mostly" if usd / change > 0.5 else "above all"
     is_noise = all(name in (result.within_noise or ()) for name, moved in result.change_usd if moved)
+    if result.like_for_like and result.like_for_like.verdict != "too close to call":
+        is_noise = False
     why = "but every part of that is within noise" if is_noise else f"{extent} from {_name(part)}"
     return f"{bill} {'rose' if change > 0 else 'fell'} {money(abs(change))}{share}, {why}."
 
@@ -48,22 +53,51 @@ def _cautions(result: Diff) -> list[str]:
     return cautions
 
 
-def _per_request(result: Diff) -> str:
-    ratio = result.cost_per_request_ratio
-    costs = [result.old.cost_per_request_usd, result.new.cost_per_request_usd]
+def _cost_change(
+    ratio: Interval, costs: list[float | None], *, is_noise: bool, has_interval: bool = True
+) -> str:
+    """What follows "a request"."""
     moved = " → ".join(money_column(costs))
     if ratio.value == 1 or costs[0] == costs[1]:
-        return f"A request costs {money(costs[1])}, as before."
+        return f"costs {money(costs[1])}, as before."
     if ratio.value is None:
-        return f"A request costs {moved}."
-    text = f"A request costs {percent(abs(ratio.value - 1))} {'more' if ratio.value > 1 else 'less'}"
-    if ratio.low is not None and ratio.high is not None:
-        if ratio.low <= 1 <= ratio.high and not result.change_usd.list_prices:
-            return f"{text}, which is within noise: {moved}."
+        return f"costs {moved}."
+    text = f"costs {percent(abs(ratio.value - 1))} {'more' if ratio.value > 1 else 'less'}"
+    if is_noise:
+        return f"{text}, which is within noise: {moved}."
+    if has_interval and ratio.low is not None and ratio.high is not None:
         ends = sorted((end - 1) * (100 if ratio.value > 1 else -100) for end in (ratio.low, ratio.high))
         if round(ends[0]) != round(ends[1]):
             text += f" (95% interval {ends[0]:.0f} to {ends[1]:.0f})"
     return f"{text}: {moved}."
+
+
+def _like_for_like(alike: LikeForLike) -> str:
+    ratio = alike.cost_ratio
+    if ratio.value is None:
+        return "The two sides cannot be compared like for like. For variants, tollgraph compare says why."
+    how = f"Paired on the same {counted(alike.tasks, 'task')}" if alike.paired else "Class for class"
+    change = _cost_change(
+        ratio, [ratio.baseline_mean, ratio.mean], is_noise=alike.verdict == "too close to call"
+    )
+    if alike.tasks < FEWEST_TASKS:
+        change += f" A verdict takes {FEWEST_TASKS} {'tasks' if alike.paired else 'requests a side'}."
+    return f"{how}, a request {change}"
+
+
+def _per_request(result: Diff) -> list[str]:
+    """Where there is a like-for-like figure, it alone is judged against noise."""
+    ratio, alike = result.cost_per_request_ratio, result.like_for_like
+    costs: list[float | None] = [result.old.cost_per_request_usd, result.new.cost_per_request_usd]
+    if alike is None:
+        spans_one = ratio.low is not None and ratio.high is not None and ratio.low <= 1 <= ratio.high
+        return [
+            f"A request {_cost_change(ratio, costs, is_noise=spans_one and not result.change_usd.list_prices)}"
+        ]
+    if result.is_same_work:
+        return [_like_for_like(alike)]
+    overall = _cost_change(ratio, costs, is_noise=False, has_interval=False)
+    return [_like_for_like(alike), f"Over all requests, one {overall}"]
 
 
 def _side(side: BillSummary) -> str:
@@ -96,7 +130,7 @@ def _edge(edge: EdgeChange) -> str:
 
 
 def answer(result: Diff) -> list[str]:
-    return [_headline(result), _per_request(result), *_cautions(result)]
+    return [_headline(result), *_per_request(result), *_cautions(result)]
 
 
 def details(result: Diff) -> list[tuple[str, list[str]]]:
@@ -115,8 +149,9 @@ def details(result: Diff) -> list[tuple[str, list[str]]]:
             "a new kind. To avoid that, give the requests a class."
         )
     if result.within_noise is None:
+        units = "requests" if min(result.old.requests, result.new.requests) < FEWEST_REQUESTS else "tasks"
         notes.append(
-            f"With fewer than {FEWEST_REQUESTS} requests on a side, change cannot be told from noise."
+            f"With fewer than {FEWEST_REQUESTS} {units} on a side, change cannot be told from noise."
         )
     if result.old.is_floor or result.new.is_floor:
         notes.append("Calls with no price or usage are in neither bill.")
