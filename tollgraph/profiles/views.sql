@@ -15,6 +15,15 @@ SELECT request_key, request_id, class, run_key, span_id, agent, model, price_key
        if(fee.key = 'requests', 1, rare_units[fee.key]) AS quantity, fee.value AS cost_usd
 FROM (SELECT *, unnest(map_entries(fees)) AS fee FROM calls WHERE fee_usd > 0 AND cost_usd IS NOT NULL);
 
+-- The calls that a cache could serve. Some tracers leave out a count of 0, so a call `is_counted` if its agent ever
+-- has cache counts from that model. Without any, the share that was read from cache is not known.
+CREATE OR REPLACE VIEW cacheable_calls AS
+SELECT c.*, source.is_counted
+FROM calls c
+JOIN (SELECT hash(service, agent, model) AS key, bool_or(has_cache_counts) AS is_counted FROM calls GROUP BY key) source
+  ON source.key = hash(c.service, c.agent, c.model)
+WHERE input_tokens > 0 AND operation <> 'embeddings';
+
 -- What did each dollar pay for? The rows of any request add up to its cost. `tokens` counts every reading.
 CREATE OR REPLACE VIEW content AS
 WITH paid AS (
@@ -105,10 +114,13 @@ LEFT JOIN cumulative USING (caller, callee);
 CREATE OR REPLACE VIEW agents AS
 FROM (
     SELECT callee AS name, sum(if(kind <> 'return', n, 0)) AS runs, sum(agent_requests) AS requests, {figures}, {causes},
-           sum(fast_calls) AS fast_calls, sum(mid_calls) AS mid_calls, sum(frontier_calls) AS frontier_calls,
-           ratio(sum(cache_read_tokens), sum(input_tokens)) AS cache_hit_rate
+           sum(fast_calls) AS fast_calls, sum(mid_calls) AS mid_calls, sum(frontier_calls) AS frontier_calls
     FROM handoff_sums
     WHERE owns
     GROUP BY callee
 )
-JOIN (SELECT agent AS name, spread(cost_usd, NOT incomplete) AS cost_per_run_usd FROM runs GROUP BY agent) USING (name);
+JOIN (SELECT agent AS name, spread(cost_usd, NOT incomplete) AS cost_per_run_usd FROM runs GROUP BY agent) USING (name)
+LEFT JOIN (
+    SELECT agent AS name, ratio(sum(cache_read_tokens), sum(input_tokens)) AS cache_hit_rate
+    FROM cacheable_calls WHERE is_counted GROUP BY agent
+) USING (name);

@@ -8,6 +8,7 @@ from tollgraph.analysis.bill.findings import Finding, findings
 from tollgraph.analysis.bill.footprint import Footprint, footprint
 from tollgraph.analysis.bill.groups import Grouping, group, suggested_keys
 from tollgraph.analysis.budgets.violations import ContractResult, contract_results
+from tollgraph.analysis.cache.misses import CacheMiss, CacheUse, cache_use
 from tollgraph.analysis.content.origins import state_flow
 from tollgraph.analysis.content.results import StateFlow
 from tollgraph.analysis.gaps import gaps, lone_calls
@@ -65,6 +66,8 @@ class Report(Versioned):
     classes: list[RequestClass]
     edges: list[graph.EdgeFigures]
     agents: list[graph.AgentFigures]
+    cache: CacheUse
+    cache_misses: list[CacheMiss]
     findings: list[Finding]
     tiers: list[TierShare]
     fees: list[Fee]  # these are in the totals
@@ -113,6 +116,7 @@ def build_report(profile: Profile, by: str | None = None) -> Report:
         ORDER BY cost_usd DESC NULLS LAST, calls DESC, name
     """)
     period, edges = period_of(profile), graph.edges(profile)
+    cache, misses = cache_use(profile)
     return Report(
         period=period,
         totals=totals,
@@ -132,6 +136,8 @@ def build_report(profile: Profile, by: str | None = None) -> Report:
         ],
         edges=edges,
         agents=graph.agents(profile),
+        cache=cache,
+        cache_misses=misses,
         findings=findings(profile, edges),
         tiers=[TierShare(**row) for row in tiers],
         fees=fees(profile),

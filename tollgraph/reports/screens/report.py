@@ -8,12 +8,12 @@ from tollgraph.analysis.gaps import counted
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph
 from tollgraph.reports.headline import headline
-from tollgraph.reports.numbers import at_least, count, money, number, percent, seconds, share_of
+from tollgraph.reports.numbers import at_least, count, money, number, seconds, share_of
 from tollgraph.reports.screens import report_tables as tables
+from tollgraph.reports.screens.cache_lines import cache_lines
 from tollgraph.reports.screens.contracts import contract_blocks
 from tollgraph.reports.screens.prompt_origins import flow_blocks
 
-_AGENTS = 8
 _PATHS = 3
 
 
@@ -67,16 +67,11 @@ def _mix(report: Report) -> list[tuple[str, list[str]]]:
     of, whole = ("the bill", totals.cost_usd) if totals.cost_usd else ("calls", totals.calls)
     parts = [(tier.name, tier.cost_usd if totals.cost_usd else tier.calls) for tier in report.tiers]
     tiers = [f"{name} {share_of(part, whole)}" for name, part in parts if part]
-    cached = [agent for agent in report.agents if agent.cache_hit_rate]
-    hits = [f"{agent.name} {percent(agent.cache_hit_rate)}" for agent in cached[:_AGENTS]]
-    if 0 < len(cached) <= _AGENTS and len(cached) < sum(bool(agent.input_tokens) for agent in report.agents):
-        hits.append("the rest 0%")
-    no_hits = ["no input was read from cache"] if totals.input_tokens else []
     waited = [f"{seconds(totals.human_wait_s)} spent waiting for a person"] if totals.human_wait_s else []
     return [
         ("Tiers", [" · ".join([f"{tiers[0]} of {of}", *tiers[1:]])] if tiers else []),
         ("Fees", [_fee(fee, totals.cost_usd) for fee in report.fees]),
-        ("Cache", [" · ".join([f"{hits[0]} of input", *hits[1:]])] if hits else no_hits),
+        ("Cache", cache_lines(report)),
         ("Paths", list(_paths(report))),
         ("Energy", _footprint(report)),
         ("People", waited),
