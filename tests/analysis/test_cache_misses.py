@@ -15,6 +15,8 @@ import tollgraph
 from examples.model_server import ModelServer, Reply, count_tokens
 from tests.support.recording import Recording
 from tests.support.texts import prose
+from tollgraph.analysis.budgets.check import check_budgets
+from tollgraph.config.budgets import Budget
 from tollgraph.prompts import drift
 from tollgraph.reports.screens.cache_lines import cache_lines
 
@@ -237,3 +239,13 @@ def test_the_share_that_could_be_read_is_what_a_healthy_twin_reads(planted):
     assert broken.cache.read_share == 0
     assert broken.cache.possible_share == pytest.approx(share, abs=0.01)
     assert cache_lines(broken)[1].endswith("at a date and time.")
+
+
+def test_a_floor_on_the_hit_rate_is_judged_only_where_there_are_counts(planted):
+    budgets = dict.fromkeys(("healthy", "clock", "silent"), Budget(min_cache_hit_rate=0.5))
+    verdicts = {v.scope: v for v in check_budgets(tollgraph.load(planted.store)._profile, budgets).verdicts}
+    assert [verdicts[scope].status for scope in budgets] == ["passed", "breached", "unknown"]
+    assert [gap.kind for gap in verdicts["silent"].gaps] == ["no_cache_counts"]
+    calls = planted.billed("healthy")
+    share = sum(call.cache_read_tokens for call in calls) / sum(call.input_tokens for call in calls)
+    assert verdicts["healthy"].value == pytest.approx(share)

@@ -9,7 +9,9 @@ from tollgraph.config.section import Amount, Section, edge_name
 from tollgraph.model.edge import Edge
 
 EVERY_REQUEST = "*"
-SHARES = ("frontier_share", "loop_rate", "violation_rate")
+# Limits that a figure must not fall below.
+FLOORS = ("min_cache_hit_rate",)
+SHARES = (*FLOORS, "frontier_share", "loop_rate", "violation_rate")
 
 
 def _scope_name(name: str) -> str:
@@ -66,11 +68,13 @@ class Budget(Section):
     loop_rate: Limit = Limits()
     amplification: Limit = Limits()
     violation_rate: Limit = Limits()
+    min_cache_hit_rate: Ceiling | None = None
 
     def limits(self) -> Iterator[tuple[str, str, float]]:
         """Each metric, statistic and limit."""
         for metric, limits in self:
-            yield from ((metric, statistic, limit) for statistic, limit in limits if limit is not None)
+            stated = [("mean", limits)] if metric in FLOORS else limits
+            yield from ((metric, statistic, limit) for statistic, limit in stated if limit is not None)
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:

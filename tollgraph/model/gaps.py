@@ -124,6 +124,10 @@ GAPS = {
         reason="a call has no tier",
         understates=True,
     ),
+    "no_cache_counts": GapKind(
+        "{n} call{s} {has} no cache counts, so the hit rate is not known.",
+        "Record with tollgraph.instrument(), or with a tracer and a provider that report them.",
+    ),
     "no_baseline": GapKind(
         "{n} request{s} {has} no baseline that costs anything.",
         "Name a priced model under [baseline], or measure one with `tollgraph compare`.",

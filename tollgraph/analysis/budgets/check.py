@@ -7,7 +7,7 @@ from tollgraph.analysis.budgets.metrics import Measurement, measure, scopes_seen
 from tollgraph.analysis.budgets.violations import contract_results
 from tollgraph.analysis.gaps import Gap, first_few, gap_of
 from tollgraph.analysis.results import Number, Result, Versioned
-from tollgraph.config.budgets import EVERY_REQUEST, Budget
+from tollgraph.config.budgets import EVERY_REQUEST, FLOORS, Budget
 from tollgraph.model.edge import Edge
 from tollgraph.model.errors import did_you_mean
 from tollgraph.profiles.profile import Profile
@@ -29,7 +29,7 @@ class Verdict(Result):
     value: Number | None  # the low end, if `high` is given
     high: Number | None  # only against an estimated baseline
     gaps: list[Gap]  # why the value is in doubt
-    request: str | None  # the one with the highest figure
+    request: str | None  # the one with the worst figure
 
 
 class Check(Versioned):
@@ -70,6 +70,9 @@ def _verdict(
 ) -> Verdict:
     low, high = figure.statistics.get(statistic, (None, None))
     gaps = figure.gaps
+    # Calls that are missing could move a hit rate either way.
+    is_floor = metric in FLOORS
+    is_breached = (not gaps and low is not None and _over(limit, low)) if is_floor else _over(low, limit)
     if not gaps and (low is None or (_over(high, limit) and not _over(low, limit))):
         gaps = [gap_of("no_figure" if low is None else "estimated")]
     return Verdict(
@@ -77,7 +80,7 @@ def _verdict(
         metric=metric,
         statistic=statistic,
         limit=limit,
-        status="breached" if _over(low, limit) else "unknown" if gaps else "passed",
+        status="breached" if is_breached else "unknown" if gaps else "passed",
         requests=requests,
         value=low,
         high=high if low is not None and _over(high, low) else None,

@@ -8,7 +8,7 @@ from tollgraph.analysis.baseline.amplification import amplifications_of
 from tollgraph.analysis.baseline.pairing import Pairing
 from tollgraph.analysis.budgets.violations import judge_handoffs
 from tollgraph.analysis.gaps import Gap, gap_of
-from tollgraph.config.budgets import EVERY_REQUEST
+from tollgraph.config.budgets import EVERY_REQUEST, FLOORS
 from tollgraph.config.schema import Config
 from tollgraph.model.edge import Edge
 from tollgraph.profiles.engine import sql
@@ -36,6 +36,7 @@ _METRICS = {
     "fan_out": _Metric("fan_out", gaps=("no_agents",)),
     "loop_rate": _Metric("loops", "handoffs", ("no_agents",)),
     "amplification": _Metric("cost_usd", "dear_usd", ("unpriced", "no_usage", "no_baseline"), "cheap_usd"),
+    "min_cache_hit_rate": _Metric("cache_read", "cache_input", ("no_usage", "no_cache_counts")),
     "violation_rate": _Metric("broken", "contracted", ("no_contract", "unjudged")),
 }
 _ALWAYS = ("dropped", "incomplete", "no_calls")
@@ -58,6 +59,7 @@ _GAP_COUNTS = {
     "no_agents": "if(sum(handoffs) = 0, count(*), 0)",
     "no_baseline": "count_if(NOT incomplete AND NOT is_unmatched AND coalesce(cheap_usd, 0) = 0)",
     "no_contract": "if(count(contracted) = 0, count(*), 0)",
+    "no_cache_counts": "sum(uncounted_calls)",
     "unjudged": "sum(unjudged)",
 }
 
@@ -87,6 +89,8 @@ def _joined(pairing: Pairing, config: Config, metrics: Collection[str]) -> str:
     if "violation_rate" in metrics:
         judge_handoffs(pairing.question, config)
         rows += f" LEFT JOIN ({sql('analysis/budgets/violation_counts')}) USING (request_key, scope)"
+    if "min_cache_hit_rate" in metrics:
+        rows += f" LEFT JOIN ({sql('analysis/budgets/cache_reads')}) USING (request_key, scope)"
     return rows
 
 
@@ -104,7 +108,8 @@ def _columns(metrics: Collection[str]) -> Iterator[str]:
         metric = _METRICS[name]
         yield f"{_statistics(metric.above, metric.below)} AS low_{name}"
         yield f"{_statistics(metric.above, metric.least_below or metric.below)} AS high_{name}"
-        yield f"max((coalesce(ratio({metric.above}, {metric.below}), 0), request_id))[2] AS worst_{name}"
+        worst = "min" if name in FLOORS else "max"
+        yield f"{worst}((coalesce(ratio({metric.above}, {metric.below}), 0), request_id))[2] AS worst_{name}"
     for kind in {*_ALWAYS, *(kind for name in metrics for kind in _METRICS[name].gaps)}:
         yield f"{_GAP_COUNTS[kind]} AS gap_{kind}"
 

@@ -2,7 +2,7 @@
 
 from tollgraph.analysis.budgets.check import Check, Status, Verdict
 from tollgraph.analysis.gaps import counted, first_few
-from tollgraph.config.budgets import EVERY_REQUEST, SHARES
+from tollgraph.config.budgets import EVERY_REQUEST, FLOORS, SHARES
 from tollgraph.model.gaps import GAPS
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, at_least, money, number
@@ -93,7 +93,7 @@ def check_screen(check: Check) -> Document:
         return [answer(check), Labelled([("Notes", check.warnings)])]
     rows = [
         [
-            _STATUS[verdict.status],
+            "UNDER" if verdict.status == "breached" and verdict.metric in FLOORS else _STATUS[verdict.status],
             _scope(verdict),
             limit_name(verdict),
             *_amounts(verdict),
