@@ -19,6 +19,7 @@ from tests.support.frameworks import (
     SECRET,
     checked_report,
     edges,
+    places,
     serving,
     stored_text,
     watching,
@@ -138,3 +139,16 @@ def test_a_cap_on_rounds_stops_an_agents_own_tool_loop(request, monkeypatch, tmp
     with serving(lambda _: next(replies)) as server, pytest.raises(tollgraph.CapExceeded, match="3 rounds"):
         crew(task(agent("searcher", tools=[look]))).kickoff()
     assert len(server.ledger) == 1 + 3
+
+
+def test_an_agent_and_its_tool_are_placed_where_they_are_defined(recording, server):
+    @tool("find")
+    def find() -> str:
+        """Finds it."""
+        return "Here."
+
+    server.queue(Reply(tool_calls=[ToolCall("find")]), Reply("Done."))
+    crew(task(agent("finder", tools=[find]))).kickoff()
+    found = places(recording)
+    assert found["finder"][0].startswith("return Agent(role=role")
+    assert (found["finder"][2], found["find"][0]) == ("crewai", '@tool("find")')

@@ -53,6 +53,7 @@ class ClientContract:
             names.SYSTEM_CHARS: len("You are triage."),
             names.MESSAGES_CHARS: len("Where is it?"),
             names.TOOL_NAMES: ["look_up"],
+            names.CALLED_TOOLS: [],
             names.REQUEST_STREAM: streamed or None,
         }
         assert {name: call.attributes.get(name) for name in expected} == expected
@@ -69,6 +70,15 @@ class ClientContract:
             ("Be brief.", [("user", "Where is it?")])
         ]
         assert [a.replace(" ", "") for a in watcher.answers] == ['Looking.{"order":"A17"}']
+
+    @both_ways
+    @in_loop
+    async def test_the_tools_that_an_answer_calls_are_named(self, client, server, recording, streamed):
+        server.queue(
+            Reply('Its "name" is not a call. ' * 3, [ToolCall("look_up", {"name": "A17"})], chunks=6)
+        )
+        await client.either(streamed, tools=True)
+        assert [call.attributes[names.CALLED_TOOLS] for call in calls_in(recording)] == [["look_up"]]
 
     @both_ways
     @in_loop

@@ -1,6 +1,7 @@
 """What the tests of the agent frameworks share."""
 
 import gc
+import linecache
 import sys
 from contextlib import contextmanager
 
@@ -82,3 +83,16 @@ def watching():
         yield watcher
     finally:
         observers.remove(watcher)
+
+
+def places(recording):
+    """By name: the line of code at each agent's and tool's place, its SDK and its framework."""
+    rows = recording.traces().profile.rows("FROM places")
+    return {
+        row["name"]: (
+            linecache.getline(row["file"] or "", row["line"] or 0).strip(),
+            row["sdk"],
+            row["framework"],
+        )
+        for row in rows
+    }

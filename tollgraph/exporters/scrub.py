@@ -20,6 +20,7 @@ _LABEL = (
     r"model|model_name|model\.(id|name)|provider|provider\.name|operation\.name|operationId|functionId"
     r"|agent\.(id|name)|agent_name|tool\.name|toolCall\.name|entity\.name|workflow\.name|graph\.node\.id"
     r"|span\.kind|spanType|observation\.type|usage_details|cost_details|tokenUsage|service_tier|speed"
+    r"|reasoning_effort|reasoning\.level"
     r"|response\.id|conversation\.id|session\.id|user\.id|error\.type|exception\.type|server\.address"
     r"|evaluation\.name|score\.label|langgraph_(node|step)|lc_agent_name)$"
 )

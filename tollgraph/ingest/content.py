@@ -1,22 +1,26 @@
 """A span's text by part, in any dialect. It is there to be measured, and is never stored."""
 
+import re
 from typing import Any
 
 import msgspec
 
 from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
+from tollgraph.ingest.attributes.setup import add_request_settings
 from tollgraph.ingest.attributes.values import as_text, decoded, dig, items, text
 from tollgraph.ingest.detect_dialect import DIALECTS, dialect_of
 from tollgraph.ingest.dialects import genai, langfuse
 from tollgraph.ingest.model import Attributes, RawSpan, Role, Span
 from tollgraph.model import conventions
-from tollgraph.prompts.layout import sizes_of
+from tollgraph.prompts.layout import key_of_use, sizes_of
 from tollgraph.prompts.prompt import Prompt
 from tollgraph.providers.content import mapping, text_of
 from tollgraph.providers.gemini import declared_tools
 from tollgraph.providers.messages import prompt_of
+from tollgraph.providers.tool_calls import ToolCalls
 
 _HIDDEN = ("__REDACTED__", "<REDACTED>", "<elided>", "{}")
+_CALL_ID = re.compile(r"""call_id\\?["']?[:=] ?\\?["'][\w-]+""")
 _SYSTEM_KEYS = ("system", "instructions", "system_instruction", "systemInstruction")
 _MESSAGES_KEYS = ("messages", "contents", "input", "prompt")
 # The conventions' older form: one span event for each message.
@@ -60,7 +64,7 @@ def content_of(raw: RawSpan, role: Role | None) -> Content:
         if raw.events and type(given) is list:
             given, returned = _text(given), _text(returned)
         return Content(tool_arguments=as_text(given), tool_result=as_text(returned))
-    prompt = _prompt(attributes, names)
+    prompt = _prompt(attributes, names, decoded(given))
     messages = [message for message in prompt.messages if message[1]]
     return Content(prompt.system, prompt.tools, messages, _text(decoded(returned)) or as_text(returned))
 
@@ -69,15 +73,52 @@ def measure_prompt(raw: RawSpan, dialect: Dialect, span: Span) -> None:
     """Sizes are set only where the messages are known, since a share of the prompt needs them all."""
     if not raw.events and _SIGNS[dialect.name].isdisjoint(raw.attributes):
         return
-    prompt = _prompt(_with_events(raw), _NAMES[dialect.name])
+    attributes, names = _with_events(raw), _NAMES[dialect.name]
+    given = decoded(_first(attributes, names.input))
+    prompt = _prompt(attributes, names, given)
     sizes = sizes_of(prompt, span.start_ns)
     span.tool_names = [text(name) or "" for name in sizes[conventions.TOOL_NAMES] or ()] or None
+    if type(given) is dict:
+        add_request_settings(given, span)
     if sizes[conventions.MESSAGES_CHARS]:
         span.system_chars = sizes[conventions.SYSTEM_CHARS]
         span.tools_chars = sizes[conventions.TOOLS_CHARS] if prompt.tools or dialect.shows_tools else None
         span.messages_chars = sizes[conventions.MESSAGES_CHARS]
         span.prefix_checksum = sizes[conventions.PREFIX_CHECKSUM]
         span.tool_sizes, span.layout = sizes[conventions.TOOL_SIZES], sizes[conventions.LAYOUT]
+
+
+def add_called_tools(raw: RawSpan, dialect: Dialect, span: Span) -> None:
+    """An answer that was kept only as text may have lost its tool calls, so it leaves them unknown."""
+    if span.messages_chars is None and span.tool_names is None:
+        return
+    attributes, calls = _with_events(raw), ToolCalls()
+    calls.read(decoded(_first(attributes, _NAMES[dialect.name].output)))
+    calls.read(items(attributes.get("ai.response.toolCalls")), is_call=True)
+    # Tracers also keep the reason for the stop, which tells of tool calls that the message lacks.
+    reason = attributes.get("ai.response.finishReason")
+    for one in (
+        reason,
+        attributes.get("llm.finish_reason"),
+        *items(attributes.get(conventions.FINISH_REASONS)),
+    ):
+        calls.read({"finish_reason": one})
+    if (calls.names or calls.has_message or reason == "stop") and not calls.lacks_names:
+        span.called_tools = [text(name) or "" for name in calls.names]
+
+
+def measure_use(raw: RawSpan, span: Span) -> None:
+    """Without both its arguments and its result, one use of a tool cannot be told from another."""
+    content = content_of(raw, "tool")
+    if content.tool_arguments and content.tool_result:
+        result = _without_ids(content.tool_result)
+        span.use_key = key_of_use(span.name, _without_ids(content.tool_arguments), result)
+        span.result_chars = len(result)
+
+
+def _without_ids(value: str) -> str:
+    """A framework may wrap arguments or a result with the id of the tool call, which is new each time."""
+    return _CALL_ID.sub("", value) if "call_id" in value else value
 
 
 def _text(value: Any) -> str:
@@ -87,9 +128,8 @@ def _text(value: Any) -> str:
         return ""
 
 
-def _prompt(attributes: Attributes, names: ContentNames) -> Prompt:
+def _prompt(attributes: Attributes, names: ContentNames, given: Any) -> Prompt:
     """Takes off the tracer's own wrapping, and reads what is inside as a live call would."""
-    given = decoded(_first(attributes, names.input))
     system = decoded(_first(attributes, names.system))
     tools = items(_first(attributes, names.tools))
     request = None
@@ -138,6 +178,8 @@ def _series(attributes: Attributes, prefix: str) -> list[Attributes]:
         key, value = key.removeprefix("message."), attributes[name]
         if key.startswith("tool_calls.") and key.endswith((".id", ".name", ".arguments")):
             entry.setdefault("uses", {}).setdefault(key.split(".")[1], {})[key.rpartition(".")[2]] = value
+        elif key in ("function_call_name", "function_call.name"):
+            entry["function_call"] = {"name": value}
         elif key.endswith(("content", "text")):
             entry.setdefault("parts", []).append(value)
         elif key.endswith("arguments"):

@@ -7,8 +7,9 @@ from typing import Any
 from tollgraph.config.schema import Config
 from tollgraph.ingest.attributes.declared import add_declared
 from tollgraph.ingest.attributes.outcomes import has_failed, verdict
+from tollgraph.ingest.attributes.setup import add_libraries, add_place, add_settings
 from tollgraph.ingest.attributes.values import Fields, as_text, copy_fields, text
-from tollgraph.ingest.content import measure_prompt
+from tollgraph.ingest.content import add_called_tools, measure_prompt, measure_use
 from tollgraph.ingest.detect_dialect import dialect_of
 from tollgraph.ingest.dialects import genai, langfuse
 from tollgraph.ingest.dialects.in_house import InHouse
@@ -55,7 +56,11 @@ class Translator:
         if span.role != "call":
             # Other spans repeat these from the calls below them.
             span.response_key = span.retries = None
+        if span.role and span.dialect != "tollgraph":
+            add_libraries(raw, span)
         add_declared(raw, span)
+        if span.role:
+            add_place(raw.attributes, span)
         self._add_context(raw, span)
         if raw.events:
             span.judged = verdict(raw)
@@ -67,6 +72,8 @@ class Translator:
         if raw.scope == conventions.SCOPE:
             dialect, span = None, genai.read(raw)
             span.dialect = "tollgraph"
+            if span.role == "call":
+                span.streamed = False  # unless it says so
         elif dialect := dialect_of(raw):
             span = dialect.read(raw)
             span.dialect = dialect.name
@@ -79,10 +86,14 @@ class Translator:
 
         if span.role == "tool":
             refine_tool(raw, span)
+            if dialect and span.role == "tool":
+                measure_use(raw, span)
         elif span.role == "agent":
             refine_agent(span)
         elif dialect and span.role == "call" and span.operation == "chat":
             measure_prompt(raw, dialect, span)
+            add_settings(raw.attributes, span)
+            add_called_tools(raw, dialect, span)
         return span
 
     def _add_context(self, raw: RawSpan, span: Span) -> None:

@@ -6,6 +6,7 @@ CREATE OR REPLACE VIEW requests AS FROM all_requests WHERE in_bill(variant);
 CREATE OR REPLACE VIEW handoffs AS FROM all_handoffs WHERE in_bill(variant);
 CREATE OR REPLACE VIEW calls AS FROM all_calls WHERE in_bill(variant);
 CREATE OR REPLACE VIEW pieces AS FROM all_pieces WHERE in_bill(variant);
+CREATE OR REPLACE VIEW tool_uses AS FROM all_tool_uses WHERE in_bill(variant);
 CREATE OR REPLACE VIEW deliveries AS FROM all_deliveries WHERE in_bill(variant);
 CREATE OR REPLACE VIEW runs AS SELECT callee AS agent, * EXCLUDE (callee, owns) FROM handoffs WHERE owns;
 
@@ -49,6 +50,51 @@ FROM (
     )
 )
 WHERE tokens > 0 OR abs(cost_usd) > 1e-9;
+
+-- Which tools is each agent offered, and does it call them? One row per agent and tool. Answers, tool results and
+-- tool spans each tell of the same calls, so the fullest count is taken. With `is_known`, 0 means never.
+CREATE OR REPLACE VIEW tool_offers AS
+WITH answer AS NOT MATERIALIZED (
+    FROM calls WHERE NOT failed AND tool_names IS NOT NULL
+), offered AS (
+    SELECT agent, name, count(*) AS offered_calls, count(DISTINCT request_key) AS requests,
+           -- OpenAI offers `web_search_preview`, and calls it as `web_search`.
+           count_if(list_has_any(called_tools, [name, regexp_replace(name, '(_use)?_preview.*', '')])) AS answers,
+           count_if(list_contains(forced_tools, name)) AS forced, bool_and(called_tools IS NOT NULL) AS is_heard
+    FROM (SELECT agent, request_key, called_tools, forced_tools, unnest(list_distinct(tool_names)) AS name FROM answer)
+    GROUP BY ALL
+), results AS (
+    SELECT agent, name, sum(count) AS results FROM pieces WHERE kind = 'tool_result' AND turn > 1 GROUP BY ALL
+), spans AS (
+    SELECT agent, name, count(*) AS spans FROM tool_uses GROUP BY ALL
+)
+SELECT agent, name, offered_calls, greatest(answers, forced, results, spans)::BIGINT AS times_called, requests,
+       -- A result that no answer asked for shows that the source leaves tool calls out of answers. And not every
+       -- provider says in its answer that it ran a tool itself.
+       bool_and(is_heard AND (answers > 0 OR results IS NULL)) OVER (PARTITION BY agent)
+           AND (times_called > 0 OR NOT list_contains({hosted_tools}, name)) AS is_known
+FROM offered
+LEFT JOIN results USING (agent, name)
+LEFT JOIN spans USING (agent, name);
+
+-- Where in the app's code is each agent and tool, and what runs it? One row for each, with its commonest values.
+CREATE OR REPLACE VIEW places AS
+WITH seen AS (
+    SELECT 'agent' AS kind, agent AS name, code_file, code_line, sdk, framework, count(*) AS n
+    FROM calls WHERE operation = 'chat' GROUP BY ALL
+    UNION ALL
+    SELECT 'tool', name, code_file, code_line, NULL, framework, count(*) FROM tool_uses GROUP BY ALL
+), weighed AS (
+    SELECT *, sum(n) OVER (PARTITION BY kind, name, code_file, code_line) AS at_place,
+           sum(n) OVER (PARTITION BY kind, name, sdk) AS by_sdk, sum(n) OVER (PARTITION BY kind, name, framework) AS by_framework
+    FROM seen
+)
+SELECT kind, name, first(code_file ORDER BY code_file IS NULL, at_place DESC, code_file, code_line) AS file,
+       first(code_line ORDER BY code_file IS NULL, at_place DESC, code_file, code_line) AS line,
+       first(sdk ORDER BY sdk IS NULL, by_sdk DESC, sdk) AS sdk,
+       first(framework ORDER BY framework IS NULL, by_framework DESC, framework) AS framework
+FROM weighed
+GROUP BY kind, name;
 
 -- Handoffs summed by everything that a rate depends on. Plain sums over few groups are what DuckDB does fastest.
 CREATE OR REPLACE VIEW handoff_sums AS

@@ -80,11 +80,15 @@ def _last_turn(messages: list[tuple[str, str]]) -> tuple[int, int]:
 
 
 def use_key(prompt: Prompt, index: int) -> int:
-    """The same for two results of one tool with the same arguments and the same text."""
     name, arguments = prompt.uses.get(index) or (None, None)
+    return key_of_use(name, arguments, prompt.messages[index][1])
+
+
+def key_of_use(name: str | None, arguments: Any, result: str) -> int:
+    """The same for two results of one tool with the same arguments and the same text."""
     if not isinstance(arguments, str):
         arguments = json.dumps(arguments, default=lambda _: None, skipkeys=True)
-    return short(checksum((name or "", arguments, prompt.messages[index][1])))
+    return short(checksum((name or "", arguments, result)))
 
 
 def _parts(prompt: Prompt, indexes: range, first: int | None, *, results_apart: bool) -> list[Part]:

@@ -105,4 +105,5 @@ MESSAGES = Api(
     kept=("id", "model", "usage", "refusal", "declined", "diagnostics"),
     facts=_facts,
     envelope="message",
+    sdk="anthropic",
 )

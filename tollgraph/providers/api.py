@@ -20,6 +20,7 @@ class Api:
     kept: tuple[str, ...]  # the keys of an event that `facts` needs; the latest value of each wins
     facts: Callable[[Json], Json]  # those values → span attributes
     envelope: str = ""  # the key under which stream events wrap an answer
+    sdk: str | None = None  # the client that speaks it, unless a gateway library does
     usage_marker: bytes = b"_tokens"  # is in the bytes of every event that has usage
     # What `facts` needs from deeper in an event, under keys of its own, which must be among `kept`.
     noted: Callable[[Json], Json] | None = None

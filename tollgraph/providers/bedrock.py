@@ -56,6 +56,7 @@ CONVERSE = Api(
     text=lambda event: text_of(event.get("delta") or mapping(event.get("output")).get("message")),
     kept=("usage", "serviceTier", "performanceConfig"),
     facts=_converse_facts,
+    sdk="bedrock",
 )
 # The body of InvokeModel is the model's own. Bedrock adds the counts, in headers or in the last event.
 INVOKE = Api(
@@ -63,6 +64,7 @@ INVOKE = Api(
     prompt=_invoke_prompt,
     text=lambda event: text_of(event.get("delta") or event.get("generation") or event.get("outputText")),
     kept=(_METRICS,),
+    sdk="bedrock",
     facts=lambda heard: _counts(mapping(heard.get(_METRICS)), "TokenCount"),
 )
 EMBED = replace(

@@ -121,6 +121,7 @@ GENERATE = Api(
     noted=_grounding,
     kept=("searches", "responseId", "modelVersion", "usageMetadata"),
     facts=_facts,
+    sdk="google-genai",
     usage_marker=b"usageMetadata",
 )
 EMBED = Api(

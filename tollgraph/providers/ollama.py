@@ -22,6 +22,7 @@ def _api(operation: str, messages: str) -> Api:
         text=lambda event: text_of(event.get("message") or event.get("response")),
         kept=("model", "prompt_eval_count", "eval_count"),
         facts=_facts,
+        sdk="ollama",
         usage_marker=b"eval_count",
     )
 

@@ -176,6 +176,7 @@ CHAT = Api(
     text=_choices_text,
     kept=_KEPT,
     facts=_facts,
+    sdk="openai-chat",
 )
 COMPLETIONS = Api(
     "text_completion",
@@ -192,6 +193,7 @@ RESPONSES = Api(
     kept=(*_KEPT, "tool_usage", "tools", "output"),
     facts=_response_facts,
     envelope="response",
+    sdk="openai-responses",
 )
 EMBEDDINGS = Api(
     "embeddings",

@@ -11,6 +11,7 @@ from tollgraph.prompts.layout import sizes_of
 from tollgraph.prompts.prompt import Prompt
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.observers import notify, observers
+from tollgraph.tracer.places import first_seen_here
 from tollgraph.tracer.scope import Scope, current_scope, is_failure
 
 
@@ -46,6 +47,8 @@ class ModelCall(Scope):
             if prompt:
                 self.attributes.update(sizes_of(prompt))
         self.attributes.update(attributes or ())
+        with contained("finding a place in the code"):
+            self._add_place()
         # A call that was marked by hand around an instrumented client is only a wrapper.
         self._wraps_a_call = False
         if isinstance(outer := current_scope(self.parent), ModelCall):
@@ -56,6 +59,13 @@ class ModelCall(Scope):
         self.start(f"{operation} {model}" if model else operation, self.attributes, kind=SpanKind.CLIENT)
         if self.run:
             self.run.calls += 1
+
+    def _add_place(self) -> None:
+        place = first_seen_here((self.agent, self.model, self.attributes.get(names.SDK)))
+        if not (self.run and names.CODE_FILE in self.run.place):
+            self.attributes.update(place)
+        elif names.SDK in place:
+            self.attributes[names.SDK] = place[names.SDK]
 
     @property
     def wants_text(self) -> bool:

@@ -8,6 +8,7 @@ from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.decorator import Marker
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.handoff import describe
+from tollgraph.tracer.places import Place, here
 from tollgraph.tracer.request import InnerRequest, Request
 from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import current_scope
@@ -50,7 +51,10 @@ def agent(name: str) -> Marker[Run]: ...
 def agent(name: F) -> F: ...
 def agent(name: Any) -> Any:
     """Mark an agent, as a `with` block or a decorator. A bare `@agent` takes the function's name."""
-    return agent(name.__name__)(name) if callable(name) else Marker(lambda: Run(_plain(name)))
+    if callable(name):
+        return agent(name.__name__)(name)
+    place = _marked_at()
+    return Marker(lambda: Run(_plain(name), place=place))
 
 
 @overload
@@ -59,7 +63,10 @@ def tool(name: str) -> Marker[Tool]: ...
 def tool(name: F) -> F: ...
 def tool(name: Any) -> Any:
     """Mark a tool, as a `with` block or a decorator. A bare `@tool` takes the function's name."""
-    return tool(name.__name__)(name) if callable(name) else Marker(lambda: Tool(_plain(name)))
+    if callable(name):
+        return tool(name.__name__)(name)
+    place = _marked_at()
+    return Marker(lambda: Tool(_plain(name), attributes=place))
 
 
 def handoff(
@@ -82,6 +89,12 @@ def handoff(
 def model_call(model: str, *, provider: str | None = None, operation: str = "chat") -> Marker[ModelCall]:
     """Record a call through a client that tollgraph does not instrument. Give its counts to `.usage()`."""
     return Marker(lambda: ModelCall(_plain(model), provider, operation))
+
+
+def _marked_at() -> Place:
+    with contained("finding a place in the code"):
+        return here(is_definition=True)
+    return {}
 
 
 def _plain(name: Any) -> str:

@@ -13,6 +13,7 @@ from tollgraph.model import conventions as names
 from tollgraph.tracer import handoff
 from tollgraph.tracer.guard import Enforced, contained
 from tollgraph.tracer.observers import notify
+from tollgraph.tracer.places import Place
 from tollgraph.tracer.scope import Scope, is_failure
 
 MAX_SOURCES = 128  # OpenTelemetry keeps no more links than this
@@ -54,10 +55,12 @@ class Run(Scope):
         sources: Sequence[Predecessor] | None = None,
         payload: Any = None,
         attributes: dict[str, Any] | None = None,
+        place: Place | None = None,
     ) -> None:
         super().__init__(parent)
         self.name = name
         self.declared = declared
+        self.place = place or {}
         self.calls = 0  # model requests of its own, failed ones included
         self._outer = self.run
         host = self.run if self.run and not self.run.is_agent and not self.run.ended else None
@@ -97,6 +100,7 @@ class Run(Scope):
                 names.CALLER: self.caller,
                 names.HANDOFF_KIND: self.kind if declared else None,
                 **self._handed,
+                **self.place,
             },
             links=[] if self._host else [Link(source.span.get_span_context()) for source in self.sources],
         )
@@ -106,6 +110,11 @@ class Run(Scope):
         except Enforced as error:
             self.end(error)
             raise
+
+    def add_place(self, place: Place) -> None:
+        """For a framework's agent that turns out to be this run."""
+        self.place = self.place | place
+        self.set(place)
 
     @property
     def is_agent(self) -> bool:

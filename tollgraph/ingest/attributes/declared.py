@@ -9,6 +9,7 @@ from tollgraph.ingest.attributes.values import Fields, amount, count, flag, item
 from tollgraph.ingest.model import RawSpan, Span
 from tollgraph.model import conventions
 from tollgraph.prompts.layout import MAX_TOOL_NAMES, Layout, as_text
+from tollgraph.providers.settings import level_of
 
 MAX_COMPOSITION = 65_536
 MAX_LINKS = 10_000
@@ -69,6 +70,12 @@ FIELDS: Fields = {
     conventions.REGION: ("region", word),
     conventions.BILLED_USD: ("billed_usd", amount),
     conventions.CACHE_MISS_REASON: ("cache_miss_reason", word),
+    conventions.EFFORT: ("effort", level_of),
+    conventions.SDK: ("sdk", word),
+    conventions.FRAMEWORK: ("framework", word),
+    conventions.CALLED_TOOLS: ("called_tools", names),
+    conventions.FORCED_TOOLS: ("forced_tools", names),
+    conventions.REQUEST_STREAM: ("streamed", flag),
     conventions.SYSTEM_CHARS: ("system_chars", count),
     conventions.TOOLS_CHARS: ("tools_chars", count),
     conventions.MESSAGES_CHARS: ("messages_chars", count),

@@ -9,6 +9,7 @@ import msgspec
 
 from tollgraph.instrumentations.clients.exchange import Exchange
 from tollgraph.instrumentations.clients.streams import WatchedAsyncStream, WatchedStream
+from tollgraph.providers.tool_calls import NAME_MARKER
 from tollgraph.tracer.guard import contained
 
 # A longer event goes unread, and its usage stays unknown.
@@ -40,19 +41,26 @@ class _Document:
 
 
 class _Lines:
-    """Server-sent events or JSON Lines. Most of a stream is passed over, since only its usage is needed."""
+    """Server-sent events or JSON Lines. Most of a stream is passed over, since only usage and tool calls are needed."""
 
-    __slots__ = ("_exchange", "_marker", "_passed_over", "_pending", "_skimming")
+    __slots__ = ("_exchange", "_marker", "_may_call", "_passed_over", "_pending", "_skimming")
 
     def __init__(self, exchange: Exchange) -> None:
         self._exchange = exchange
         self._marker = exchange.api.usage_marker
+        self._may_call = exchange.tool_calls is not None
         self._pending = bytearray()
         self._passed_over = b""
         self._skimming = False
 
     def feed(self, data: bytes) -> None:
-        if self._skimming and data and data[-1] == _NEWLINE and data.find(self._marker) < 0:
+        if (
+            self._skimming
+            and data
+            and data[-1] == _NEWLINE
+            and data.find(self._marker) < 0
+            and not (self._may_call and data.find(NAME_MARKER) >= 0)
+        ):
             self._passed_over = data
             return
         whole, newline, rest = data.rpartition(b"\n")
@@ -67,7 +75,10 @@ class _Lines:
         exchange = self._exchange
         for line in lines.split(b"\n"):
             if line.find(b"{") >= 0 and (
-                exchange.wants_every_event or self._marker in line or b'"error"' in line
+                exchange.wants_every_event
+                or self._marker in line
+                or b'"error"' in line
+                or (self._may_call and NAME_MARKER in line)
             ):
                 exchange.see(parsed(line.removeprefix(b"data:")))
 

@@ -14,6 +14,8 @@ from tollgraph.providers.api import Api, Json
 from tollgraph.providers.charges import OPENROUTER, billed_cost, header_facts
 from tollgraph.providers.content import mapping
 from tollgraph.providers.hosts import region_at
+from tollgraph.providers.settings import effort_of, forced_tools
+from tollgraph.providers.tool_calls import ToolCalls
 from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.forks import after_fork
@@ -46,7 +48,10 @@ class Exchange:
         self._first_chunk_s: float | None = None
         self._pieces: list[str] | None = [] if call.wants_text else None
         self._room = _MAX_TEXT_CHARS
-        # While this is false, events without usage or an error can go unread.
+        # A request that shows no tools may still have some, stored with the provider.
+        may_call = call.attributes.get(names.TOOL_NAMES) or call.attributes.get(names.MESSAGES_CHARS) is None
+        self.tool_calls = ToolCalls() if may_call else None
+        # While this is false, events without usage, a tool call or an error can go unread.
         self.wants_every_event = streamed or self._pieces is not None
 
     @classmethod
@@ -66,6 +71,9 @@ class Exchange:
         prompt = None
         with contained("reading a prompt"):
             prompt = api.prompt(body)
+            forced = forced_tools(body, prompt.tool_names) if prompt.tool_names else None
+            attributes = {names.EFFORT: effort_of(body), names.FORCED_TOOLS: forced, **attributes}
+        attributes = {names.SDK: api.sdk, **attributes}
         if streamed:
             attributes = {**attributes, names.REQUEST_STREAM: True}
         if region := region_at(attributes.get(names.SERVER_ADDRESS)):
@@ -97,6 +105,8 @@ class Exchange:
                         # Streamed counts are running totals, and a later event may leave some out.
                         value = known | {name: item for name, item in value.items() if item is not None}
                     self.heard[key] = value
+            if self.tool_calls:
+                self.tool_calls.read(event)
             if self.wants_every_event and (text := self.api.text(event)):
                 self._hear(text)
 
@@ -124,8 +134,19 @@ class Exchange:
             facts.update(self.api.facts(self.heard))
             if self.call.provider == OPENROUTER:
                 facts[names.BILLED_USD] = billed_cost(mapping(self.heard.get("usage")), OPENROUTER)
+            facts[names.CALLED_TOOLS] = self._called_tools(
+                has_usage=facts.get(names.OUTPUT_TOKENS) is not None
+            )
         facts.update({name: value for name, value in self._from_headers.items() if not facts.get(name)})
         return facts
+
+    def _called_tools(self, *, has_usage: bool) -> list[str] | None:
+        """None if the answer went unread. A call in the part of a stream that the app dropped never ran."""
+        calls = self.tool_calls
+        if calls is None:
+            return [] if has_usage else None
+        was_read = calls.names or calls.has_message or self._first_chunk_s is not None
+        return calls.names if was_read and not calls.lacks_names else None
 
     def end(self, error: BaseException | None = None) -> None:
         if self.ended:

@@ -107,7 +107,7 @@ def _begin(_handler: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exch
     route = str(details.get("custom_llm_provider") or "")
     named = None if route in _NOT_PROVIDERS else _PROVIDERS.get(route, route)
     provider = provider_at(url.hostname or "", url.port) or named or maker_of(str(model))
-    where = {names.SERVER_ADDRESS: url.hostname, names.SERVER_PORT: url.port}
+    where = {names.SERVER_ADDRESS: url.hostname, names.SERVER_PORT: url.port, names.SDK: "litellm"}
     streamed = bool(body.get("stream")) or "stream" in url.path.rpartition("/")[2].lower()
     opener = _openers.get(log) if log and streamed else None
     return Exchange.begin(api, model, provider, body, where, streamed=streamed, parent=opener)

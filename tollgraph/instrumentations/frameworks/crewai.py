@@ -5,7 +5,10 @@ from typing import Any
 from tollgraph.instrumentations.frameworks.hooks import (
     SpanlessScope,
     argument,
+    defined,
+    function_place,
     innermost,
+    notes_definition,
     own_request,
     scoped,
     with_run,
@@ -25,6 +28,11 @@ def _role(agent: Any) -> str:
     return " ".join((getattr(agent, "_original_role", None) or agent.role).split())
 
 
+def _run_of(agent: Any, payload: Any) -> Scope:
+    role = _role(agent)
+    return _Work(*with_run(own_request(), role, payload=payload, place=defined(("crewai", role), "crewai")))
+
+
 def _open_kickoff(crew: Any, _args: Any, _kwargs: Any) -> Scope:
     # A streamed kickoff returns at once, and calls itself again to do the work.
     return SpanlessScope() if getattr(crew, "stream", False) else _Work(*own_request())
@@ -34,11 +42,11 @@ def _open_task(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sco
     payload = {"task": argument(args, kwargs, 0, "task").description}
     if context := argument(args, kwargs, 1, "context"):
         payload["context"] = context
-    return _Work(*with_run(own_request(), _role(agent), payload=payload))
+    return _run_of(agent, payload)
 
 
 def _open_agent(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:
-    return _Work(*with_run(own_request(), _role(agent), payload=argument(args, kwargs, 0, "messages")))
+    return _run_of(agent, argument(args, kwargs, 0, "messages"))
 
 
 def _kick_off_agent(kickoff: Any, agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -53,10 +61,16 @@ def _kick_off_agent(kickoff: Any, agent: Any, args: tuple[Any, ...], kwargs: dic
 def _open_tool(tool: Any, _args: Any, _kwargs: Any) -> Scope:
     outer = innermost()
     # One kind of tool object may wrap another.
-    return SpanlessScope() if isinstance(outer, Tool) and outer.name == tool.name else Tool(tool.name)
+    place = function_place(tool, "func", "_run")
+    if isinstance(outer, Tool) and outer.name == tool.name:
+        outer.set(place)
+        return SpanlessScope()
+    return Tool(tool.name, attributes=place)
 
 
 def install(patches: Patches) -> None:
+    definition = notes_definition(lambda agent: ("crewai", _role(agent)))
+    patches.wrap("crewai.agent.core", "Agent.model_post_init", definition)
     for name in ("Crew.kickoff", "Crew.akickoff"):
         patches.wrap("crewai.crew", name, scoped(_open_kickoff))
     patches.wrap("crewai.flow.runtime", "Flow.kickoff_async", scoped(_open_kickoff))

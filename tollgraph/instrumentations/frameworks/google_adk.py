@@ -7,7 +7,10 @@ from typing import Any
 from tollgraph.instrumentations.frameworks.hooks import (
     SpanlessScope,
     argument,
+    defined,
     enclosing,
+    function_place,
+    notes_definition,
     own_request,
     passes_control,
     safely,
@@ -39,6 +42,7 @@ class _Agent(SpanlessScope):
             declared=hasattr(agent, "canonical_model"),
             sources=[transfer[0]] if transfer else None,
             payload=_inherited(context),
+            place=defined(("adk", agent.name), "adk"),
             attributes={names.REASON_CHARS: transfer[1] if transfer else None},
         )
         super().__init__(*opened)
@@ -87,7 +91,7 @@ def _run_agent(run_async: Any, agent: Any, args: tuple[Any, ...], kwargs: dict[s
 class _AdkTool(Tool):
     def __init__(self, tool: Any, context: Any) -> None:
         self._actions = context.actions
-        super().__init__(tool.name)
+        super().__init__(tool.name, attributes=function_place(tool, "func", "run_async"))
 
     def finish(self, error: BaseException | None, result: Any) -> None:
         if target := self._actions.transfer_to_agent:
@@ -102,5 +106,7 @@ def _open_tool(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 def install(patches: Patches) -> None:
     invocation = scoped(lambda _, args, kwargs: _Invocation(kwargs.get("session_id")))
     patches.wrap("google.adk.runners", "Runner.run_async", invocation)
+    definition = notes_definition(lambda agent: ("adk", agent.name))
+    patches.wrap("google.adk.agents.base_agent", "BaseAgent.model_post_init", definition)
     patches.wrap("google.adk.agents.base_agent", "BaseAgent.run_async", _run_agent)
     patches.wrap("google.adk.flows.llm_flows.tools._caller", "_call_tool_async", scoped(_open_tool))

@@ -1,6 +1,6 @@
 """What every framework's hooks share: scopes that have no span, and how runs and tools begin."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 from opentelemetry import trace
@@ -10,6 +10,7 @@ from tollgraph.instrumentations.patching import Wrapper
 from tollgraph.model import conventions as names
 from tollgraph.tracer.decorator import Marker
 from tollgraph.tracer.guard import contained
+from tollgraph.tracer.places import Place, here, place_of, recall, remember
 from tollgraph.tracer.request import Request
 from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import Scope, current_scope
@@ -75,7 +76,8 @@ def with_run(opened: list[Scope], name: str, **options: Any) -> list[Scope]:
     context = opened[-1].context if opened else None
     outer = innermost(context)
     is_marked = isinstance(outer, Run) and outer.is_agent and not outer.ended and not options.get("sources")
-    if is_marked and str(outer and outer.agent).casefold() == name.casefold():
+    if isinstance(outer, Run) and is_marked and outer.name.casefold() == name.casefold():
+        outer.add_place(options.get("place") or {})
         return opened
     if isinstance(outer, Tool) and options.get("declared", True):
         outer.set({names.TRANSFER_MODE: "return_to_caller", names.TRANSFER_TARGET: name})
@@ -84,6 +86,29 @@ def with_run(opened: list[Scope], name: str, **options: Any) -> list[Scope]:
     except BaseException as error:
         _end_all(opened, error, None)
         raise
+
+
+def notes_definition(key_of: Callable[[Any], Hashable], *, replace: bool = False) -> Wrapper:
+    """For the method that builds an agent. Unless told to `replace` it, a copy keeps its original's place."""
+
+    def wrapper(build: Any, instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        built = build(*args, **kwargs)
+        with contained("finding a place in the code"):
+            key = key_of(instance)
+            if replace or not recall(key):
+                remember(key, here(is_definition=True))
+        return built
+
+    return wrapper
+
+
+def defined(key: Hashable, framework: str) -> Place:
+    return {names.FRAMEWORK: framework, **(recall(key) or {})}
+
+
+def function_place(holder: Any, *members: str) -> Place:
+    """That of the first of these members that is a function of the app's."""
+    return next(filter(None, (place_of(getattr(holder, member, None)) for member in members)), {})
 
 
 def passes_control(target: str | None) -> dict[str, Any]:

@@ -3,12 +3,14 @@
 Callbacks can neither make a run current around a node nor say which node led to it, so these are wrappers.
 """
 
-from tollgraph.instrumentations.frameworks.hooks import scoped
+from tollgraph.instrumentations.frameworks.hooks import notes_definition, scoped
 from tollgraph.instrumentations.frameworks.langchain import chat_models, checkpoints, graphs, nodes, tools
 from tollgraph.instrumentations.patching import Patches
 
 
 def install(patches: Patches) -> None:
+    # By the builder, which a compiled graph shares with its copies.
+    patches.wrap("langgraph.graph.state", "StateGraph.compile", notes_definition(id, replace=True))
     patches.wrap("langgraph.pregel.main", "Pregel.stream", checkpoints.stream)
     patches.wrap("langgraph.pregel.main", "Pregel.astream", checkpoints.astream)
     patches.wrap("langgraph.pregel._loop", "PregelLoop.after_tick", graphs.after_step)

@@ -11,7 +11,9 @@ from typing import Any
 from tollgraph.instrumentations.frameworks.hooks import (
     SpanlessScope,
     argument,
+    defined,
     enclosing,
+    notes_definition,
     own_request,
     passes_control,
     safely,
@@ -24,6 +26,7 @@ from tollgraph.model import conventions as names
 from tollgraph.prompts.sizes import texts_in
 from tollgraph.tracer.decorator import Steps
 from tollgraph.tracer.guard import contained
+from tollgraph.tracer.places import recall
 from tollgraph.tracer.run import Predecessor, Tool
 from tollgraph.tracer.scope import Scope, is_failure
 
@@ -51,7 +54,8 @@ class _Invocation(SpanlessScope):
         if self._active is None or self._active.ended:
             attributes = {names.REASON_CHARS: self.reason_chars}
             options = {"sources": self._sources, "payload": self._payload, "attributes": attributes}
-            self._active = SpanlessScope(*with_run([], agent.name, **options))
+            place = defined(("openai-agents", agent.name), "openai-agents")
+            self._active = SpanlessScope(*with_run([], agent.name, place=place, **options))
         return self._active
 
     def see_turn(self, active: SpanlessScope, turn: Any) -> None:
@@ -129,6 +133,11 @@ class _SdkTool(Tool):
         super().finish(error, getattr(result, "output", None))
 
 
+def _open_function_tool(_instance: Any, _args: Any, kwargs: dict[str, Any]) -> Scope:
+    name = kwargs["function_tool"].name
+    return _SdkTool(name, attributes=recall(("function tool", name)))
+
+
 def _carry_note(method: Any, holder: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """From a result to its state, or from a state to its JSON."""
     made = method(*args, **kwargs)
@@ -179,8 +188,9 @@ def install(patches: Patches) -> None:
     wrap("run_internal.guardrails", "run_single_input_guardrail", _within_agent(lambda args, _: args[0]))
     wrap("run_internal.guardrails", "run_single_output_guardrail", _within_agent(lambda args, _: args[1]))
     wrap("run_internal.turn_resolution", "execute_handoffs", scoped(_open_handoff))
-    function_tool = scoped(lambda _, args, kwargs: _SdkTool(kwargs["function_tool"].name))
-    wrap("run_internal.tool_execution", "_invoke_function_tool_with_metadata", function_tool)
+    wrap("agent", "Agent.__post_init__", notes_definition(lambda agent: ("openai-agents", agent.name)))
+    wrap("tool", "FunctionTool.__post_init__", notes_definition(lambda tool: ("function tool", tool.name)))
+    wrap("run_internal.tool_execution", "_invoke_function_tool_with_metadata", scoped(_open_function_tool))
     built_in_tool = scoped(lambda _, args, kwargs: _SdkTool(kwargs["tool_name"]))
     wrap("run_internal.tool_actions", "with_tool_function_span", built_in_tool)
     for kind in ("TraceImpl", "NoOpTrace"):

@@ -7,6 +7,9 @@ from typing import Any
 from tollgraph.instrumentations.frameworks.hooks import (
     SpanlessScope,
     argument,
+    defined,
+    function_place,
+    notes_definition,
     own_request,
     safely,
     scoped,
@@ -33,7 +36,8 @@ def _open_run(prepared: Any) -> Scope:
     ]
     prompt = prepared.user_prompt_node.user_prompt
     payload = [*history, prompt] if history else prompt
-    return SpanlessScope(*with_run(own_request(), prepared.agent_name, payload=payload))
+    place = defined(id(getattr(prepared.graph_deps, "agent", None)), "pydantic-ai")
+    return SpanlessScope(*with_run(own_request(), prepared.agent_name, payload=payload, place=place))
 
 
 @asynccontextmanager
@@ -47,10 +51,16 @@ async def _run(open_run: Any, prepared: Any, args: Any, kwargs: Any) -> AsyncIte
 
 
 def _open_tool(_manager: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:
-    return _AgentTool(argument(args, kwargs, 0, "validated").call.tool_name)
+    validated = argument(args, kwargs, 0, "validated")
+    tool = getattr(validated, "tool", None)
+    call = getattr(getattr(tool, "source_tool", tool), "call_func", None)
+    place = function_place(getattr(call, "__self__", None), "function")
+    return _AgentTool(validated.call.tool_name, attributes=place)
 
 
 def install(patches: Patches) -> None:
+    # By identity, since an agent may get its name only when it first runs.
+    patches.wrap("pydantic_ai.agent", "Agent.__init__", notes_definition(id, replace=True))
     # Not `Agent.iter`: it names an agent after a variable in its caller's frame, which a wrapper would hide.
     patches.wrap("pydantic_ai.agent", "_PreparedAgentRun.open", _run)
     patches.wrap("pydantic_ai.tool_manager", "ToolManager.execute_tool_call", scoped(_open_tool))

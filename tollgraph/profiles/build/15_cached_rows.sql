@@ -104,6 +104,15 @@ SELECT COLUMNS(lambda name: NOT regexp_matches(name, '{counts}|{money}')), coale
        usd(known_usd(COLUMNS('{money}'), coalesce(every.calls + every.unpriced_calls, 0)))
 FROM (FROM request_label JOIN every USING (request_key)) every;
 
+-- Where each run's agent is defined, and which framework ran it.
+CREATE TEMP TABLE run_place AS
+SELECT run_part.run, arg_min(s.framework, s.start_ns) AS framework,
+       arg_min(s.code_file, s.start_ns) AS code_file, arg_min(s.code_line, s.start_ns) FILTER (s.code_file IS NOT NULL) AS code_line
+FROM span s
+JOIN run_part USING (id)
+WHERE s.role <> 'call' AND coalesce(s.code_file, s.framework) IS NOT NULL
+GROUP BY run_part.run;
+
 -- One row per call or failed attempt. `cause_caller` and `cause_callee` are the edge at which its cause began.
 CREATE TEMP VIEW out_call AS
 WITH owning AS MATERIALIZED (
@@ -118,11 +127,14 @@ SELECT request_label.*, c.run AS run_key, c.whole_run AS whole_key, t.thread AS 
            id, request, run, whole_run, cause_run, writes, from_sum, tier, start_ns, end_ns, failed,
            input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens
        ),
-       f.* EXCLUDE (id, tier, price_source, rate_row, configured_tier, inferred_tier, list_output, rated_usd)
+       coalesce(place.framework, f.framework) AS framework, coalesce(place.code_file, f.code_file) AS code_file,
+       if(place.code_file IS NULL, f.code_line, place.code_line) AS code_line,
+       f.* EXCLUDE (framework, code_file, code_line, id, tier, price_source, rate_row, configured_tier, inferred_tier, list_output, rated_usd)
 FROM attempt_fact_priced f
 JOIN charge c USING (id)
 LEFT JOIN call_thread t USING (id)
 JOIN request_label ON request_label.request_key = c.request
+LEFT JOIN run_place place ON place.run = c.run
 LEFT JOIN owning own ON own.target = c.run
 LEFT JOIN owning origin ON origin.target = c.cause_run;
 
@@ -137,6 +149,18 @@ JOIN call_thread t USING (id)
 JOIN request_label ON request_label.request_key = t.request
 LEFT JOIN run_span r ON r.id = t.run
 LEFT JOIN (FROM attempt_fact WHERE tool_sizes IS NOT NULL) f ON f.id = if(p.kind = 'tool_schema', p.id, NULL);
+
+-- One row per tool span, with the agent that asked for it.
+CREATE TEMP VIEW out_tool_use AS
+SELECT request_label.*, run_part.run AS run_key, run_path.whole_run AS whole_key,
+       coalesce(r.agent, '(unattributed)') AS agent, coalesce(t.name, '(unnamed)') AS name, t.start_ns, t.end_ns,
+       s.use_key AS key, s.result_chars, s.framework, s.code_file, s.code_line
+FROM (FROM tool WHERE role = 'tool') t
+JOIN (FROM span WHERE role = 'tool') s USING (id)
+JOIN request_label ON request_label.request_key = t.request
+LEFT JOIN run_part ON run_part.id = t.asker
+LEFT JOIN run_path ON run_path.id = run_part.run
+LEFT JOIN run_span r ON r.id = run_part.run;
 
 -- One row per handoff sent to another process.
 CREATE TEMP TABLE out_delivery AS

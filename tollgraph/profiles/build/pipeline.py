@@ -18,6 +18,7 @@ RESULTS = {
     "handoffs": "out_handoff",
     "calls": "out_call",
     "pieces": "out_piece",
+    "tool_uses": "out_tool_use",
     "deliveries": "out_delivery",
     "span_counts": "out_span_count",
 }

@@ -8,6 +8,8 @@ from typing import Any
 from tollgraph.instrumentations.frameworks.hooks import SpanlessScope, argument, enclosing, safely
 from tollgraph.model import conventions as names
 from tollgraph.providers.messages import prompt_of
+from tollgraph.providers.settings import effort_of, forced_tools
+from tollgraph.providers.tool_calls import ToolCalls
 from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.scope import Scope
@@ -44,6 +46,7 @@ class Generation(SpanlessScope):
         self._counts: dict[str, int] = {}
         self._metadata: dict[str, Any] = {}
         self._text = ""
+        self._tool_calls = ToolCalls()
 
     # Each scope asks the one around it for its agent as it opens, which is how we learn of it.
     @property
@@ -59,6 +62,7 @@ class Generation(SpanlessScope):
         """A whole answer, or one chunk. The counts on chunks are increments."""
         if self._seen:
             return
+        self._tool_calls.read(getattr(message, "tool_calls", None), is_call=True)
         usage = message.usage_metadata or {}
         if usage.get("total_cost") == 0:  # LangChain's mark on an answer from its cache
             self._seen = True
@@ -92,11 +96,15 @@ class Generation(SpanlessScope):
         name = described.get("ls_model_name")
         call = _PastCall(self._start_ns, name, provider, prompt=prompt, parent=self.parent)
         call.facts |= self._counts | self._metadata
+        call.facts[names.EFFORT] = effort_of(vars(model))
+        if prompt:
+            call.facts[names.CALLED_TOOLS] = self._tool_calls.names
+            call.facts[names.FORCED_TOOLS] = forced_tools(options, prompt.tool_names)
         call.end(error, self._text or None)
 
 
 def open_generation(model: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:
-    options: dict[str, Any] = {key: kwargs[key] for key in ("model", "tools") if key in kwargs}
+    options: dict[str, Any] = {key: kwargs[key] for key in ("model", "tools", "tool_choice") if key in kwargs}
     return Generation(
         model, argument(args, kwargs, 0, "messages" if "messages" in kwargs else "input"), options
     )

@@ -4,6 +4,7 @@ from typing import Any
 
 from tollgraph.instrumentations.frameworks.hooks import (
     SpanlessScope,
+    defined,
     enclosing,
     innermost,
     own_request,
@@ -36,10 +37,18 @@ class Graph(SpanlessScope):
             opened = own_request(settings.get("thread_id"))
         dropped = _dropped_on_entry(graph, given) if self.outer else frozenset()
         self.is_prebuilt = _is_prebuilt(graph)
+        framework = "langchain" if self.is_prebuilt else "langgraph"
+        self.defined_at = defined(id(getattr(graph, "builder", None)), framework)
+        if self.outer and names.CODE_FILE not in self.defined_at:  # a subagent that a library built on demand
+            self.defined_at = self.outer.defined_at | self.defined_at
         if self.is_prebuilt and (name := _agent_name(graph)):
             attributes = {names.DROPPED_KEYS: sorted(dropped) or None}
             sources = self.resumed.get(self.place)
-            opened = with_run(opened, name, sources=sources, payload=given, attributes=attributes)
+            opened = with_run(
+                opened, name, sources=sources, payload=given, attributes=attributes, place=self.defined_at
+            )
+        elif self.is_prebuilt and isinstance(node := innermost(), Run):
+            node.add_place(self.defined_at)
         super().__init__(*opened)
         self._entry = Control(self.run.exits if self.run and not self.run.is_agent else [], dropped)
         self._routes = Routes(graph)
@@ -120,8 +129,11 @@ def _dropped_on_entry(graph: Any, given: Any) -> frozenset[str]:
 
 
 def _is_prebuilt(graph: Any) -> bool:
-    """Whether `create_agent` or the older `create_react_agent` made it."""
-    if (graph.config or {}).get("metadata", {}).get("ls_integration") == "langchain_create_agent":
+    """Whether `create_agent`, `create_deep_agent` or the older `create_react_agent` made it."""
+    if (graph.config or {}).get("metadata", {}).get("ls_integration") in (
+        "langchain_create_agent",
+        "deepagents",
+    ):
         return True
     function = getattr(getattr(graph.nodes.get("agent"), "bound", None), "func", None)
     return str(getattr(function, "__module__", "")) == "langgraph.prebuilt.chat_agent_executor"

@@ -3,7 +3,13 @@
 import dataclasses
 from typing import Any
 
-from tollgraph.instrumentations.frameworks.hooks import SpanlessScope, enclosing, safely, with_run
+from tollgraph.instrumentations.frameworks.hooks import (
+    SpanlessScope,
+    enclosing,
+    function_place,
+    safely,
+    with_run,
+)
 from tollgraph.instrumentations.frameworks.langchain.graphs import Graph, is_hidden
 from tollgraph.model import conventions as names
 from tollgraph.tracer.guard import contained
@@ -22,7 +28,9 @@ class Node(SpanlessScope):
         }
         sources = arrival.runs if arrival else None
         options = {"declared": False, "sources": sources, "payload": task.input, "attributes": attributes}
-        super().__init__(*with_run([], task.name, **options))
+        runnable = getattr(getattr(graph.graph, "nodes", {}).get(task.name), "bound", None)
+        place = {names.FRAMEWORK: "langgraph", **function_place(runnable, "func", "afunc")}
+        super().__init__(*with_run([], task.name, place=place, **options))
         if isinstance(self.run, Run) and arrival:
             graph.task_runs[task.id] = self.run
 

@@ -4,7 +4,13 @@ from typing import Any
 
 from opentelemetry import trace
 
-from tollgraph.instrumentations.frameworks.hooks import SpanlessScope, enclosing, innermost, passes_control
+from tollgraph.instrumentations.frameworks.hooks import (
+    SpanlessScope,
+    enclosing,
+    function_place,
+    innermost,
+    passes_control,
+)
 from tollgraph.instrumentations.frameworks.langchain.nodes import Node
 from tollgraph.prompts.sizes import fields_of
 from tollgraph.tracer.run import Run, Tool
@@ -32,7 +38,8 @@ class _OnBehalfOf(SpanlessScope):
 
 def open_tool(tool: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:
     asker = _asker(tool.name, kwargs.get("tool_call_id"))
-    return _LangChainTool(tool.name, _OnBehalfOf(asker).context if asker else None)
+    place = function_place(tool, "func", "coroutine", "_run")
+    return _LangChainTool(tool.name, _OnBehalfOf(asker).context if asker else None, place)
 
 
 def _asker(name: str, call_id: str | None) -> Run | None:
