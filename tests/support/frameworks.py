@@ -87,7 +87,7 @@ def watching():
 
 def places(recording):
     """By name: the line of code at each agent's and tool's place, its SDK and its framework."""
-    rows = recording.traces().profile.rows("FROM places")
+    rows = recording.traces()._profile.rows("FROM places")
     return {
         row["name"]: (
             linecache.getline(row["file"] or "", row["line"] or 0).strip(),
