@@ -69,6 +69,22 @@ def test_agents_edges_classes_and_causes_each_sum_to_the_bill(graphs):
     assert all(usd > 0 for _, usd in report.causes)
 
 
+def test_content_sums_to_each_request_and_to_the_bill_and_no_row_is_negative(graphs):
+    _, ledger, _, _, traces = graphs
+    report = traces.report()
+
+    for rows in (report.content, report.paid_for):
+        assert micro(sum(row.cost_usd or 0 for row in rows)) == pytest.approx(ledger["cost"], abs=0.1)
+        assert sum(row.tokens for row in rows) == ledger["input_tokens"] + ledger["output_tokens"]
+    assert traces.sql("FROM content WHERE cost_usd < 0 OR tokens < 0") == []
+    wrong = """
+        SELECT request_id FROM requests r
+        LEFT JOIN (SELECT request_key, sum(cost_usd) AS usd FROM content GROUP BY ALL) USING (request_key)
+        WHERE abs(coalesce(usd, 0) - coalesce(r.cost_usd, 0)) > 1e-8 OR (r.cost_usd IS NULL AND usd IS NOT NULL)
+    """
+    assert traces.sql(wrong) == []
+
+
 def test_every_call_splits_exactly_and_no_part_is_negative(graphs):
     parts = [f"{cause}_usd" for cause in CAUSES]
     wrong = f"cost_usd IS DISTINCT FROM {' + '.join(parts)} OR least({', '.join(parts)}) < 0"

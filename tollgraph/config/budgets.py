@@ -3,15 +3,34 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from tollgraph.config.section import Amount, Section, edge_name
+from tollgraph.model.content import CONTENT_KINDS
 from tollgraph.model.edge import Edge
+from tollgraph.model.errors import did_you_mean
 
 EVERY_REQUEST = "*"
 # Limits that a figure must not fall below.
 FLOORS = ("min_cache_hit_rate",)
 SHARES = (*FLOORS, "frontier_share", "loop_rate", "violation_rate")
+
+
+def is_share(metric: str) -> bool:
+    return metric in SHARES or metric.startswith(("content_share.", "tool_share."))
+
+
+def is_money(metric: str) -> bool:
+    return metric.partition(".")[0].endswith("_usd")
+
+
+def _content_kind(kind: str) -> str:
+    if kind not in CONTENT_KINDS:
+        choices = ", ".join(CONTENT_KINDS)
+        raise ValueError(
+            f"{kind} is no kind of content.{did_you_mean(kind, CONTENT_KINDS)} Choose from: {choices}"
+        )
+    return kind
 
 
 def _scope_name(name: str) -> str:
@@ -55,6 +74,7 @@ def _on_the_mean(value: Any) -> Any:
 
 
 Limit = Annotated[Limits, BeforeValidator(_on_the_mean)]
+ContentKind = Annotated[str, AfterValidator(_content_kind)]
 
 
 class Budget(Section):
@@ -69,18 +89,28 @@ class Budget(Section):
     amplification: Limit = Limits()
     violation_rate: Limit = Limits()
     min_cache_hit_rate: Ceiling | None = None
+    content_usd: dict[ContentKind, Limit] = Field(default_factory=dict)
+    content_share: dict[ContentKind, Limit] = Field(default_factory=dict)
+    tool_usd: dict[str, Limit] = Field(default_factory=dict)
+    tool_share: dict[str, Limit] = Field(default_factory=dict)
 
     def limits(self) -> Iterator[tuple[str, str, float]]:
-        """Each metric, statistic and limit."""
-        for metric, limits in self:
-            stated = [("mean", limits)] if metric in FLOORS else limits
-            yield from ((metric, statistic, limit) for statistic, limit in stated if limit is not None)
+        """Each metric, statistic and limit. A metric of one kind or tool is named as in `tool_usd.search`."""
+        for key, given in self:
+            named = (
+                {f"{key}.{name}": one for name, one in given.items()}
+                if isinstance(given, dict)
+                else {key: given}
+            )
+            for metric, limits in named.items():
+                stated = [("mean", limits)] if metric in FLOORS else limits
+                yield from ((metric, statistic, limit) for statistic, limit in stated if limit is not None)
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
         if not any(self.limits()):
             raise ValueError("a budget needs a limit, such as cost_usd = 0.05")
         for metric, _, limit in self.limits():
-            if metric in SHARES and limit > 1:
+            if is_share(metric) and limit > 1:
                 raise ValueError(f"{metric} is a share from 0 to 1: write 0.2 for 20%")
         return self

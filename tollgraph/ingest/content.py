@@ -80,7 +80,9 @@ def measure_prompt(raw: RawSpan, dialect: Dialect, span: Span) -> None:
     span.tool_names = [text(name) or "" for name in sizes[conventions.TOOL_NAMES] or ()] or None
     if type(given) is dict:
         add_request_settings(given, span)
-    if sizes[conventions.MESSAGES_CHARS]:
+    # An agent may start from its system prompt alone.
+    is_system_only = prompt.system and not prompt.messages and type(given) is list
+    if sizes[conventions.MESSAGES_CHARS] or is_system_only:
         span.system_chars = sizes[conventions.SYSTEM_CHARS]
         span.tools_chars = sizes[conventions.TOOLS_CHARS] if prompt.tools or dialect.shows_tools else None
         span.messages_chars = sizes[conventions.MESSAGES_CHARS]
@@ -146,6 +148,8 @@ def _prompt(attributes: Attributes, names: ContentNames, given: Any) -> Prompt:
     messages = [
         inner if type(inner := dig(one, "kwargs") or dig(one, "message")) is dict else one for one in listed
     ]
+    if offered := [one["content"] for one in messages if _is_definition(one)]:
+        tools, messages = tools or offered, [one for one in messages if not _is_definition(one)]
     if _text(system):  # Some emitters give the system prompt both on its own and as a message.
         messages = [
             one for one in messages if (dig(one, "role") or dig(one, "type")) not in ("system", "developer")
@@ -157,6 +161,14 @@ def _prompt(attributes: Attributes, names: ContentNames, given: Any) -> Prompt:
     return prompt._replace(
         messages=[(role, "" if said in _HIDDEN else said) for role, said in prompt.messages]
     )
+
+
+def _is_definition(message: Any) -> bool:
+    """Langfuse lists the tools on offer among the messages, in the role of a result."""
+    if type(message) is not dict or message.get("role") != "tool" or "tool_call_id" in message:
+        return False
+    content = message.get("content")
+    return type(content) is dict and bool(dig(content, "function", "name") or content.get("input_schema"))
 
 
 def _first(attributes: Attributes, names: tuple[str, ...]) -> Any:

@@ -15,6 +15,9 @@ CONTENT_KINDS = {
     "unknown": "unknown",
 }
 
+# Stands for the names past a limit.
+OTHER = "(other)"
+
 # Tools that the provider runs within a call. Their results are billed as input, and are in no request.
 HOSTED_TOOLS = (
     "web_search", "web_search_preview", "web_fetch", "file_search", "code_interpreter", "code_execution", "mcp",

@@ -116,6 +116,10 @@ GAPS = {
     "estimated": GapKind(
         "The limit lies inside the estimated range.", "Measure the baseline with `tollgraph compare`."
     ),
+    "unknown_content": GapKind(
+        "Content that is unknown may take the figure over its limit.",
+        "`tollgraph report` says what would make it known.",
+    ),
     "no_calls": GapKind("{n} request{s} {has} no model call at all.", _TRACE_CLIENT),
     "no_agents": GapKind("{n} request{s} {has} no agent.", _MARK_AGENTS),
     "untiered": GapKind(

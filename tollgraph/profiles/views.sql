@@ -25,31 +25,49 @@ JOIN (SELECT hash(service, agent, model) AS key, bool_or(has_cache_counts) AS is
   ON source.key = hash(c.service, c.agent, c.model)
 WHERE input_tokens > 0 AND operation <> 'embeddings';
 
--- What did each dollar pay for? The rows of any request add up to its cost. `tokens` counts every reading.
-CREATE OR REPLACE VIEW content AS
-WITH paid AS (
-    SELECT * EXCLUDE (tokens, cost_usd), tokens * reads AS tokens, cost_usd::DOUBLE AS cost_usd FROM pieces
-)
-SELECT request_key, request_id, class, run_key, agent, kind, name, tokens::DOUBLE AS tokens, cost_usd
-FROM paid
-WHERE tool_names IS NULL
-UNION ALL
-SELECT request_key, request_id, class, run_key, agent, kind, unnest(tool_names),
-       tokens * unnest(tool_sizes) / list_sum(tool_sizes), cost_usd * unnest(tool_sizes) / list_sum(tool_sizes)
-FROM paid
-WHERE tool_names IS NOT NULL
-UNION ALL
+-- What did each dollar pay for? The rows of any request add up to its cost. A list of schemas is still one row.
+--   tokens        counts every reading, and `added_tokens` only the first
+--   count         how many messages, results or answers the row stands for
+CREATE OR REPLACE VIEW all_content_parts AS
+SELECT request_key, request_id, class, variant, run_key, agent, kind, name, tool_names, tool_sizes,
+       (tokens * reads)::DOUBLE AS tokens, tokens AS added_tokens, coalesce(count, 1) AS count, cost_usd::DOUBLE AS cost_usd
+FROM all_pieces
+UNION ALL BY NAME
+SELECT *, tokens AS added_tokens, 1 AS count
 FROM (
-    SELECT request_key, request_id, class, run_key, agent, unnest(['reasoning', 'output', 'unknown']), NULL,
+    SELECT request_key, request_id, class, variant, run_key, agent, unnest(['reasoning', 'output', 'unknown']) AS kind,
            unnest([reasoning_tokens, output_tokens - reasoning_tokens, 0]) AS tokens,
-           unnest([reasoning_usd, output_usd - reasoning_usd, unitemised_usd]) AS cost_usd
+           unnest([paid_output_usd * reasoning_share, paid_output_usd * (1 - reasoning_share), unitemised_usd]) AS cost_usd
     FROM (
-        SELECT *, output_usd * coalesce(ratio(reasoning_tokens, output_tokens), 0) AS reasoning_usd,
-               cost_usd::DOUBLE - coalesce(fresh_usd + cached_usd + output_usd, 0) AS unitemised_usd
-        FROM calls
+        SELECT *, coalesce(ratio(reasoning_tokens, output_tokens), 0) AS reasoning_share,
+               if(cost_usd IS NULL, NULL, output_usd) AS paid_output_usd,
+               cost_usd::DOUBLE - coalesce(fresh_usd + cached_usd + output_usd + fee_usd, 0) AS unitemised_usd
+        FROM all_calls
     )
 )
-WHERE tokens > 0 OR abs(cost_usd) > 1e-9;
+WHERE tokens > 0 OR cost_usd > 1e-9
+UNION ALL BY NAME
+SELECT request_key, request_id, class, variant, run_key, agent, 'fee' AS kind, fee.key AS name, 0 AS tokens, fee.value AS cost_usd
+FROM (SELECT *, unnest(map_entries(fees)) AS fee FROM all_calls WHERE fee_usd > 0 AND cost_usd IS NOT NULL);
+
+-- Shares each list of schemas out among its tools, by their sizes.
+CREATE OR REPLACE MACRO by_tool(parts) AS TABLE
+SELECT * EXCLUDE (tool_names, tool_sizes) FROM query_table(parts) WHERE tool_names IS NULL
+UNION ALL BY NAME
+SELECT * EXCLUDE (tool_names, tool_sizes, tool, share) REPLACE (
+           tool AS name, tokens * share AS tokens, added_tokens * share AS added_tokens, count * share AS count,
+           cost_usd * share AS cost_usd
+       )
+FROM (
+    SELECT *, unnest(tool_names) AS tool, unnest(tool_sizes) / list_sum(tool_sizes) AS share
+    FROM query_table(parts)
+    WHERE tool_names IS NOT NULL
+);
+
+CREATE OR REPLACE VIEW content AS
+SELECT request_key, request_id, class, run_key, agent, kind, name, tokens, cost_usd
+FROM by_tool('all_content_parts')
+WHERE in_bill(variant);
 
 -- Which tools is each agent offered, and does it call them? One row per agent and tool. Answers, tool results and
 -- tool spans each tell of the same calls, so the fullest count is taken. With `is_known`, 0 means never.

@@ -1,6 +1,6 @@
 """The bill split by one key: `report --by`."""
 
-from tollgraph.analysis.results import Causes, Figures, Result, Spread
+from tollgraph.analysis.results import Causes, Figures, Number, Result, Spread
 from tollgraph.model.errors import TollgraphError, did_you_mean
 from tollgraph.profiles.engine import CAUSE_SUMS, FIGURES, json_pointer, literal, sql
 from tollgraph.profiles.profile import Profile
@@ -24,6 +24,9 @@ KEYS = {
     "model": ("calls", "model"),
     "tier": ("calls", "coalesce(tier, 'unknown')"),
 }
+# These split each call's cost, and not the calls.
+CONTENT_KEYS = ("tool", "content")
+NO_TOOL = "(no tool)"
 _SUGGESTED = ("service", "release", "environment")
 _MOST_VALUES = 30
 
@@ -35,9 +38,21 @@ class Group(Figures):
     causes: Causes
 
 
+class ContentGroup(Result):
+    """A tool, or a kind of content."""
+
+    name: str
+    tokens: int
+    cost_usd: float | None
+    schema_usd: float | None
+    results_usd: float | None
+    tokens_each: Number | None  # for a tool, this and `reads` are of its results
+    reads: Number | None
+
+
 class Grouping(Result):
     by: str
-    groups: list[Group]
+    groups: list[Group] | list[ContentGroup]
 
 
 def kept_keys(profile: Profile) -> list[str]:
@@ -60,13 +75,18 @@ def _source(profile: Profile, by: str) -> tuple[str, str]:
             f"No request has the attribute {by}. An attribute is kept only from when the config names it, "
             "so record or import again."
         )
+    choices = [*KEYS, *CONTENT_KEYS, *kept]
     raise TollgraphError(
-        f"Cannot group by {by}.{did_you_mean(by, [*KEYS, *kept])}\nChoose from: {', '.join([*KEYS, *kept])}.\n"
+        f"Cannot group by {by}.{did_you_mean(by, choices)}\nChoose from: {', '.join(choices)}.\n"
         f'To keep an attribute, put keep_attributes = ["{by}"] at the top of tollgraph.toml.'
     )
 
 
 def group(profile: Profile, by: str) -> Grouping:
+    if by.lower() in CONTENT_KEYS and by not in profile.config.kept_attributes:
+        query = sql("analysis/content/content_groups")
+        found = profile.rows(query, by_tool=by.lower() == "tool", no_tool=NO_TOOL, unnamed="(unnamed)")
+        return Grouping(by=by, groups=[ContentGroup(**row) for row in found])
     view, key = _source(profile, by)
     parts = f"SELECT coalesce({key}, '{NONE}') AS name, * FROM {view}"
     if view != "requests":

@@ -10,6 +10,7 @@ from tollgraph.analysis.bill.groups import Grouping, group, suggested_keys
 from tollgraph.analysis.budgets.violations import ContractResult, contract_results
 from tollgraph.analysis.cache.misses import CacheMiss, CacheUse, cache_use
 from tollgraph.analysis.content.origins import state_flow
+from tollgraph.analysis.content.paid_for import Content, PaidFor, content_bill
 from tollgraph.analysis.content.results import StateFlow
 from tollgraph.analysis.gaps import gaps, lone_calls
 from tollgraph.analysis.results import Causes, Figures, Number, Period, Result, Spread, Versioned, period_of
@@ -63,6 +64,8 @@ class Report(Versioned):
     causes: Causes
     payload_is_bound: bool
     requests_are_split: bool  # most calls arrived as requests of their own
+    content: list[Content]
+    paid_for: list[PaidFor]
     classes: list[RequestClass]
     edges: list[graph.EdgeFigures]
     agents: list[graph.AgentFigures]
@@ -128,6 +131,7 @@ def build_report(profile: Profile, by: str | None = None) -> Report:
         causes=Causes.of(whole),
         payload_is_bound=whole["payload_is_bound"],
         requests_are_split=0 < totals.requests <= 2 * lone_calls(profile),
+        **content_bill(profile)._asdict(),
         classes=[
             RequestClass(
                 **row, causes=Causes.of(row), amplification=by_class.get(row["name"], Amplification())

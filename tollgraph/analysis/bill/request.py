@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from tollgraph.analysis.baseline.amplification import Amplification, request_amplification
+from tollgraph.analysis.content.paid_for import Content, PaidFor, content_bill
 from tollgraph.analysis.results import Causes, Figures, Number, Versioned
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
@@ -51,6 +52,8 @@ class RequestDetail(Versioned, Figures):
     incomplete: bool
     passed: bool | None
     causes: Causes
+    content: list[Content]
+    paid_for: list[PaidFor]
     amplification: Amplification
     runs: list[RunDetail]  # depth first
 
@@ -123,6 +126,7 @@ def request_detail(profile: Profile, which: str = COSTLIEST) -> RequestDetail:
         duration_s=(row["end_ns"] - row["start_ns"]) / 1e9,
         human_wait_s=row["human_wait_ns"] / 1e9,
         causes=Causes.of(row),
+        **content_bill(profile, row["request_key"])._asdict(),
         amplification=request_amplification(profile, row["request_key"]),
         runs=_runs(profile, row["request_key"], row["start_ns"]),
     )

@@ -27,7 +27,7 @@ class Verdict(Result):
     status: Status
     requests: int
     value: Number | None  # the low end, if `high` is given
-    high: Number | None  # only against an estimated baseline
+    high: Number | None  # only against an estimated baseline, or where content is unknown
     gaps: list[Gap]  # why the value is in doubt
     request: str | None  # the one with the worst figure
 
@@ -74,7 +74,7 @@ def _verdict(
     is_floor = metric in FLOORS
     is_breached = (not gaps and low is not None and _over(limit, low)) if is_floor else _over(low, limit)
     if not gaps and (low is None or (_over(high, limit) and not _over(low, limit))):
-        gaps = [gap_of("no_figure" if low is None else "estimated")]
+        gaps = [gap_of("no_figure" if low is None else figure.range_gap)]
     return Verdict(
         scope=scope,
         metric=metric,
@@ -121,6 +121,21 @@ def _unused_contracts(profile: Profile, edges: list[str]) -> list[str]:
     ]
 
 
+def _unseen_tools(profile: Profile, limits: list[tuple[str, str, str, float]]) -> list[str]:
+    """A misspelt tool would keep its budget for ever."""
+    named = {metric.partition(".")[2] for _, metric, _, _ in limits if metric.startswith("tool_")}
+    if not named:
+        return []
+    query = (
+        "SELECT DISTINCT name FROM content WHERE kind IN ('tool_schema', 'tool_result') AND name IS NOT NULL"
+    )
+    seen = sorted(row["name"] for row in profile.rows(query))
+    return [
+        f"No prompt is known to hold the schema or a result of the tool {name}.{did_you_mean(name, seen)}"
+        for name in sorted(named.difference(seen))
+    ]
+
+
 def check_budgets(profile: Profile, budgets: Mapping[str, Budget] | None = None) -> Check:
     """Judges the config's budgets, unless others are given."""
     budgets = profile.config.budgets if budgets is None else budgets
@@ -151,5 +166,6 @@ def check_budgets(profile: Profile, budgets: Mapping[str, Budget] | None = None)
             *unmatched,
             *_broken_contracts(profile, limits),
             *_unused_contracts(profile, edges),
+            *_unseen_tools(profile, limits),
         ],
     )

@@ -8,7 +8,7 @@ from tollgraph.analysis.baseline.amplification import amplifications_of
 from tollgraph.analysis.baseline.pairing import Pairing
 from tollgraph.analysis.budgets.violations import judge_handoffs
 from tollgraph.analysis.gaps import Gap, gap_of
-from tollgraph.config.budgets import EVERY_REQUEST, FLOORS
+from tollgraph.config.budgets import EVERY_REQUEST, is_money
 from tollgraph.config.schema import Config
 from tollgraph.model.edge import Edge
 from tollgraph.profiles.engine import sql
@@ -23,7 +23,11 @@ class _Metric(NamedTuple):
     above: str
     below: str = "1"
     gaps: tuple[str, ...] = ()
-    least_below: str | None = None  # gives the high end of a range
+    # Either gives the high end of a range, and `range_gap` says why there is one.
+    least_below: str | None = None
+    most_above: str | None = None
+    range_gap: str = "estimated"
+    is_floor: bool = False  # less is worse
 
 
 _METRICS = {
@@ -36,10 +40,31 @@ _METRICS = {
     "fan_out": _Metric("fan_out", gaps=("no_agents",)),
     "loop_rate": _Metric("loops", "handoffs", ("no_agents",)),
     "amplification": _Metric("cost_usd", "dear_usd", ("unpriced", "no_usage", "no_baseline"), "cheap_usd"),
-    "min_cache_hit_rate": _Metric("cache_read", "cache_input", ("no_usage", "no_cache_counts")),
+    "min_cache_hit_rate": _Metric(
+        "cache_read", "cache_input", ("no_usage", "no_cache_counts"), is_floor=True
+    ),
     "violation_rate": _Metric("broken", "contracted", ("no_contract", "unjudged")),
 }
 _ALWAYS = ("dropped", "incomplete", "no_calls")
+
+
+def _content_metrics(metrics: Collection[str]) -> list[str]:
+    return sorted(name for name in metrics if name not in _METRICS)
+
+
+def _definitions(metrics: Collection[str]) -> dict[str, _Metric]:
+    """A metric of content is read from the lists that `content_spending` has, in the order of their names."""
+    found = {name: _METRICS[name] for name in metrics if name in _METRICS}
+    for place, name in enumerate(_content_metrics(metrics), 1):
+        usd = f"coalesce(content_usd[{place}], cost_usd * 0)"
+        found[name] = _Metric(
+            usd,
+            "1" if is_money(name) else "cost_usd",
+            _METRICS["cost_usd"].gaps,
+            most_above=f"{usd} + coalesce(doubt_usd[{place}], 0)",
+            range_gap="unknown_content",
+        )
+    return found
 
 
 # How to count each kind of gap in one scope.
@@ -66,11 +91,12 @@ _GAP_COUNTS = {
 
 @dataclass
 class Measurement:
-    """Each statistic is a low and a high end, which differ only against an estimated baseline."""
+    """Each statistic is a low and a high end, which differ against an estimated baseline or with unknown content."""
 
     statistics: dict[str, tuple[float | None, float | None]]
     gaps: list[Gap]
     worst_request: str | None
+    range_gap: str = "estimated"
 
 
 @dataclass
@@ -91,7 +117,18 @@ def _joined(pairing: Pairing, config: Config, metrics: Collection[str]) -> str:
         rows += f" LEFT JOIN ({sql('analysis/budgets/violation_counts')}) USING (request_key, scope)"
     if "min_cache_hit_rate" in metrics:
         rows += f" LEFT JOIN ({sql('analysis/budgets/cache_reads')}) USING (request_key, scope)"
+    if names := _content_metrics(metrics):
+        wanted = [[name, *_subject(name)] for name in names]
+        pairing.question.add_table("wanted_content", ["metric", "kind", "tool"], wanted)
+        pairing.question.run(sql("analysis/budgets/content_spending"))
+        rows += " LEFT JOIN content_spending USING (request_key, scope)"
     return rows
+
+
+def _subject(metric: str) -> tuple[str | None, str | None]:
+    """The kind of content that a metric is about, or else the tool."""
+    key, _, name = metric.partition(".")
+    return (None, name) if key.startswith("tool_") else (name, None)
 
 
 def _statistics(above: str, below: str) -> str:
@@ -103,23 +140,23 @@ def _statistics(above: str, below: str) -> str:
     )"""
 
 
-def _columns(metrics: Collection[str]) -> Iterator[str]:
-    for name in metrics:
-        metric = _METRICS[name]
-        yield f"{_statistics(metric.above, metric.below)} AS low_{name}"
-        yield f"{_statistics(metric.above, metric.least_below or metric.below)} AS high_{name}"
-        worst = "min" if name in FLOORS else "max"
-        yield f"{worst}((coalesce(ratio({metric.above}, {metric.below}), 0), request_id))[2] AS worst_{name}"
-    for kind in {*_ALWAYS, *(kind for name in metrics for kind in _METRICS[name].gaps)}:
+def _columns(metrics: Collection[_Metric]) -> Iterator[str]:
+    """Numbered, since a tool's name may not be part of a query."""
+    for place, metric in enumerate(metrics):
+        yield f"{_statistics(metric.above, metric.below)} AS low_{place}"
+        yield f"{_statistics(metric.most_above or metric.above, metric.least_below or metric.below)} AS high_{place}"
+        worst = "min" if metric.is_floor else "max"
+        yield f"{worst}((coalesce(ratio({metric.above}, {metric.below}), 0), request_id))[2] AS worst_{place}"
+    for kind in {*_ALWAYS, *(kind for metric in metrics for kind in metric.gaps)}:
         yield f"{_GAP_COUNTS[kind]} AS gap_{kind}"
 
 
-def _figure(name: str, row: dict[str, Any]) -> Measurement:
+def _figure(place: int, metric: _Metric, row: dict[str, Any]) -> Measurement:
     names = ["mean", *_PERCENTILES]
-    ends = zip(row[f"low_{name}"], row[f"high_{name}"], strict=True)
-    gaps = [gap_of(kind, count) for kind in (*_ALWAYS, *_METRICS[name].gaps) if (count := row[f"gap_{kind}"])]
+    ends = zip(row[f"low_{place}"], row[f"high_{place}"], strict=True)
+    gaps = [gap_of(kind, count) for kind in (*_ALWAYS, *metric.gaps) if (count := row[f"gap_{kind}"])]
     statistics = dict.fromkeys(names, (None, None)) | dict(zip(names, ends, strict=False))
-    return Measurement(statistics, gaps, row[f"worst_{name}"])
+    return Measurement(statistics, gaps, row[f"worst_{place}"], metric.range_gap)
 
 
 def _take_reported_means(pairing: Pairing, found: dict[str, Spending]) -> None:
@@ -133,18 +170,21 @@ def _take_reported_means(pairing: Pairing, found: dict[str, Spending]) -> None:
 
 def measure(profile: Profile, scopes: Collection[str], metrics: Collection[str]) -> dict[str, Spending]:
     """A scope that no request is in is left out."""
+    defined = _definitions(metrics)
     amplified = "amplification" in metrics
     unmatched = "count_if(is_unmatched AND NOT incomplete)" if amplified else "0"
     with Pairing.of_bill(profile) if amplified else Pairing(profile, baseline=None) as pairing:
         pairing.question.add_table("wanted_scope", ["scope"], [[scope] for scope in scopes])
         pairing.question.run(sql("analysis/budgets/metrics"))
         rows = pairing.question.rows(f"""
-            SELECT scope, count(*) AS requests, {unmatched} AS unmatched, {", ".join(_columns(metrics))}
+            SELECT scope, count(*) AS requests, {unmatched} AS unmatched, {", ".join(_columns(defined.values()))}
             FROM {_joined(pairing, profile.config, metrics)} GROUP BY scope
         """)
         found = {
             row["scope"]: Spending(
-                row["requests"], row["unmatched"], {name: _figure(name, row) for name in metrics}
+                row["requests"],
+                row["unmatched"],
+                {name: _figure(place, defined[name], row) for place, name in enumerate(defined)},
             )
             for row in rows
         }

@@ -12,7 +12,7 @@ from tollgraph.model.errors import TollgraphError
 
 # With fewer requests on a side, or fewer tasks where both sides are the same tasks, noise is not judged.
 FEWEST_REQUESTS = 5
-# An edge has grown or shrunk if its cost per request moved by this share of a whole request's, beyond noise.
+# An edge or content has moved if its cost per request did by this share of a whole request's, beyond noise.
 EDGE_SHARE = 0.01
 
 
@@ -44,6 +44,14 @@ class EdgeChange(Result):
     new: EdgeBill | None
 
 
+class ContentChange(Result):
+    kind: str
+    name: str | None
+    old_per_request_usd: Number
+    new_per_request_usd: Number
+    change_per_request_usd: Number
+
+
 class Diff(Versioned):
     old: BillSummary
     new: BillSummary
@@ -52,6 +60,7 @@ class Diff(Versioned):
     within_noise: list[str] | None  # the parts that chance could explain; None if there are too few requests
     cost_per_request_ratio: Interval
     edges: list[EdgeChange]
+    content: list[ContentChange] | None  # None if a snapshot is too old to have it
     like_for_like: LikeForLike | None = None  # where the sides share tasks, or are two variants
 
     @property
@@ -136,6 +145,32 @@ def _edges(old: Snapshot, new: Snapshot, t_value: float | None) -> list[EdgeChan
     return sorted(changes, key=lambda edge: -abs(edge.change_per_request_usd))
 
 
+def _content(old: Snapshot, new: Snapshot, t_value: float | None) -> list[ContentChange] | None:
+    if old.content is None or new.content is None:
+        return None
+    before, after = ({(row.kind, row.name): row for row in rows} for rows in (old.content, new.content))
+    smallest = EDGE_SHARE * (old.cost_usd or 0) / old.requests
+    changes = []
+    for kind, name in before | after:
+        means, variance = [], 0.0
+        for side, row in ((old, before.get((kind, name))), (new, after.get((kind, name)))):
+            usd, squares = (row.cost_usd or 0, row.cost_cost) if row else (0, 0)
+            means.append(usd / side.requests)
+            variance += variance_of_mean(side.requests, usd, squares)
+        was, now = means
+        if abs(now - was) > max(smallest, (t_value or 0) * math.sqrt(variance)):
+            changes.append(
+                ContentChange(
+                    kind=kind,
+                    name=name,
+                    old_per_request_usd=was,
+                    new_per_request_usd=now,
+                    change_per_request_usd=now - was,
+                )
+            )
+    return sorted(changes, key=lambda row: -abs(row.change_per_request_usd))
+
+
 def _has_same_calls(edge: EdgeChange) -> bool:
     return bool(edge.old and edge.new and edge.old.calls == edge.new.calls)
 
@@ -200,4 +235,5 @@ def diff(
         cost_per_request_ratio=ratio,
         like_for_like=alike,
         edges=[edge for edge in _edges(old, new, t_value) if not (only_prices and _has_same_calls(edge))],
+        content=_content(old, new, t_value),
     )

@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 
 from tollgraph.analysis.results import Causes, Figures, Number, Period, Result, period_of
 from tollgraph.config.source import decode_text
+from tollgraph.model.content import OTHER
 from tollgraph.model.errors import TollgraphError
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.engine import FIGURES, sql
@@ -19,6 +20,7 @@ from tollgraph.profiles.rates import KEY_COLUMNS
 SNAPSHOT_FORMAT = 1
 MAX_BYTES = 32 << 20
 MOST_TASKS = 200
+_MOST_NAMES = 200
 
 
 class Line(Result):
@@ -66,6 +68,14 @@ class TaskBill(Result):
     cost_usd: Number = Field(ge=0)
 
 
+class ContentBill(Result):
+    kind: str
+    name: str | None
+    tokens: int
+    cost_usd: float | None
+    cost_cost: Number
+
+
 class Snapshot(Figures):
     tollgraph_snapshot: int = SNAPSHOT_FORMAT
     period: Period
@@ -73,6 +83,7 @@ class Snapshot(Figures):
     classes: list[ClassBill]
     edges: list[EdgeBill]
     tasks: dict[str, TaskBill] = Field(default_factory=dict)  # by hash; older snapshots have none
+    content: list[ContentBill] | None = None  # older snapshots lack it
 
     def save(self, path: str | os.PathLike[str]) -> None:
         target = Path(path)
@@ -121,6 +132,7 @@ def take_snapshot(profile: Profile) -> Snapshot:
             ],
             "edges": [EdgeBill(**row, causes=Causes.of(row)) for row in edges],
             "tasks": {row["task_hash"]: TaskBill(**row) for row in tasks},
+            "content": profile.rows(sql("analysis/history/content_bills"), most=_MOST_NAMES, other=OTHER),
         }
     )
 

@@ -7,6 +7,7 @@ from tollgraph.analysis.bill.report import BaselineFigures, Report, RequestClass
 from tollgraph.analysis.bill.request import COSTLIEST, TYPICAL
 from tollgraph.analysis.breakeven.verdict import Breakeven, breakeven
 from tollgraph.analysis.budgets.violations import ContractResult
+from tollgraph.analysis.content.paid_for import PaidFor
 from tollgraph.analysis.content.results import Growth
 from tollgraph.analysis.history.diff import Diff, diff
 from tollgraph.analysis.history.snapshot import Snapshot, take_snapshot
@@ -33,6 +34,7 @@ _FROM_REPORT = (
     "causes",
     "payload_is_bound",
     "requests_are_split",
+    "paid_for",
 )
 
 
@@ -54,6 +56,7 @@ class View(Result):
     causes: Causes
     payload_is_bound: bool
     requests_are_split: bool
+    paid_for: list[PaidFor]
     loops_are_inferred: bool
     advice: Advice
     outline: Outline

@@ -1,6 +1,6 @@
 import click
 
-from tollgraph.analysis.bill.groups import KEYS
+from tollgraph.analysis.bill.groups import CONTENT_KEYS, KEYS
 from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.history.snapshot import read_snapshot
 from tollgraph.analysis.page.trimmed_graph import measure_of, outline
@@ -30,7 +30,9 @@ def screen(report: Report, source: Source) -> Document:
 
 @click.command()
 @reads_traces(paths_argument)
-@click.option("--by", metavar="KEY", help=f"Split the bill by {', '.join(KEYS)} or a kept attribute.")
+@click.option(
+    "--by", metavar="KEY", help=f"Split the bill by {', '.join([*KEYS, *CONTENT_KEYS])} or a kept attribute."
+)
 @click.option("--strict", is_flag=True, help="Fail on a damaged line or span instead of skipping it.")
 @click.option(
     "--snapshot", metavar="FILE", help="With --format html: also show what changed since this snapshot."

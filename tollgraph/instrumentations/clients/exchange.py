@@ -129,7 +129,7 @@ class Exchange:
 
     def facts(self) -> Json:
         """What has been heard, as span attributes."""
-        facts = {names.RETRIES: self.retries or None, names.TIME_TO_FIRST_CHUNK: self._first_chunk_s}
+        facts: Json = {names.RETRIES: self.retries or None, names.TIME_TO_FIRST_CHUNK: self._first_chunk_s}
         with contained("reading usage"):
             facts.update(self.api.facts(self.heard))
             if self.call.provider == OPENROUTER:

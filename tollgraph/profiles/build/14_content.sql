@@ -15,26 +15,42 @@ WITH known AS (
                "new": [{"role": "TEXT", "name": "TEXT", "chars": "BIGINT", "count": "INT", "key": "INT", "media": "BOOL"}],
                "first": "INT", "before": "INT", "whole": "INT", "tool_set": "INT", "thinking": "BOOL"
            }') AS layout,
-           f.layout IS NOT NULL AND f.messages_chars IS NULL AS is_stored,
+           f.layout IS NOT NULL AND f.messages_chars IS NULL AS says_stored,
+           list_intersect(f.tool_names, {hosted_tools}) AS hosted_names,
            -- The provider ran a tool itself, and billed its results as input.
-           coalesce(f.rare_units['searches'] > 0 OR list_has_any(f.tool_names, {hosted_tools}), false) AS may_host,
            coalesce(f.rare_units['searches'] > 0, false) AS did_host,
-           ratio(f.fresh_usd, c.input_tokens - c.cache_read_tokens) AS fresh_rate,
-           ratio(f.cached_usd, c.cache_read_tokens) AS cached_rate
+           if(c.cost_usd IS NULL, NULL, ratio(f.fresh_usd, c.input_tokens - c.cache_read_tokens)) AS fresh_rate,
+           if(c.cost_usd IS NULL, NULL, ratio(f.cached_usd, c.cache_read_tokens)) AS cached_rate
     FROM charge c
     JOIN attempt_fact_priced f USING (id)
     WHERE c.input_tokens > 0
+), run_by_app AS (
+    -- An app's own tool may have the name of a hosted one, such as web_search.
+    SELECT request, list(DISTINCT name) AS names
+    FROM (
+        SELECT request, name FROM tool
+        UNION ALL
+        SELECT request, unnest([part.name FOR part IN layout.new]) FROM known WHERE len(hosted_names) > 0
+    )
+    WHERE list_contains({hosted_tools}, name)
+    GROUP BY request
+), judged AS (
+    SELECT k.* EXCLUDE (says_stored, hosted_names) REPLACE (coalesce(fresh_rate, cached_rate) AS fresh_rate),
+           -- A prompt that opens with a tool's result cannot be the whole conversation.
+           says_stored OR (layout.earlier IS NULL AND layout.new[1].role = 'tool') IS TRUE AS is_stored,
+           did_host OR NOT list_has_all(coalesce(a.names, []), coalesce(hosted_names, [])) AS may_host
+    FROM known k
+    LEFT JOIN run_by_app a USING (request)
 )
-SELECT * REPLACE (coalesce(fresh_rate, cached_rate) AS fresh_rate),
-       hash(request, whole_run, if(writes, NULL, id),
-            if(bool_or(is_stored) OVER (PARTITION BY request, whole_run), NULL, (layout.first, layout.tool_set))) AS topic
-FROM known;
+SELECT *, hash(request, whole_run, if(writes, NULL, id),
+               if(bool_or(is_stored) OVER (PARTITION BY request, whole_run), NULL, (layout.first, layout.tool_set))) AS topic
+FROM judged;
 
 -- The tools that each run used since its previous call.
 CREATE TEMP TABLE tools_before AS
-SELECT p.id, list_sort(list(coalesce(t.name, '(unnamed)'))) AS names
+SELECT p.id, list_sort(list(t.name)) AS names
 FROM (
-    SELECT tool.request, tool.name, tool.start_ns, coalesce(run_path.whole_run, 0) AS whole_run
+    SELECT tool.request, if(tool.role = 'tool', tool.name, NULL) AS name, tool.start_ns, coalesce(run_path.whole_run, 0) AS whole_run
     FROM tool
     LEFT JOIN run_part ON run_part.id = tool.asker
     LEFT JOIN run_path ON run_path.id = run_part.run
@@ -59,7 +75,8 @@ WITH with_previous AS (
                WHEN is_stored THEN true
                -- A clock in the system prompt changes its text, and hardly its size.
                WHEN layout IS NOT NULL
-                   THEN layout.before = previous.whole AND abs(system_chars - previous.system_chars) <= 64
+                   THEN coalesce(layout.before, if(layout.new[1].role = 'assistant', 0, NULL)) = previous.whole
+                        AND abs(system_chars - previous.system_chars) <= 64
                ELSE tools_before IS NOT NULL AND begun(start_ns) >= previous.end_ns
            END AS continues
     FROM with_previous

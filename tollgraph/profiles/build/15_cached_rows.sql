@@ -142,13 +142,18 @@ LEFT JOIN owning origin ON origin.target = c.cause_run;
 CREATE TEMP VIEW out_piece AS
 SELECT request_label.*, t.run AS run_key, coalesce(r.agent, '(unattributed)') AS agent, t.span_id, p.thread AS thread_key,
        p.* EXCLUDE (id, thread),
-       if(p.kind = 'tool_schema' AND len(f.tool_sizes) = len(f.tool_names), f.tool_names, NULL) AS tool_names,
-       if(p.kind = 'tool_schema' AND len(f.tool_sizes) = len(f.tool_names), f.tool_sizes, NULL) AS tool_sizes
+       if(f.unlisted_chars > 0, list_append(f.tool_names, '(other)'), f.tool_names) AS tool_names,
+       if(f.unlisted_chars > 0, list_append(f.tool_sizes, f.unlisted_chars), f.tool_sizes) AS tool_sizes
 FROM priced_piece p
 JOIN call_thread t USING (id)
 JOIN request_label ON request_label.request_key = t.request
 LEFT JOIN run_span r ON r.id = t.run
-LEFT JOIN (FROM attempt_fact WHERE tool_sizes IS NOT NULL) f ON f.id = if(p.kind = 'tool_schema', p.id, NULL);
+LEFT JOIN (
+    -- Only so many tools are recorded by name. The list's brackets and commas belong to none.
+    SELECT id, tool_names, tool_sizes, (tools_chars - list_sum(tool_sizes) - len(tool_sizes) - 1)::BIGINT AS unlisted_chars
+    FROM attempt_fact
+    WHERE len(tool_sizes) = len(tool_names) AND list_sum(tool_sizes) > 0
+) f ON f.id = if(p.kind = 'tool_schema', p.id, NULL);
 
 -- One row per tool span, with the agent that asked for it.
 CREATE TEMP VIEW out_tool_use AS

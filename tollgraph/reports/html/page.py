@@ -14,7 +14,7 @@ from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.page.contents import Page
 from tollgraph.analysis.page.trimmed_graph import amount_of
 from tollgraph.model.causes import CAUSES
-from tollgraph.reports import numbers, phrases
+from tollgraph.reports import content_phrases, numbers, phrases
 from tollgraph.reports.diagrams import diagram, layout, svg
 from tollgraph.reports.diagrams.text import shorten, shorten_words
 from tollgraph.reports.html import charts, wording
@@ -71,6 +71,8 @@ def _templates() -> jinja2.Environment:
     environment.globals.update(
         charts=charts,
         phrases=phrases,
+        paid_lines=content_phrases.paid_lines,
+        is_priced=content_phrases.is_priced,
         wording=wording,
         diff=diff,
         counted=counted,

@@ -2,7 +2,7 @@
 
 from tollgraph.analysis.budgets.check import Check, Status, Verdict
 from tollgraph.analysis.gaps import counted, first_few
-from tollgraph.config.budgets import EVERY_REQUEST, FLOORS, SHARES
+from tollgraph.config.budgets import EVERY_REQUEST, FLOORS, is_money, is_share
 from tollgraph.model.gaps import GAPS
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, at_least, money, number
@@ -17,9 +17,9 @@ def _trimmed(digits: str) -> str:
 
 
 def _amount(metric: str, value: float) -> str:
-    if metric == "cost_usd":
+    if is_money(metric):
         return money(value)
-    if metric in SHARES:
+    if is_share(metric):
         return f"{_trimmed(number(value * 100, 3))}%"
     return _trimmed(number(value, 3))
 
@@ -32,9 +32,10 @@ def _amounts(verdict: Verdict) -> tuple[str, str]:
         return UNKNOWN, limit + unit
     seen = _amount(verdict.metric, verdict.value)
     if verdict.high is not None:
-        seen = f"~{number(verdict.value)}–{number(verdict.high)}"
+        ends = (verdict.value, verdict.high)
+        seen = "~" + "–".join(number(end) if unit else _amount(verdict.metric, end) for end in ends)
     elif seen == limit and verdict.status == "breached":
-        sign = "$" if verdict.metric == "cost_usd" else ""
+        sign = "$" if is_money(verdict.metric) else ""
         seen, limit = (_trimmed(f"{sign}{value:,.10f}") for value in (verdict.value, verdict.limit))
     return at_least(seen + unit, any(GAPS[gap.kind].understates for gap in verdict.gaps), "≥"), limit + unit
 

@@ -6,6 +6,7 @@ from tollgraph.analysis.history.diff import FEWEST_REQUESTS, BillSummary, Diff, 
 from tollgraph.analysis.history.like_for_like import LikeForLike
 from tollgraph.analysis.statistics.intervals import FEWEST_TASKS, Interval
 from tollgraph.reports import phrases
+from tollgraph.reports.content_phrases import content_label
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import at_least, count, money, money_column, percent
 
@@ -129,12 +130,23 @@ def _edge(edge: EdgeChange) -> str:
     return text
 
 
+def _content(result: Diff) -> list[str]:
+    lines = []
+    for row in (result.content or [])[:_EDGES]:
+        usd = row.change_per_request_usd
+        moved = " → ".join(money_column([row.old_per_request_usd, row.new_per_request_usd]))
+        lines.append(f"{content_label(row.kind, row.name)}: {_signed(money(usd), usd)} a request ({moved})")
+    if more := len((result.content or [])[_EDGES:]):
+        lines.append(f"and {more:,} more")
+    return lines
+
+
 def answer(result: Diff) -> list[str]:
     return [_headline(result), *_per_request(result), *_cautions(result)]
 
 
 def details(result: Diff) -> list[tuple[str, list[str]]]:
-    """Each label with its lines: the edges that changed, then the notes."""
+    """Each label with its lines: the edges and the content that changed, then the notes."""
     entries = []
     for change, label in _LABELS.items():
         lines = [_edge(edge) for edge in result.edges if edge.change == change]
@@ -155,7 +167,7 @@ def details(result: Diff) -> list[tuple[str, list[str]]]:
         )
     if result.old.is_floor or result.new.is_floor:
         notes.append("Calls with no price or usage are in neither bill.")
-    return [*entries, ("Notes", notes)]
+    return [*entries, ("Paid for", _content(result)), ("Notes", notes)]
 
 
 def diff_screen(result: Diff) -> Document:

@@ -38,10 +38,7 @@ def _loss(loss: HandoffLoss) -> str:
 
 def _coverage(flow: StateFlow) -> list[str]:
     if not flow.measured_calls:
-        advice = (
-            "what they are made of is not known: set TOLLGRAPH_COMPOSITION=0.1, or import traces with text"
-        )
-        return [advice] if flow.growth else []
+        return []
     measured = f"measured in {flow.measured_calls:,} of {counted(flow.calls, 'call')}; costs are scaled up"
     return [measured] if flow.measured_calls < flow.calls else []
 

@@ -112,6 +112,7 @@ def report_screen(report: Report) -> Document:
         tables.classes_table(report),
         tables.causes_table(report),
         tables.edges_table(report),
+        tables.paid_for_table(report.paid_for),
         tables.findings_table(report),
         tables.deliveries_table(report),
         *contract_blocks(report.contracts),

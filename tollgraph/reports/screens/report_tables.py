@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from tollgraph.analysis.bill.groups import Grouping
+from tollgraph.analysis.bill.groups import NO_TOOL, ContentGroup, Group, Grouping
 from tollgraph.analysis.bill.report import Report
+from tollgraph.analysis.content.paid_for import PaidFor
 from tollgraph.analysis.results import Causes, Figures
 from tollgraph.model.causes import CAUSES
 from tollgraph.reports import phrases
+from tollgraph.reports.content_phrases import is_priced, kind_label, paid_lines, size_note
 from tollgraph.reports.document import Table
-from tollgraph.reports.numbers import at_least, count, money_column, percent, seconds, share_of
+from tollgraph.reports.numbers import at_least, count, money_column, number, percent, seconds, share_of
 
-Row = TypeVar("Row", bound=Figures)
+Row = TypeVar("Row")
 _BAR_WIDTH = 8
 _ROWS = 8
 _GROUP_ROWS = 30
@@ -23,10 +25,7 @@ def _bills(rows: Sequence[Figures], limit: int, bill: float | None) -> list[list
     groups = [[row] for row in rows[:limit]]
     if len(rows) > limit:
         groups.append(list(rows[limit:]))
-    costs = [
-        sum(row.cost_usd or 0 for row in group) if any(row.cost_usd is not None for row in group) else None
-        for group in groups
-    ]
+    costs = [_known_sum([row.cost_usd for row in group]) for group in groups]
     return [
         [at_least(text, any(row.is_floor for row in group), "≥"), share_of(cost, bill)]
         for text, cost, group in zip(money_column(costs), costs, groups, strict=True)
@@ -103,9 +102,56 @@ def findings_table(report: Report) -> Table:
     return Table(["Finding", "Costs", "", ""], "lrrw", rows)
 
 
+def paid_for_table(rows: Sequence[PaidFor]) -> Table:
+    return Table(["Paid for", "Bill" if is_priced(rows) else "Tokens", "", ""], "lrrw", paid_lines(rows))
+
+
+def _known_sum(amounts: Sequence[float | None]) -> float | None:
+    known = [usd for usd in amounts if usd is not None]
+    return sum(known) if known else None
+
+
+def _kinds_table(kinds: Sequence[ContentGroup], bill: float | None) -> Table:
+    rows = [
+        [
+            kind_label(row.name),
+            count(row.tokens),
+            text,
+            share_of(row.cost_usd, bill),
+            size_note(row.name, row.tokens_each, row.reads),
+        ]
+        for row, text in zip(kinds, money_column([row.cost_usd for row in kinds]), strict=True)
+    ]
+    return Table(["Paid for", "Tokens", "Bill", "", ""], "lrrrw", rows)
+
+
+def _tools_table(groups: Sequence[ContentGroup], bill: float | None) -> Table:
+    shown, rest = _fold([row for row in groups if row.name != NO_TOOL], _GROUP_ROWS)
+    lines = [(row.name, [row]) for row in shown]
+    if rest:
+        lines.append((f"{len(rest):,} more", list(rest)))
+    lines += [("everything else", [row]) for row in groups if row.name == NO_TOOL]
+    schemas, results, costs = (
+        [_known_sum([getattr(row, figure) for row in rows]) for _, rows in lines]
+        for figure in ("schema_usd", "results_usd", "cost_usd")
+    )
+    amounts = money_column([*schemas, *results, *costs])
+    texts = [amounts[index :: len(lines)] for index in range(len(lines))]
+    table = []
+    for (name, rows), (schema, result, cost), usd in zip(lines, texts, costs, strict=True):
+        parts = ["", ""] if rows[0].name == NO_TOOL else [schema, result]
+        sized = len(rows) == 1 and rows[0].reads
+        sizes = [count(rows[0].tokens_each), number(rows[0].reads)] if sized else ["", ""]
+        table.append([name, *sizes, *parts, cost, share_of(usd, bill)])
+    return Table(["Tool", "Tokens a result", "Reads", "Schema", "Results", "Bill", ""], "lrrrrrr", table)
+
+
 def groups_table(grouping: Grouping, bill: float | None) -> Table:
-    shown, rest = _fold(grouping.groups, len(grouping.groups) if grouping.by == "day" else _GROUP_ROWS)
-    bills = _bills(grouping.groups, len(shown), bill)
+    if parts := [row for row in grouping.groups if isinstance(row, ContentGroup)]:
+        return _tools_table(parts, bill) if grouping.by.lower() == "tool" else _kinds_table(parts, bill)
+    groups = [row for row in grouping.groups if isinstance(row, Group)]
+    shown, rest = _fold(groups, len(groups) if grouping.by == "day" else _GROUP_ROWS)
+    bills = _bills(groups, len(shown), bill)
     costs = money_column(
         [usd for row in shown for usd in (row.cost_per_request_usd.mean, row.cost_per_request_usd.p95)]
     )

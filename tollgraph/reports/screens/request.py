@@ -8,7 +8,7 @@ from tollgraph.analysis.gaps import counted
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, at_least, count, money, money_column, seconds, share_of
-from tollgraph.reports.screens.report_tables import main_cause
+from tollgraph.reports.screens.report_tables import main_cause, paid_for_table
 
 _MAX_ROWS = 200
 _MAX_INDENT = 10
@@ -113,6 +113,7 @@ def request_screen(detail: RequestDetail) -> Document:
     return [
         _answer(detail),
         Table(["Run", "Tier", "In", "Out", "Cost", "Main cause"], "llrrrl", rows),
+        paid_for_table(detail.paid_for),
         Labelled([("Time", [took]), ("Result", outcome), ("Notes", notes)]),
         Labelled(facts, commands=True),
     ]

@@ -1,0 +1,81 @@
+"""How screens and the page speak of what the bill paid for."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from tollgraph.analysis.content.paid_for import PaidFor
+from tollgraph.analysis.gaps import counted
+from tollgraph.model.content import CONTENT_KINDS, OTHER
+from tollgraph.reports.numbers import count, money_column, number, share_of
+
+_ROWS = 6
+_WHY_UNKNOWN = {
+    "no_text": "record with `tollgraph run`, or export the prompts' text",
+    "not_in_text": "not in the traced text: are system prompts and schemas traced too?",
+    "no_price": "to split a stated cost, give the model a price",
+}
+_WHAT_EACH_IS = {"output": "an answer", "reasoning": "a call"}
+
+
+class PaidLine(NamedTuple):
+    label: str
+    amount: str  # dollars, or tokens where no call has a cost
+    share: str
+    note: str
+
+
+def kind_label(kind: str) -> str:
+    """For all of a kind together."""
+    together = {"tool_schema": "tool schemas", "tool_result": "tool results", "fee": "fees"}
+    return together.get(kind) or CONTENT_KINDS.get(kind, kind)
+
+
+def content_label(kind: str, name: str | None) -> str:
+    if name == OTHER:
+        return f"other {kind_label(kind)}"
+    if name is None and kind != "tool_result":
+        return kind_label(kind)
+    return CONTENT_KINDS.get(kind, kind).format(name=name or "unnamed tools")
+
+
+def _label(row: PaidFor) -> str:
+    return f"schemas of {counted(row.tools, 'tool')}" if row.tools else content_label(row.kind, row.name)
+
+
+def size_note(kind: str, tokens_each: float | None, reads: float | None) -> str:
+    if not (tokens_each and reads) or kind in ("unknown", "fee"):
+        return ""
+    size = f"{count(float(f'{tokens_each:.3g}'))} tokens"
+    if kind in _WHAT_EACH_IS:
+        return f"{size} {_WHAT_EACH_IS[kind]}"
+    often = "once" if round(reads, 1) == 1 else f"{number(reads).removesuffix('.0')} times"
+    return f"{size}, read {often}" if kind == "tool_schema" else f"{size} each, read {often}"
+
+
+def _note(row: PaidFor) -> str:
+    if row.why_unknown:
+        return _WHY_UNKNOWN[row.why_unknown]
+    if row.tools_never_called:
+        return f"{row.tools_never_called:,} {'was' if row.tools_never_called == 1 else 'were'} never called"
+    return size_note(row.kind, row.tokens_each, row.reads)
+
+
+def is_priced(rows: Sequence[PaidFor]) -> bool:
+    return any(row.cost_usd for row in rows)
+
+
+def paid_lines(rows: Sequence[PaidFor], most: int = _ROWS) -> list[PaidLine]:
+    """The largest rows, and the rest as one, so that the column adds up."""
+    priced = is_priced(rows)
+    amounts = [row.cost_usd if priced else row.tokens for row in rows]
+    whole = sum(filter(None, amounts))
+    words = [(_label(row), _note(row)) for row in rows[: most + 1]]
+    if len(rows) > most + 1:
+        known = [amount for amount in amounts[most:] if amount is not None]
+        amounts[most:] = [sum(known) if known else None]
+        words[most:] = [(f"{len(rows) - most:,} more", "")]
+    texts = money_column(amounts) if priced else map(count, amounts)
+    return [
+        PaidLine(label, text, share_of(amount, whole), note)
+        for (label, note), text, amount in zip(words, texts, amounts, strict=True)
+    ]
