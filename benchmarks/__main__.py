@@ -21,6 +21,7 @@ ROWS = (
     "request",
     "outages",
     "hosts",
+    "content",
 )
 
 

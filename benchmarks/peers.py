@@ -16,6 +16,7 @@ PINS = {
     "openlit": f"openlit==1.45.0 openai==2.54.0 {_OTEL}",
     "logfire": f"logfire==6.2.0 {_OPENAI}",
     "phoenix": f"arize-phoenix==20.26.1 opentelemetry-instrumentation==0.66b1 {_OTEL}",
+    "tokenizer": "litellm==1.114.2 tiktoken==0.14.0",
     "hosts": f"gunicorn==27.0.1 gevent==26.9.0 packaging uvicorn celery==5.7.0 ddtrace==4.16.1 {_OPENAI} --editable .",
 }
 

@@ -229,7 +229,7 @@ def test_no_cache_counts_are_not_a_hit_rate_of_zero(planted):
     assert cache_lines(planted.report)[-1] == "Left out: 3 calls with no cache counts."
     silent = tollgraph.load(planted.store, request_class="silent").report()
     assert (silent.cache.reported, silent.cache.read_share) == (False, None)
-    assert cache_lines(silent) == ["not reported: the traces have no cache counts"]
+    assert cache_lines(silent) == ["not reported, so no input gets the cache's lower price here"]
 
 
 def test_the_share_that_could_be_read_is_what_a_healthy_twin_reads(planted):

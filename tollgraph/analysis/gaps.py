@@ -9,6 +9,7 @@ from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
 _NAMED_MODELS = 5
+_NOTABLE_SHARE = 0.1
 _SINGULAR = {"s": "", "has": "has", "is": "is", "was": "was"}
 _PLURAL = {"s": "s", "has": "have", "is": "are", "was": "were"}
 
@@ -73,10 +74,23 @@ def _uncertain(profile: Profile) -> Gap:
     return gap_of("uncertain", calls, first_few([row["subject"] for row in rows], _NAMED_MODELS))
 
 
+def _stated_lower(profile: Profile) -> Iterator[Gap]:
+    """A tracer may know of cache reads that it does not report."""
+    row = profile.row("""
+        SELECT count(*) AS calls, sum(reported_cost_usd)::DOUBLE AS stated, sum(cost_usd)::DOUBLE AS priced,
+               (SELECT sum(cost_usd) FROM requests)::DOUBLE AS bill
+        FROM calls
+        WHERE NOT has_cache_counts AND reported_cost_usd > 0 AND price_source NOT IN ('config', 'biller', 'span')
+    """)
+    if row["priced"] and row["priced"] - row["stated"] > _NOTABLE_SHARE * row["bill"]:
+        yield gap_of("stated_lower", row["calls"], f"{row['stated'] / row['priced']:.0%} of the cost shown")
+
+
 def gaps(profile: Profile) -> list[Gap]:
     counts = profile.row(sql("analysis/gaps"), lone_calls=lone_calls(profile), strays=stray_requests(profile))
     unpriced = _unpriced(profile) if counts.pop("unpriced") else ()
     uncertain = [_uncertain(profile)] if counts.pop("uncertain") else []
     caveats = profile.rows("SELECT caveat, sum(spans) AS spans FROM span_counts GROUP BY ALL ORDER BY caveat")
     counts |= {row["caveat"]: row["spans"] for row in caveats if row["caveat"] in GAPS}
-    return [*unpriced, *uncertain, *(gap_of(kind, count) for kind, count in counts.items() if count)]
+    others = (gap_of(kind, count) for kind, count in counts.items() if count)
+    return [*unpriced, *uncertain, *_stated_lower(profile), *others]

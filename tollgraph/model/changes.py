@@ -129,7 +129,7 @@ class Changes(BaseModel):
     )] = {}  # fmt: skip
     effort: Annotated[dict[str, Effort], Kind(
         "agent", "AGENT=LEVEL", "Set an agent's reasoning effort or thinking budget.",
-        "Only the reasoning changes.",
+        "At another effort, an agent makes the same calls and writes answers as long.",
     )] = {}  # fmt: skip
     service_tier: Annotated[dict[str, Tier], Kind(
         "agent", "AGENT=TIER", "Run an agent's calls on a service tier, such as flex or batch.",

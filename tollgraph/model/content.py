@@ -5,7 +5,7 @@ CONTENT_KINDS = {
     "system": "system prompts",
     "tool_schema": "schema of {name}",
     "input": "the user's input",
-    "upstream": "text from other agents",
+    "upstream": "text handed to agents",
     "tool_result": "results of {name}",
     "history": "agents' own history",
     "hosted": "results of hosted tools",

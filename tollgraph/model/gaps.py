@@ -35,6 +35,10 @@ GAPS = {
         "Standard rates stand in, and an unknown fee is left out. Add the price to tollgraph.toml; "
         "see `tollgraph prices`.",
     ),
+    "stated_lower": GapKind(
+        "The bill may be too high: {n} call{s} {has} no cache counts, and the spans state {subject}.",
+        "Record with tollgraph.instrument(), or with a tracer that reports cached tokens.",
+    ),
     "no_usage": GapKind(
         "{n} call{s} {has} no usage, so the bill leaves that out.",
         "Read streams to their end. For OpenAI chat streams, run the app with TOLLGRAPH_STREAM_USAGE=true, "

@@ -9,9 +9,11 @@ from tollgraph.model.content import CONTENT_KINDS, OTHER
 from tollgraph.reports.numbers import count, money_column, number, share_of
 
 _ROWS = 6
+# In a long list, a tool's results need this share of the whole for a row of their own.
+_OWN_ROW_SHARE = 0.05
 _WHY_UNKNOWN = {
-    "no_text": "record with `tollgraph run`, or export the prompts' text",
-    "not_in_text": "not in the traced text: are system prompts and schemas traced too?",
+    "no_text": "to split it, record with `tollgraph run`",
+    "not_in_text": "untraced system prompts or schemas?",
     "no_price": "to split a stated cost, give the model a price",
 }
 _WHAT_EACH_IS = {"output": "an answer", "reasoning": "a call"}
@@ -64,18 +66,33 @@ def is_priced(rows: Sequence[PaidFor]) -> bool:
     return any(row.cost_usd for row in rows)
 
 
+class _Entry(NamedTuple):
+    label: str
+    amount: float | None
+    note: str
+
+
+def _together(label: str, entries: Sequence[_Entry]) -> _Entry:
+    known = [entry.amount for entry in entries if entry.amount is not None]
+    return _Entry(label, sum(known) if known else None, "")
+
+
 def paid_lines(rows: Sequence[PaidFor], most: int = _ROWS) -> list[PaidLine]:
     """The largest rows, and the rest as one, so that the column adds up."""
     priced = is_priced(rows)
-    amounts = [row.cost_usd if priced else row.tokens for row in rows]
-    whole = sum(filter(None, amounts))
-    words = [(_label(row), _note(row)) for row in rows[: most + 1]]
-    if len(rows) > most + 1:
-        known = [amount for amount in amounts[most:] if amount is not None]
-        amounts[most:] = [sum(known) if known else None]
-        words[most:] = [(f"{len(rows) - most:,} more", "")]
+    entries = [_Entry(_label(row), row.cost_usd if priced else row.tokens, _note(row)) for row in rows]
+    whole = sum(entry.amount or 0 for entry in entries)
+    results = [entry for entry, row in zip(entries, rows, strict=True) if row.kind == "tool_result"]
+    small = [entry for entry in results if (entry.amount or 0) < _OWN_ROW_SHARE * whole]
+    if len(entries) > most + 1 and len(small) > 1:  # Together, they may be among the largest.
+        label = f"results of {len(small):,} {'other tools' if len(small) < len(results) else 'tools'}"
+        entries = [entry for entry in entries if entry not in small] + [_together(label, small)]
+        entries.sort(key=lambda entry: -(entry.amount or 0))
+    if len(entries) > most + 1:
+        entries[most:] = [_together(f"{len(entries) - most:,} more", entries[most:])]
+    amounts = [entry.amount for entry in entries]
     texts = money_column(amounts) if priced else map(count, amounts)
     return [
-        PaidLine(label, text, share_of(amount, whole), note)
-        for (label, note), text, amount in zip(words, texts, amounts, strict=True)
+        PaidLine(entry.label, text, share_of(entry.amount, whole), entry.note)
+        for entry, text in zip(entries, texts, strict=True)
     ]

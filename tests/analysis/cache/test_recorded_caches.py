@@ -1,13 +1,8 @@
 """The simulator against what providers really billed. The recordings are not ours, so these may be skipped."""
 
-import json
-import lzma
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
+from benchmarks.recordings import RECORDINGS, as_traces, recorded
 from tests.support.conversations import described
 from tests.support.graphs import agent, call, profile_of, request
 from tollgraph.analysis.cache.calls import load_calls
@@ -18,12 +13,7 @@ from tollgraph.profiles.filters import Filters
 from tollgraph.profiles.loading import open_profile
 from tollgraph.providers.messages import prompt_of
 
-RECORDINGS = Path(__file__).parents[4] / "shared" / "recordings"
 pytestmark = pytest.mark.skipif(not RECORDINGS.is_dir(), reason="the recordings are absent")
-
-
-def recorded(name):
-    return [json.loads(line) for line in lzma.decompress((RECORDINGS / name).read_bytes()).splitlines()]
 
 
 def simulated(folder, traces):
@@ -42,7 +32,7 @@ def anthropic_cost(tokens, read, five_minutes, hour):
 
 
 def test_every_cold_anthropic_call_hits_or_misses_as_recorded(tmp_path):
-    cold = [one["calls"] for one in recorded("cache/anthropic.jsonl.xz") if not one["warm_start"]]
+    cold = [one["calls"] for one in recorded("cache/anthropic") if not one["warm_start"]]
 
     def span(sent):
         body = sent["request"]
@@ -72,7 +62,7 @@ def test_every_cold_anthropic_call_hits_or_misses_as_recorded(tmp_path):
 
 
 def test_the_support_agents_bill_is_predicted_from_its_prompts(tmp_path):
-    conversations = [one for run in recorded("tau2/agent.jsonl.xz") for one in run["conversations"]]
+    conversations = [one for run in recorded("tau2/agent") for one in run["conversations"]]
     origin = min(one["start"] for one in conversations)
 
     def span(conversation, sent):
@@ -95,9 +85,7 @@ def test_the_support_agents_bill_is_predicted_from_its_prompts(tmp_path):
 
 
 def test_masking_old_results_of_a_cached_coding_agent_costs_more(tmp_path):
-    traces = tmp_path / "claude.jsonl"
-    expand = [sys.executable, RECORDINGS / "to-otlp", RECORDINGS / "tokbench" / "claude.jsonl.xz"]
-    traces.write_bytes(subprocess.run(expand, capture_output=True, check=True).stdout)
+    traces = as_traces("tokbench/claude", tmp_path)
     profile = open_profile([traces], None, Config(), Filters())
     agents = [row["name"] for row in profile.rows("SELECT name FROM agents")]
     ratio = what_if(profile, mask_tool_results=dict.fromkeys(agents, 10)).cost_ratio

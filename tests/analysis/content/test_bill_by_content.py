@@ -87,8 +87,13 @@ CASES = {
         )
     ],
     "hosted": [
-        agent("a", prompted(250, 50, ASK)),
-        agent("b", prompted(9_000, 50, ASK, system=3_000, web_searches=1)),
+        agent("c", prompted(1_000, 50, ASK, system=3_000)),
+        agent("d", prompted(9_000, 50, ASK, system=3_000, web_searches=1)),
+    ],
+    "hosted alone": [agent("a", prompted(9_000, 50, ASK, system=3_000, web_searches=1))],
+    "hosted by counts": [agent("a", call(100, 20), tool("search"), call(9_000, 30, web_searches=1))],
+    "fee": [
+        agent("a", prompted(250, 50, ASK, model="claude-sonnet-4-5", provider="anthropic", web_searches=2))
     ],
     "own web_search": [
         agent(
@@ -148,7 +153,11 @@ EXPECTED = {
     "stored": {"system": 1_500, "input": 500, "history": 50, "tool_result search": 600, "output": 200},
     "stored and imported": {"system": 1_500, "input": 500, "history": 50, "tool_result search": 600, "output": 200},
     "system only": {"system": 1_500, "history": 50, "tool_result search": 600, "output": 200},
-    "hosted": {"system": 750, "input": 500, "hosted": 8_000, "output": 200},
+    "hosted": {"system": 1_500, "input": 500, "hosted": 8_000, "output": 200},
+    # With no other call to measure by, 4,000 characters are between 800 and 2,000 tokens.
+    "hosted alone": {"system": 600, "input": 200, "unknown": 1_200, "hosted": 7_000, "output": 100},
+    "hosted by counts": {"unknown": 9_100, "output": 100},
+    "fee": {"input": 3 * 250, "output": 15 * 50, "fee searches": 2 * 10_000},
     "own web_search": {
         "tool_schema web_search": 500, "input": 500, "history": 50, "tool_result web_search": 2_000, "output": 200,
     },
@@ -210,7 +219,8 @@ def test_a_long_list_is_folded_and_keeps_each_kinds_sum(profile, monkeypatch):
         return {kind: sum(r.cost_usd or 0 for r in rows if r.kind == kind) for kind in {r.kind for r in rows}}
 
     assert len(folded.content) < 16 < len(whole.content)
-    assert by_kind(folded.content) == by_kind(folded.paid_for) == pytest.approx(by_kind(whole.content))
+    assert by_kind(folded.content) == pytest.approx(by_kind(whole.content))
+    assert by_kind(folded.paid_for) == pytest.approx(by_kind(whole.content))
 
 
 def test_unknown_content_says_what_would_make_it_known(profile):
@@ -235,7 +245,7 @@ def test_by_tool_and_by_content_add_up_to_the_bill(fresh):
     assert {row.name: micro(row.cost_usd) for row in by_tool.grouping.groups} == pytest.approx(
         {"search": search + 1_200, "fetch": 1_500 - search + 100, "(no tool)": 3_550}, abs=0.01
     )
-    assert "everything else" in to_markdown(report_screen(by_tool))
+    assert "cost $0.00280, 44% of the bill" in str(report_screen(by_tool))
     kinds = {row.name: micro(row.cost_usd) for row in fresh.report(by="content").grouping.groups}
     assert (kinds["tool_result"], sum(kinds.values())) == (1_300, 6_350)
 

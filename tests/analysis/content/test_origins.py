@@ -224,7 +224,7 @@ def test_growth_needs_only_token_counts(flow_of, request_class, quadratic):
     flow = flow_of(request_class)
 
     assert [(path.quadratic, path.steps[1].origins) for path in flow.growth] == [(quadratic, None)]
-    assert "is not known" in screen(flow)
+    assert ("square of the depth" in screen(flow)) == quadratic
 
 
 @pytest.mark.parametrize("request_class", ["gappy", "misshapen"])

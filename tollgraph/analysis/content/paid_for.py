@@ -8,6 +8,11 @@ from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
 MOST_ROWS = 1_000
+# Null unless the traces show, for some tool, whether any agent called it.
+_NEVER_CALLED = """
+    SELECT sum((times_called = 0)::INT)::BIGINT
+    FROM (SELECT sum(times_called) AS times_called FROM tool_offers GROUP BY name HAVING bool_and(is_known))
+"""
 
 
 class Content(Result):
@@ -47,4 +52,6 @@ def content_bill(profile: Profile, request_key: int | None = None) -> ContentBil
             if row["kind"] == "unknown":
                 query = sql("analysis/content/why_unknown")
                 row["why_unknown"] = question.value(query, request_key=request_key, **row)
+            elif row["tools"] and request_key is None:
+                row["tools_never_called"] = question.value(_NEVER_CALLED)
     return ContentBill([Content(**row) for row in content], [PaidFor(**row) for row in paid_for])

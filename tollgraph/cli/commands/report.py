@@ -19,13 +19,15 @@ _DIAGRAMS = {"mermaid": to_mermaid, "dot": to_dot, "svg": to_svg}
 _PICTURES = ("html", *_DIAGRAMS, "folded")
 
 
-def screen(report: Report, source: Source) -> Document:
+def screen(report: Report, source: Source, *, in_full: bool = False) -> Document:
     steps = [source.command("request", report.findings[0].request if report.findings else "costliest")]
+    if not (in_full or report.grouping):
+        steps.append(source.command("report", "--all"))
     if report.totals.unpriced_calls:
         steps.append(source.command("prices"))
     if report.findings:
         steps.append(source.command("advise"))
-    return [*report_screen(report), next_steps(*steps)]
+    return [*report_screen(report, in_full=in_full), next_steps(*steps)]
 
 
 @click.command()
@@ -33,13 +35,16 @@ def screen(report: Report, source: Source) -> Document:
 @click.option(
     "--by", metavar="KEY", help=f"Split the bill by {', '.join([*KEYS, *CONTENT_KEYS])} or a kept attribute."
 )
+@click.option("--all", "in_full", is_flag=True, help="Show every table, and not only what fits one screen.")
 @click.option("--strict", is_flag=True, help="Fail on a damaged line or span instead of skipping it.")
 @click.option(
     "--snapshot", metavar="FILE", help="With --format html: also show what changed since this snapshot."
 )
 @writes("csv", *_PICTURES)
-def command(source: Source, output: Output, by: str | None, strict: bool, snapshot: str | None) -> None:
-    """Show the bill by class, cause and handoff.
+def command(
+    source: Source, output: Output, by: str | None, in_full: bool, strict: bool, snapshot: str | None
+) -> None:
+    """Show the bill by handoff, content and cause.
 
     Reads the store, or the trace files, folders and globs given (- for standard input) without storing them.
     CSV has one row per edge, or per group with --by. HTML is one page to share. Mermaid, DOT and SVG draw
@@ -63,7 +68,7 @@ def command(source: Source, output: Output, by: str | None, strict: bool, snapsh
 
     output.show(
         report,
-        lambda: screen(report, source),
+        lambda: screen(report, source, in_full=in_full),
         csv=lambda: results_to_csv(report.grouping.groups if report.grouping else report.edges),
         html=page,
         folded=lambda: to_folded(traces.stacks(), measure_of(report.totals)),

@@ -77,7 +77,8 @@ WITH with_previous AS (
                WHEN layout IS NOT NULL
                    THEN coalesce(layout.before, if(layout.new[1].role = 'assistant', 0, NULL)) = previous.whole
                         AND abs(system_chars - previous.system_chars) <= 64
-               ELSE tools_before IS NOT NULL AND begun(start_ns) >= previous.end_ns
+               -- Counts alone cannot tell a hosted tool's results from those of the app's tools.
+               ELSE tools_before IS NOT NULL AND NOT did_host AND begun(start_ns) >= previous.end_ns
            END AS continues
     FROM with_previous
 ), numbered AS (
@@ -139,7 +140,8 @@ WITH sized AS (
     FROM new_part GROUP BY id
 ), answered AS (
     SELECT t.id, t.request, t.growth, t.may_host, t.did_host, coalesce(s.has_media, false) AS has_media,
-           t.messages_chars IS NOT NULL OR t.layout IS NOT NULL AS has_sizes,
+           -- With no layout, only a thread's first prompt has parts of a known size.
+           t.layout IS NOT NULL OR (t.messages_chars IS NOT NULL AND t.growth IS NULL) AS has_sizes,
            t.growth IS NULL AND (t.is_stored OR t.tools_chars IS NULL OR t.system_chars = 0) AS may_lack_parts,
            coalesce(t.growth, t.input_tokens) AS tokens,
            coalesce(s.chars - if(t.growth IS NULL, 0, s.answer_chars), 0) AS text_chars,

@@ -12,7 +12,8 @@ _WORTH_A_LINE = 0.01
 def cache_lines(report: Report) -> list[str]:
     cache = report.cache
     if not cache.reported:
-        return ["not reported: the traces have no cache counts"] if cache.unreported_calls else []
+        so = ", so no input gets the cache's lower price here" if report.totals.cost_usd else ""
+        return [f"not reported{so}"] if cache.unreported_calls else []
     read, possible = percent(cache.read_share), percent(cache.possible_share)
     opening = f"{read} of input is read from cache" if cache.read_share else "no input is read from cache"
     lines = [opening if possible == read else f"{opening}, and {possible} could be"]

@@ -39,7 +39,9 @@ def _loss(loss: HandoffLoss) -> str:
 def _coverage(flow: StateFlow) -> list[str]:
     if not flow.measured_calls:
         return []
-    measured = f"measured in {flow.measured_calls:,} of {counted(flow.calls, 'call')}; costs are scaled up"
+    measured = (
+        f"origins measured in {flow.measured_calls:,} of {counted(flow.calls, 'call')}; costs are scaled up"
+    )
     return [measured] if flow.measured_calls < flow.calls else []
 
 

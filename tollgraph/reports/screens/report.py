@@ -15,6 +15,8 @@ from tollgraph.reports.screens.contracts import contract_blocks
 from tollgraph.reports.screens.prompt_origins import flow_blocks
 
 _PATHS = 3
+_ROWS_ON_ONE_SCREEN = 5
+_CLASSES_ON_ONE_SCREEN = 3
 
 
 def _overview(report: Report) -> Paragraph:
@@ -62,20 +64,37 @@ def _fee(fee: Fee, bill_usd: float | None) -> str:
     return f"{what}: {money(fee.cost_usd)}, {share_of(fee.cost_usd, bill_usd)} of the bill"
 
 
+def _causes(report: Report) -> list[str]:
+    parts = [
+        f"{phrases.cause_name(cause)} {'≤' if cause == 'payload' and report.payload_is_bound else ''}"
+        f"{share_of(usd, report.totals.cost_usd)}"
+        for cause, usd in report.causes.ranked()
+    ]
+    return [" · ".join(parts)] if parts else []
+
+
 def _mix(report: Report) -> list[tuple[str, list[str]]]:
     totals = report.totals
     of, whole = ("the bill", totals.cost_usd) if totals.cost_usd else ("calls", totals.calls)
     parts = [(tier.name, tier.cost_usd if totals.cost_usd else tier.calls) for tier in report.tiers]
     tiers = [f"{name} {share_of(part, whole)}" for name, part in parts if part]
-    waited = [f"{seconds(totals.human_wait_s)} spent waiting for a person"] if totals.human_wait_s else []
     return [
         ("Tiers", [" · ".join([f"{tiers[0]} of {of}", *tiers[1:]])] if tiers else []),
         ("Fees", [_fee(fee, totals.cost_usd) for fee in report.fees]),
-        ("Cache", cache_lines(report)),
         ("Paths", list(_paths(report))),
-        ("Energy", _footprint(report)),
-        ("People", waited),
     ]
+
+
+def _waiting(report: Report) -> list[str]:
+    waited = report.totals.human_wait_s
+    return [f"{seconds(waited)} spent waiting for a person"] if waited else []
+
+
+def _inferences(loops_are_inferred: bool, payload_is_bound: bool) -> Iterator[str]:
+    if loops_are_inferred:
+        yield 'Loops are inferred from repeats. If one is a second subtask, declare purpose="subtask".'
+    if payload_is_bound:
+        yield "Payload is an upper bound (≤): some spans do not give the size of each prompt part."
 
 
 def assumptions(baseline: BaselineFigures, loops_are_inferred: bool, payload_is_bound: bool) -> Iterator[str]:
@@ -83,40 +102,66 @@ def assumptions(baseline: BaselineFigures, loops_are_inferred: bool, payload_is_
     if baseline.baseline_kind in ("estimated", "mixed"):
         which = "The baseline" if baseline.baseline_kind == "estimated" else "For some classes, the baseline"
         yield f"{which} is a rough estimate that ignores quality, and it can be far off."
-    if loops_are_inferred:
-        yield 'Loops are inferred from repeats. If one is a second subtask, declare purpose="subtask".'
-    if payload_is_bound:
-        yield "Payload is an upper bound (≤): some spans do not give the size of each prompt part."
+    yield from _inferences(loops_are_inferred, payload_is_bound)
 
 
-def _notes(report: Report) -> list[str]:
-    loops_are_inferred = any(edge.loops > edge.clarifications for edge in report.edges)
-    notes = [*report.warnings, *assumptions(report.baseline, loops_are_inferred, report.payload_is_bound)]
+def _notes(report: Report, in_full: bool) -> list[str]:
+    doubts = any(edge.loops > edge.clarifications for edge in report.edges), report.payload_is_bound
+    # The headline already calls an estimated baseline rough.
+    is_said = not in_full and report.baseline.baseline_kind == "estimated"
+    notes = [*report.warnings, *(_inferences(*doubts) if is_said else assumptions(report.baseline, *doubts))]
     if report.suggested_keys and not report.grouping:
         splits = " or ".join(f"--by {key}" for key in report.suggested_keys)
         notes.append(f"No request declares a class. To split them, try {splits}.")
     return notes
 
 
-def report_screen(report: Report) -> Document:
-    opening: Document = [Paragraph(headline(report), lead=True), _overview(report)]
-    if report.grouping:
-        return [
-            *opening,
-            tables.groups_table(report.grouping, report.totals.cost_usd),
-            Labelled([("Notes", report.warnings)]),
-        ]
-    links = [finding.link for finding in report.findings[: tables.MOST_FINDINGS] if finding.link]
+def _one_screen(report: Report) -> Document:
+    edges = tables.edges_table(report, _ROWS_ON_ONE_SCREEN)
+    said = {(row[0], row[-1]) for row in edges.rows}
+    findings = tables.findings_table(report)
+    findings.rows = [row for row in findings.rows if (row[0], row[-1]) not in said]
     return [
-        *opening,
+        *([tables.classes_table(report, _CLASSES_ON_ONE_SCREEN)] if len(report.classes) > 1 else []),
+        edges,
+        tables.paid_for_table(report.paid_for, _ROWS_ON_ONE_SCREEN),
+        findings,
+        *contract_blocks(report.contracts),
+    ]
+
+
+def _every_table(report: Report) -> Document:
+    return [
         tables.classes_table(report),
-        tables.causes_table(report),
         tables.edges_table(report),
         tables.paid_for_table(report.paid_for),
+        tables.causes_table(report),
         tables.findings_table(report),
         tables.deliveries_table(report),
         *contract_blocks(report.contracts),
         *flow_blocks(report.flow, report.period),
-        Labelled([*_mix(report), ("Notes", _notes(report))]),
+    ]
+
+
+def report_screen(report: Report, *, in_full: bool = False) -> Document:
+    opening: Document = [Paragraph(headline(report), lead=True), _overview(report)]
+    if report.grouping:
+        return [
+            *opening,
+            *tables.groups_blocks(report.grouping, report.totals.cost_usd),
+            Labelled([("Notes", report.warnings)]),
+        ]
+    links = [finding.link for finding in report.findings[: tables.MOST_FINDINGS] if finding.link]
+    lines = [
+        *(_mix(report) if in_full else [("Cause", _causes(report))]),
+        ("Cache", cache_lines(report)),
+        ("Energy", _footprint(report)),
+        ("People", _waiting(report)),
+        ("Notes", _notes(report, in_full)),
+    ]
+    return [
+        *opening,
+        *(_every_table(report) if in_full else _one_screen(report)),
+        Labelled(lines),
         Labelled([("Traces", list(dict.fromkeys(links)))], commands=True),
     ]

@@ -10,13 +10,13 @@ from tollgraph.analysis.results import Causes, Figures
 from tollgraph.model.causes import CAUSES
 from tollgraph.reports import phrases
 from tollgraph.reports.content_phrases import is_priced, kind_label, paid_lines, size_note
-from tollgraph.reports.document import Table
-from tollgraph.reports.numbers import at_least, count, money_column, number, percent, seconds, share_of
+from tollgraph.reports.document import Document, Paragraph, Table
+from tollgraph.reports.numbers import at_least, count, money, money_column, number, percent, seconds, share_of
 
 Row = TypeVar("Row")
 _BAR_WIDTH = 8
-_ROWS = 8
-_GROUP_ROWS = 30
+_ROWS = 30
+_TOOL_ROWS = 20
 MOST_FINDINGS = 5
 
 
@@ -42,8 +42,8 @@ def main_cause(causes: Causes) -> str:
     return next((phrases.cause_name(cause) for cause, _ in causes.ranked()), "")
 
 
-def classes_table(report: Report) -> Table:
-    shown, rest = _fold(report.classes, _ROWS)
+def classes_table(report: Report, most: int = _ROWS) -> Table:
+    shown, rest = _fold(report.classes, most)
     bills = _bills(report.classes, len(shown), report.totals.cost_usd)
     spreads = [row.cost_per_request_usd for row in shown]
     costs = money_column([usd for spread in spreads for usd in (spread.mean, spread.p50, spread.p95)])
@@ -74,8 +74,8 @@ def causes_table(report: Report) -> Table:
     return Table(["Cause", "Bill", "", "", ""], "lrrll", rows)
 
 
-def edges_table(report: Report) -> Table:
-    shown, rest = _fold(report.edges, _ROWS)
+def edges_table(report: Report, most: int = _ROWS) -> Table:
+    shown, rest = _fold(report.edges, most)
     bills = _bills(report.edges, len(shown), report.totals.cost_usd)
     rows = [
         [phrases.edge_name(edge.caller, edge.callee), count(edge.calls), *bill, phrases.main_amplifier(edge)]
@@ -83,7 +83,7 @@ def edges_table(report: Report) -> Table:
     ]
     if rest:
         rows.append([f"{len(rest):,} more", count(sum(edge.calls for edge in rest)), *bills[-1], ""])
-    return Table(["Edge", "Calls", "Self", "", ""], "lrrrw", rows)
+    return Table(["Handoff", "Calls", "Bill", "", ""], "lrrrw", rows)
 
 
 def findings_table(report: Report) -> Table:
@@ -102,8 +102,9 @@ def findings_table(report: Report) -> Table:
     return Table(["Finding", "Costs", "", ""], "lrrw", rows)
 
 
-def paid_for_table(rows: Sequence[PaidFor]) -> Table:
-    return Table(["Paid for", "Bill" if is_priced(rows) else "Tokens", "", ""], "lrrw", paid_lines(rows))
+def paid_for_table(rows: Sequence[PaidFor], most: int = _ROWS) -> Table:
+    headers = ["Paid for", "Bill" if is_priced(rows) else "Tokens", "", ""]
+    return Table(headers, "lrrw", paid_lines(rows, most))
 
 
 def _known_sum(amounts: Sequence[float | None]) -> float | None:
@@ -125,12 +126,11 @@ def _kinds_table(kinds: Sequence[ContentGroup], bill: float | None) -> Table:
     return Table(["Paid for", "Tokens", "Bill", "", ""], "lrrrw", rows)
 
 
-def _tools_table(groups: Sequence[ContentGroup], bill: float | None) -> Table:
-    shown, rest = _fold([row for row in groups if row.name != NO_TOOL], _GROUP_ROWS)
+def _tools_table(tools: Sequence[ContentGroup], bill: float | None) -> Table:
+    shown, rest = _fold(tools, _TOOL_ROWS)
     lines = [(row.name, [row]) for row in shown]
     if rest:
         lines.append((f"{len(rest):,} more", list(rest)))
-    lines += [("everything else", [row]) for row in groups if row.name == NO_TOOL]
     schemas, results, costs = (
         [_known_sum([getattr(row, figure) for row in rows]) for _, rows in lines]
         for figure in ("schema_usd", "results_usd", "cost_usd")
@@ -138,19 +138,41 @@ def _tools_table(groups: Sequence[ContentGroup], bill: float | None) -> Table:
     amounts = money_column([*schemas, *results, *costs])
     texts = [amounts[index :: len(lines)] for index in range(len(lines))]
     table = []
-    for (name, rows), (schema, result, cost), usd in zip(lines, texts, costs, strict=True):
-        parts = ["", ""] if rows[0].name == NO_TOOL else [schema, result]
+    for (name, rows), parts, usd in zip(lines, texts, costs, strict=True):
         sized = len(rows) == 1 and rows[0].reads
         sizes = [count(rows[0].tokens_each), number(rows[0].reads)] if sized else ["", ""]
-        table.append([name, *sizes, *parts, cost, share_of(usd, bill)])
+        table.append([name, *sizes, *parts, share_of(usd, bill)])
     return Table(["Tool", "Tokens a result", "Reads", "Schema", "Results", "Bill", ""], "lrrrrrr", table)
 
 
-def groups_table(grouping: Grouping, bill: float | None) -> Table:
-    if parts := [row for row in grouping.groups if isinstance(row, ContentGroup)]:
-        return _tools_table(parts, bill) if grouping.by.lower() == "tool" else _kinds_table(parts, bill)
+def _tools_sum(tools: Sequence[ContentGroup], bill: float | None) -> str:
+    if not tools:
+        return "These traces show no tool's schema or result in any prompt."
+    has_schemas = any(row.schema_usd is not None for row in tools)
+    usd = _known_sum([row.cost_usd for row in tools])
+    if not (usd and bill):
+        return f"Tools take {count(sum(row.tokens for row in tools))} tokens of the input."
+    cost = f"cost {money(usd)}, {share_of(usd, bill)} of the bill."
+    return (
+        f"Tools' schemas and results {cost}"
+        if has_schemas
+        else f"Tool results {cost} Schemas are not traced."
+    )
+
+
+def groups_blocks(grouping: Grouping, bill: float | None) -> Document:
+    parts = [row for row in grouping.groups if isinstance(row, ContentGroup)]
+    if not parts:
+        return [_groups_table(grouping, bill)]
+    if grouping.by.lower() != "tool":
+        return [_kinds_table(parts, bill)]
+    tools = [row for row in parts if row.name != NO_TOOL]
+    return [Paragraph([_tools_sum(tools, bill)]), _tools_table(tools, bill)]
+
+
+def _groups_table(grouping: Grouping, bill: float | None) -> Table:
     groups = [row for row in grouping.groups if isinstance(row, Group)]
-    shown, rest = _fold(groups, len(groups) if grouping.by == "day" else _GROUP_ROWS)
+    shown, rest = _fold(groups, len(groups) if grouping.by == "day" else _ROWS)
     bills = _bills(groups, len(shown), bill)
     costs = money_column(
         [usd for row in shown for usd in (row.cost_per_request_usd.mean, row.cost_per_request_usd.p95)]
@@ -176,7 +198,7 @@ def deliveries_table(report: Report) -> Table:
             *map(count, (row.sent, row.stalled, row.started, row.finished, row.failed, row.attempts)),
             seconds(None if row.waiting_ms.p50 is None else row.waiting_ms.p50 / 1_000),
         ]
-        for row in report.deliveries[:_GROUP_ROWS]
+        for row in report.deliveries[:_ROWS]
     ]
     return Table(
         ["Recipient", "Sent", "Stalled", "Started", "Finished", "Failed", "Attempts", "Wait"],

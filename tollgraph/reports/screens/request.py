@@ -1,17 +1,25 @@
 """`tollgraph request`."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from itertools import groupby
 
 from tollgraph.analysis.bill.request import CallDetail, RequestDetail, RunDetail
 from tollgraph.analysis.gaps import counted
+from tollgraph.analysis.results import Causes, Figures
+from tollgraph.model.causes import CAUSES
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, at_least, count, money, money_column, seconds, share_of
 from tollgraph.reports.screens.report_tables import main_cause, paid_for_table
 
+Line = tuple[str, CallDetail | None]
 _MAX_ROWS = 200
 _MAX_INDENT = 10
+# In a longer tree, calls that only carry on an agent's work share a row.
+_FOLD_ABOVE = 25
+_AGAIN = "calls again"
+_PAID_ROWS = 6
 
 
 def _title(run: RunDetail) -> str:
@@ -26,10 +34,10 @@ def _action(call: CallDetail, run: RunDetail) -> str:
         return "escalates"
     if call is run.own_calls[0]:
         return "calls"
-    return "asks again" if call.causes.loops and not run.loop else "calls again"
+    return "asks again" if call.causes.loops and not run.loop else _AGAIN
 
 
-def _lines(detail: RequestDetail) -> Iterator[tuple[str, CallDetail | None]]:
+def _lines(detail: RequestDetail) -> Iterator[Line]:
     """Each run with its first call, then its other calls and the runs that it started, in order of time."""
     children: dict[int | None, list[RunDetail]] = defaultdict(list)
     for run in detail.runs:
@@ -56,6 +64,31 @@ def _lines(detail: RequestDetail) -> Iterator[tuple[str, CallDetail | None]]:
             for step in reversed(inside)
             if step is not first
         ]
+
+
+def _together(calls: list[CallDetail]) -> CallDetail:
+    def total(amounts: list[float | None]) -> float | None:
+        return None if None in amounts else sum(filter(None, amounts))
+
+    figures = {name: total([getattr(call, name) for call in calls]) for name in Figures.model_fields}
+    causes = Causes({cause: total([call.causes.root[cause] for call in calls]) for cause in CAUSES})
+    return calls[0].model_copy(update={**figures, "causes": causes})
+
+
+def _folded(lines: list[Line]) -> Iterator[Line]:
+    def likeness(line: Line) -> Hashable:
+        label, call = line
+        if call is None or call.is_floor or not label.endswith((f"│ {_AGAIN}", f"╵ {_AGAIN}")):
+            return object()
+        return label.replace("╵", "│"), call.model
+
+    for _, group in groupby(lines, likeness):
+        alike = list(group)
+        label, calls = alike[-1][0], [call for _, call in alike if call]
+        if len(calls) > 1:
+            yield f"{label.removesuffix(_AGAIN)}{len(calls):,} more calls", _together(calls)
+        else:
+            yield from alike
 
 
 def _row(label: str, call: CallDetail | None, cost: str) -> list[str]:
@@ -92,6 +125,8 @@ def _answer(detail: RequestDetail) -> Paragraph:
 
 def request_screen(detail: RequestDetail) -> Document:
     lines = list(_lines(detail))
+    if len(lines) > _FOLD_ABOVE:
+        lines = list(_folded(lines))
     shown = lines[:_MAX_ROWS]
     *costs, total = money_column([*(call.cost_usd if call else None for _, call in shown), detail.cost_usd])
     rows = [_row(label, call, cost) for (label, call), cost in zip(shown, costs, strict=True)]
@@ -113,7 +148,7 @@ def request_screen(detail: RequestDetail) -> Document:
     return [
         _answer(detail),
         Table(["Run", "Tier", "In", "Out", "Cost", "Main cause"], "llrrrl", rows),
-        paid_for_table(detail.paid_for),
+        paid_for_table(detail.paid_for, _PAID_ROWS),
         Labelled([("Time", [took]), ("Result", outcome), ("Notes", notes)]),
         Labelled(facts, commands=True),
     ]

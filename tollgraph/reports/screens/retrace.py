@@ -62,7 +62,7 @@ def review_markdown(review: Review) -> str:
         "Change": to_markdown(diff_screen(review.diff))
         if review.diff
         else "No earlier snapshot was given.\n",
-        "Profile": to_markdown(report_screen(report.model_copy(update={"contracts": []}))),
+        "Profile": to_markdown(report_screen(report.model_copy(update={"contracts": []}), in_full=True)),
         "Contracts": to_markdown(contract_blocks(report.contracts))
         if report.contracts
         else "No edge has one.\n",

@@ -23,16 +23,16 @@ def whatif_screen(result: WhatIf) -> Document:
     change = (result.cost_ratio or 1) - 1 if then or not now else -1
     subject = "The known part of a request" if result.is_floor else "A request"
     least = "at least " if result.is_bound else ""
-    answer = f"{subject} would still cost {money(now)}: this changes nothing in these traces."
-    if abs(then - now) > _UNCHANGED * now:
+    answer = f"{subject} would still cost {money(now)}: these traces show no saving."
+    is_changed = abs(then - now) > _UNCHANGED * now
+    if is_changed:
         by = f": {percent(abs(change))} {'less' if change < 0 else 'more'}" if now else ""
         if result.is_bound and change < 0:
             by = f": up to {percent(-change)} less" if now else ""
         answer = f"{subject} would cost {least}~{money(then)} instead of {money(now)}{by}."
-    pairs = {
-        "A request": (now, then),
-        counted(result.requests, "request"): (now * result.requests, then * result.requests),
-    }
+    pairs = {"A request": (now, then)}
+    if result.requests > 1:
+        pairs[counted(result.requests, "request")] = now * result.requests, then * result.requests
     if result.monthly_cost_usd is not None and result.new_monthly_cost_usd is not None:
         pairs["A month"] = result.monthly_cost_usd, result.new_monthly_cost_usd
     rows = []
@@ -47,7 +47,7 @@ def whatif_screen(result: WhatIf) -> Document:
         difference += ", at least" if difference == "Extra" else ", up to"
     return [
         Paragraph([answer], lead=True),
-        Table(["", "Now", "Changed", difference], "lrrr", rows),
+        Table(["", "Now", "Changed", difference], "lrrr", rows if is_changed else []),
         Labelled(
             [
                 ("Volume", [_volume(swap) for swap in result.swaps]),
