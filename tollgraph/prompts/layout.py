@@ -79,8 +79,11 @@ def _last_turn(messages: list[tuple[str, str]]) -> tuple[int, int]:
     return start, end
 
 
-def use_key(prompt: Prompt, index: int) -> int:
+def use_key(prompt: Prompt, index: int) -> int | None:
+    """None where equal text would not show a repeat: the arguments are unseen, or the result holds media."""
     name, arguments = prompt.uses.get(index) or (None, None)
+    if arguments is None or index in prompt.media:
+        return None
     return key_of_use(name, arguments, prompt.messages[index][1])
 
 

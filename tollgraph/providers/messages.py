@@ -12,6 +12,7 @@ _RESULT_TYPES = {
 }  # fmt: skip
 _USE_KEYS = ("toolUse", "functionCall", "function_call")
 _USE_TYPES = {"tool_use", "function_call", "custom_tool_call", "tool_call", "tool-call"}
+_ARGUMENT_KEYS = ("arguments", "input", "args")
 _ID_KEYS = ("tool_call_id", "tool_use_id", "toolUseId", "toolCallId", "call_id", "id")
 _THINKING_TYPES = {"thinking", "redacted_thinking", "reasoning"}
 _MEDIA_TYPES = {
@@ -147,7 +148,7 @@ class _Reader:
     def _note_use(self, call: dict[str, Any]) -> None:
         asked = _fields(call.get("function")) or call
         name = _name_of(asked)
-        arguments = asked.get("arguments") or asked.get("input") or asked.get("args")
+        arguments = next((asked[key] for key in _ARGUMENT_KEYS if asked.get(key) is not None), None)
         self._asked[_id_of(call) or name] = ToolUse(name, arguments)
 
 

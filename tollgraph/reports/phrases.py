@@ -4,6 +4,8 @@ from tollgraph.analysis.baseline.amplification import Amplification
 from tollgraph.analysis.bill.amplifiers import AMPLIFIERS, Amplifier, amplifier_of
 from tollgraph.analysis.bill.graph import EdgeFigures
 from tollgraph.analysis.bill.report import Totals
+from tollgraph.analysis.bill.runaways import Runaway
+from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.results import Period
 from tollgraph.model.causes import CAUSES
 from tollgraph.model.edge import Edge
@@ -82,3 +84,12 @@ def main_amplifier(edge: EdgeFigures) -> str:
     if edge.returns == edge.handoffs > 0:
         return "control comes back"
     return next(iter(amplifiers(edge).values()), "")
+
+
+def runaway_evidence(runaway: Runaway) -> str:
+    requests = f"{counted(runaway.requests, 'request')} of {runaway.class_name}"
+    up_to = "up to " if runaway.requests > 1 else ""
+    if runaway.kind == "outlier":
+        return f"{requests} cost {up_to}{runaway.times_median:,.0f}× the median"
+    how_often = f"{up_to}{runaway.most_repeats:,} times"
+    return f"calls {runaway.tool} {how_often} with the same arguments and result, in {requests}"

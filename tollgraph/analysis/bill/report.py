@@ -7,6 +7,7 @@ from tollgraph.analysis.bill.fees import Fee, fees
 from tollgraph.analysis.bill.findings import Finding, findings
 from tollgraph.analysis.bill.footprint import Footprint, footprint
 from tollgraph.analysis.bill.groups import Grouping, group, suggested_keys
+from tollgraph.analysis.bill.runaways import Runaway, runaways
 from tollgraph.analysis.budgets.violations import ContractResult, contract_results
 from tollgraph.analysis.cache.misses import CacheMiss, CacheUse, cache_use
 from tollgraph.analysis.content.origins import state_flow
@@ -72,6 +73,7 @@ class Report(Versioned):
     cache: CacheUse
     cache_misses: list[CacheMiss]
     findings: list[Finding]
+    runaways: list[Runaway]
     tiers: list[TierShare]
     fees: list[Fee]  # these are in the totals
     paths: list[graph.Path]
@@ -143,6 +145,7 @@ def build_report(profile: Profile, by: str | None = None) -> Report:
         cache=cache,
         cache_misses=misses,
         findings=findings(profile, edges),
+        runaways=runaways(profile),
         tiers=[TierShare(**row) for row in tiers],
         fees=fees(profile),
         paths=graph.commonest_paths(profile),

@@ -5,6 +5,7 @@ from tollgraph.analysis.baseline.variants import variant_names
 from tollgraph.analysis.bill.graph import EdgeFigures
 from tollgraph.analysis.bill.report import BaselineFigures, Report, RequestClass, Scaled, Totals, build_report
 from tollgraph.analysis.bill.request import COSTLIEST, TYPICAL
+from tollgraph.analysis.bill.runaways import Runaway
 from tollgraph.analysis.breakeven.verdict import Breakeven, breakeven
 from tollgraph.analysis.budgets.violations import ContractResult
 from tollgraph.analysis.content.paid_for import PaidFor
@@ -23,6 +24,7 @@ from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
 
 MOST_CLASSES = 8
+MOST_RUNAWAYS = 5
 MOST_VARIANTS = 8
 MOST_WARNINGS = 20
 _FROM_REPORT = (
@@ -57,6 +59,7 @@ class View(Result):
     payload_is_bound: bool
     requests_are_split: bool
     paid_for: list[PaidFor]
+    runaways: list[Runaway]
     loops_are_inferred: bool
     advice: Advice
     outline: Outline
@@ -124,6 +127,7 @@ def _view(profile: Profile, report: Report, name: str | None) -> View:
     return View(
         **{field: getattr(report, field) for field in _FROM_REPORT},
         name=name,
+        runaways=report.runaways[:MOST_RUNAWAYS],
         loops_are_inferred=any(edge.loops > edge.clarifications for edge in report.edges),
         advice=advice,
         outline=drawn,

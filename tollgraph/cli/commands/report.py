@@ -13,6 +13,7 @@ from tollgraph.reports.diagrams.mermaid import to_mermaid
 from tollgraph.reports.diagrams.svg import to_svg
 from tollgraph.reports.document import Document, next_steps
 from tollgraph.reports.screens.report import report_screen
+from tollgraph.reports.screens.report_tables import leading_findings
 from tollgraph.reports.spreadsheet import results_to_csv
 
 _DIAGRAMS = {"mermaid": to_mermaid, "dot": to_dot, "svg": to_svg}
@@ -20,12 +21,13 @@ _PICTURES = ("html", *_DIAGRAMS, "folded")
 
 
 def screen(report: Report, source: Source, *, in_full: bool = False) -> Document:
-    steps = [source.command("request", report.findings[0].request if report.findings else "costliest")]
+    found = leading_findings(report)
+    steps = [source.command("request", found[0].request if found else "costliest")]
     if not (in_full or report.grouping):
         steps.append(source.command("report", "--all"))
     if report.totals.unpriced_calls:
         steps.append(source.command("prices"))
-    if report.findings:
+    if found:
         steps.append(source.command("advise"))
     return [*report_screen(report, in_full=in_full), next_steps(*steps)]
 

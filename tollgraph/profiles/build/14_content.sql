@@ -48,10 +48,12 @@ FROM judged;
 
 -- The tools that each run used since its previous call.
 CREATE TEMP TABLE tools_before AS
-SELECT p.id, list_sort(list(t.name)) AS names
+SELECT p.id, list(t.name ORDER BY t.name, t.key) AS names, list(t.key ORDER BY t.name, t.key) AS keys
 FROM (
-    SELECT tool.request, if(tool.role = 'tool', tool.name, NULL) AS name, tool.start_ns, coalesce(run_path.whole_run, 0) AS whole_run
+    SELECT tool.request, if(tool.role = 'tool', tool.name, NULL) AS name, tool.start_ns, coalesce(run_path.whole_run, 0) AS whole_run,
+           used.use_key AS key
     FROM tool
+    LEFT JOIN (SELECT id, use_key FROM span WHERE use_key IS NOT NULL) used ON used.id = tool.id
     LEFT JOIN run_part ON run_part.id = tool.asker
     LEFT JOIN run_path ON run_path.id = run_part.run
 ) t
@@ -63,7 +65,7 @@ GROUP BY p.id;
 -- Which calls continue the one before them? `growth` is NULL for a call that starts a thread.
 CREATE TEMP TABLE turn AS
 WITH with_previous AS (
-    SELECT p.*, t.names AS tools_before,
+    SELECT p.*, t.names AS tools_before, t.keys AS keys_before,
            lag({input: input_tokens, output: output_tokens, reasoning: reasoning_tokens, whole: layout.whole,
                 system_chars: system_chars, did_host: did_host, end_ns: end_ns}) OVER in_order AS previous
     FROM prompt p
@@ -129,7 +131,7 @@ UNION ALL BY NAME
 SELECT id, 4 AS position, 'history' AS kind, 0 AS chars FROM turn WHERE growth IS NOT NULL AND (layout IS NULL OR is_stored)
 UNION ALL BY NAME
 SELECT id, 10 + generate_subscripts(tools_before, 1) AS position, 'tool_result' AS kind, unnest(tools_before) AS name,
-       1 AS chars, 1 AS count
+       unnest(keys_before) AS key, 1 AS chars, 1 AS count
 FROM turn WHERE growth IS NOT NULL AND layout IS NULL;
 
 -- How many of the tokens that each call adds go to the model's last answer, to the other text, and to what no text shows.

@@ -151,7 +151,7 @@ def report_screen(report: Report, *, in_full: bool = False) -> Document:
             *tables.groups_blocks(report.grouping, report.totals.cost_usd),
             Labelled([("Notes", report.warnings)]),
         ]
-    links = [finding.link for finding in report.findings[: tables.MOST_FINDINGS] if finding.link]
+    links = [finding.link for finding in tables.leading_findings(report) if finding.link]
     lines = [
         *(_mix(report) if in_full else [("Cause", _causes(report))]),
         ("Cache", cache_lines(report)),

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+from tollgraph.analysis.bill.findings import Finding
 from tollgraph.analysis.bill.groups import NO_TOOL, ContentGroup, Group, Grouping
 from tollgraph.analysis.bill.report import Report
+from tollgraph.analysis.bill.runaways import Runaway
 from tollgraph.analysis.content.paid_for import PaidFor
 from tollgraph.analysis.results import Causes, Figures
 from tollgraph.model.causes import CAUSES
@@ -17,7 +19,8 @@ Row = TypeVar("Row")
 _BAR_WIDTH = 8
 _ROWS = 30
 _TOOL_ROWS = 20
-MOST_FINDINGS = 5
+_MOST_FINDINGS = 5
+_MOST_RUNAWAYS = 3
 
 
 def _bills(rows: Sequence[Figures], limit: int, bill: float | None) -> list[list[str]]:
@@ -86,18 +89,31 @@ def edges_table(report: Report, most: int = _ROWS) -> Table:
     return Table(["Handoff", "Calls", "Bill", "", ""], "lrrrw", rows)
 
 
+def leading_findings(report: Report) -> list[Finding | Runaway]:
+    """The costliest of each list, so that neither crowds the other out."""
+    shown: list[Finding | Runaway] = [*report.runaways[:_MOST_RUNAWAYS], *report.findings[:_MOST_FINDINGS]]
+    return sorted(shown, key=lambda one: -(one.cost_usd or 0))
+
+
+def _finding_row(found: Finding | Runaway, cost: str, bill: float | None) -> list[str]:
+    if isinstance(found, Runaway):
+        share = share_of(found.cost_usd, bill) if found.cost_usd else ""
+        return [f"{found.agent} runs away", cost, share, phrases.runaway_evidence(found)]
+    return [
+        f"{found.caller} fans out"
+        if found.kind == "fan_out"
+        else phrases.edge_name(found.caller, found.callee),
+        f"≤{cost}" if found.is_bound else cost,
+        percent(found.share) if found.share else "",
+        found.evidence,
+    ]
+
+
 def findings_table(report: Report) -> Table:
-    shown = report.findings[:MOST_FINDINGS]
+    shown = leading_findings(report)
+    costs = money_column([found.cost_usd for found in shown])
     rows = [
-        [
-            f"{finding.caller} fans out"
-            if finding.kind == "fan_out"
-            else phrases.edge_name(finding.caller, finding.callee),
-            f"≤{text}" if finding.is_bound else text,
-            percent(finding.share) if finding.share else "",
-            finding.evidence,
-        ]
-        for finding, text in zip(shown, money_column([finding.cost_usd for finding in shown]), strict=True)
+        _finding_row(found, cost, report.totals.cost_usd) for found, cost in zip(shown, costs, strict=True)
     ]
     return Table(["Finding", "Costs", "", ""], "lrrw", rows)
 
