@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from tollgraph.ingest.attributes import langchain
 from tollgraph.ingest.attributes.responses import provider_counts
 from tollgraph.ingest.attributes.usage import set_usage
 from tollgraph.ingest.attributes.values import mapping, response_key, text
@@ -21,7 +22,10 @@ def helper_calls(raw: RawSpan, call: Span) -> Iterator[Span]:
     body = next(filter(None, map(raw.attributes.get, _BODIES)), None)
     if body is None or (isinstance(body, str) and not any(sign in body for sign in _SIGNS)):
         return
-    for position, facts in enumerate(helper_facts(mapping(body))):
+    response = mapping(body)
+    if langchain.is_result(response):
+        response = langchain.provider_body(response)
+    for position, facts in enumerate(helper_facts(response)):
         span_id = response_key(f"{call.span_id}/{position}") or position
         span = Span(
             call.trace_id, span_id, call.parent_id, call.end_ns, call.end_ns, "call", operation="chat"

@@ -131,7 +131,7 @@ def _read_text(chunks: Chunks, notes: Notes, calls: CallTable) -> Batches:
     elif head[:512].count(0) > 4 and not head.lstrip().startswith(b"{"):
         notes.instead = "is a binary file. Unpack an archive first, and save a spreadsheet as CSV"
     elif header := csv_file.find_header(head, notes):
-        notes.recognised, calls.decimal_comma = True, header.separator == ";"
+        notes.recognised, calls.numbers.usual_mark = True, "," if header.separator == ";" else "."
         yield from _records(csv_file.rows(streams.as_text(chunks), header, notes), notes, calls)
     elif _NODE_CONSOLE.search(head, 0, streams.CHUNK_BYTES):
         notes.instead = "is Node.js console output, which is not JSON. Export OTLP to `tollgraph serve`"

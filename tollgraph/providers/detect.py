@@ -35,8 +35,10 @@ def _reading(usage: Json, body: Json) -> tuple[Api, Json] | None:
     is_anthropic = body.get("type") == "message" or not _ONLY_ANTHROPIC.isdisjoint(usage)
     if "input_tokens" in usage and "total_tokens" not in usage and is_anthropic:
         return anthropic.MESSAGES, body | {"usage": usage}
-    if "promptTokenCount" in usage or "prompt_token_count" in usage:
-        return gemini.GENERATE, body | {"usageMetadata": _camel_case(usage)}
+    # Frameworks keep the grounding of the first candidate, and no candidates.
+    is_grounded = body.get("groundingMetadata") or body.get("grounding_metadata")
+    if "promptTokenCount" in usage or "prompt_token_count" in usage or is_grounded:
+        return gemini.GENERATE, {"candidates": [body]} | body | {"usageMetadata": _camel_case(usage)}
     if "inputTokens" in usage:
         return bedrock.CONVERSE, body | {"usage": usage}
     if "prompt_eval_count" in (counts := usage or body):

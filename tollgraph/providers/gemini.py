@@ -70,20 +70,20 @@ def _grounding(event: Json) -> Json:
     return {"searches": len(queries - {None})}
 
 
-def _searches(heard: Json) -> int | None:
+def billed_searches(queries: int | None, model: str) -> int | None:
     """Before Gemini 3, a grounded prompt costs one search, however many queries it made."""
-    queries = count(heard.get("searches"))
-    model = str(heard.get("modelVersion") or heard.get("model_version"))
     return 1 if queries and re.search(r"gemini-[12]\b", model) else queries or None
 
 
 def _facts(heard: Json) -> Json:
     usage = mapping(heard.get("usageMetadata"))
+    model = str(heard.get("modelVersion") or heard.get("model_version"))
     facts: Json = {
         names.RESPONSE_ID: label(heard.get("responseId")),
         names.RESPONSE_MODEL: label(heard.get("modelVersion")),
         names.SERVICE_TIER: label(usage.get("serviceTier"))
         or _TRAFFIC_TIERS.get(str(usage.get("trafficType"))),
+        names.WEB_SEARCHES: billed_searches(count(heard.get("searches")), model),
     }
     if count(usage.get("promptTokenCount")) is None:
         return facts
@@ -98,7 +98,6 @@ def _facts(heard: Json) -> Json:
         names.OUTPUT_TOKENS: written,
         names.CACHE_READ_TOKENS: total(0, usage.get("cachedContentTokenCount")),
         names.REASONING_TOKENS: count(usage.get("thoughtsTokenCount")),
-        names.WEB_SEARCHES: _searches(heard),
         **_media_counts(usage),
     }
 

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.ingest.formats.samples import SECOND, START, as_csv, as_lines, as_parquet, ids, imported, iso
@@ -194,3 +196,95 @@ def test_an_agents_name_matches_in_any_letter_case():
 
 def test_rows_with_the_same_time_keep_their_order():
     assert paths([row(0, agent=agent) for agent in "abcdef"]) == [f"/{agent}1" for agent in "abcdef"]
+
+
+def costs(separator, *amounts, count="100"):
+    lines = [["timestamp", "request_id", "model", "input_tokens", "output_tokens", "cost_usd"]]
+    lines += [[f"2026-03-1{n}", f"r{n}", "m", count, "10", f'"{usd}"'] for n, usd in enumerate(amounts)]
+    return "".join(separator.join(line) + "\n" for line in lines)
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@pytest.mark.parametrize(
+    ("amount", "later", "expected"),
+    [("1.234", "0.25", 1.234), ("1,234", "0,25", 1.234), ("1.234", "0,25", 1234), ("1,234", "0.25", 1234)],
+)
+def test_the_rest_of_a_column_shows_its_decimal_mark(separator, amount, later, expected):
+    assert calls(costs(separator, amount, later), "reported_cost_usd") == [(expected,), (0.25,)]
+
+
+def test_other_columns_show_the_decimal_mark_too():
+    fields = ("input_tokens", "reported_cost_usd")
+
+    assert calls(costs(";", "1.234", count="1,200"), *fields) == [(1200, 1.234)]
+    assert calls(costs("\t", "0,5", count="12.000"), *fields) == [(12_000, 0.5)]
+    assert calls(costs(";", "0.5", count="12.000"), *fields) == [(12, 0.5)]
+
+
+@pytest.mark.parametrize(
+    "text", [costs(";", "1.234"), costs(",", "1,234"), costs(",", "1.234", "0,5", "0.5")]
+)
+def test_a_number_with_two_readings_is_unknown(text):
+    _, summary = imported(text)
+
+    assert calls(text, "input_tokens", "reported_cost_usd")[0] == (100, None)
+    assert "line 2: cost_usd is 1" in summary.warnings[0]
+    assert "a fraction (write 1.2340) or thousands (write 1234)" in summary.warnings[0]
+
+
+@pytest.mark.parametrize("container", [as_csv, as_lines])
+def test_ways_to_say_that_there_was_no_error(container):
+    fine = ["OK", "{}", "[ ]", "null", "None", "false", "0", "success", "-", "n/a", "<nil>", '""', "No error"]
+    fine += [{}, [], False, 0, 200, '{"code": null, "message": ""}']
+    errors = ["RateLimitError", "failed", "not ok", True, 1, 429, {"code": 500}, ["timeout"]]
+    rows = [row(second, error=error) for second, error in enumerate(fine + errors)]
+
+    assert calls(container(rows), "failed") == [(False,)] * len(fine) + [(True,)] * len(errors)
+
+
+DETAILS = {"prompt_tokens_details": {"cached_tokens": 700}, "cache_creation_input_tokens": 200}
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        {"metadata": {"additional_usage_values": DETAILS}},
+        {"metadata": json.dumps({"additional_usage_values": DETAILS})},
+        {"metadata": {"usage_object": DETAILS | {"prompt_tokens": 1200, "completion_tokens": 30}}},
+        {"response": {"usage": DETAILS | {"prompt_tokens": 1200, "completion_tokens": 30}}},
+        {
+            "metadata.additional_usage_values.prompt_tokens_details.cached_tokens": 700,
+            "metadata.additional_usage_values.cache_creation_input_tokens": 200,
+        },
+    ],
+)
+def test_cache_counts_deep_in_a_row(cells):
+    fields = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
+    assert calls([row(0, **cells)], *fields) == [(1200, 30, 700, 200)]
+
+
+def test_a_logged_usage_is_billed_as_a_live_one():
+    usage = {"input_tokens": 40, "output_tokens": 5, "cache_creation_input_tokens": 60, "inference_geo": "us"}
+    usage |= {
+        "cache_creation": {"ephemeral_1h_input_tokens": 60},
+        "server_tool_use": {"web_search_requests": 2},
+    }
+    log = [{"created": 1774965900, "model": "m", "usage": usage, "service_tier": "batch"}]
+    fields = ("input_tokens", "cache_write_1h_tokens", "web_searches", "region", "service_tier")
+
+    assert calls(log, *fields) == [(100, 60, 2, "us", "batch")]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        ({"call_type": "acompletion", "cache_hit": "True"}, 1),
+        ({"cost": 0, "cache_hit": True}, 1),
+        ({"call_type": "acompletion", "cache_hit": "None"}, 2),
+        ({"cost": 0.01, "cache_hit": True}, 2),
+        ({"cost": 0, "cached_tokens": 1024, "cache_hit": True}, 2),
+    ],
+)
+def test_an_answer_from_a_proxys_cache_is_not_a_call(cells, expected):
+    assert imported([row(0), row(1, **cells)])[1].calls == expected

@@ -4,8 +4,16 @@ import functools
 import re
 from typing import Any
 
-from tollgraph.ingest.attributes.usage import Counts, UsageNames, set_usage, with_cache_added
-from tollgraph.ingest.attributes.values import amount, cost, mapping, response_key, text, word
+from tollgraph.ingest.attributes import langchain
+from tollgraph.ingest.attributes.usage import (
+    Counts,
+    UsageNames,
+    add_rare_units,
+    set_usage,
+    usage_of,
+    with_cache_added,
+)
+from tollgraph.ingest.attributes.values import amount, cost, count, mapping, response_key, text, word
 from tollgraph.ingest.model import Span
 from tollgraph.model import conventions as names
 from tollgraph.model.units import UNITS
@@ -16,6 +24,20 @@ _FACTS = UsageNames(
     **{name: unit.attribute for name, unit in UNITS.items() if unit.attribute},
     reasoning=names.REASONING_TOKENS,
 )
+_TIERS = ("priority", "flex")
+
+
+def _by_tier(side: str, detail: str) -> str:
+    """LangChain puts the service tier into the names of its details, and Langfuse flattens them."""
+    return "".join(f" {side}{joint}{tier}_{detail}" for tier in _TIERS for joint in ("_", "_token_details."))
+
+
+def _written_for(lifetime: str) -> str:
+    places = ("", "input_", "input_token_details.", "cache_creation_", "cache_creation.")
+    spellings = [f"{place}ephemeral_{lifetime}_input_tokens" for place in places]
+    return " ".join([*spellings, f"input_cache_creation_{lifetime}"])
+
+
 # The names in frameworks' copies of usage: in snake case, with a dot for each level.
 USAGE = UsageNames(
     input="input prompt_tokens input_tokens",
@@ -23,19 +45,23 @@ USAGE = UsageNames(
     total="total total_tokens",
     cache_read="input_token_details.cache_read cache_read_input_tokens cache_read_input_token_count "
     "cached_tokens cache_read_tokens input_cache_read input_cached_tokens prompt_details.cache_read "
-    "cache_read.input_tokens cached_input_tokens input_priority_cache_read input_flex_cache_read",
+    "cache_read.input_tokens cached_input_tokens" + _by_tier("input", "cache_read"),
     cache_write="input_token_details.cache_creation cache_creation_input_tokens cache_write_input_tokens "
     "cache_write_input_token_count cache_write_tokens input_cache_creation input_cache_write "
     "input_cache_write_tokens prompt_details.cache_write cache_creation.input_tokens "
-    "cache_write.input_tokens",
-    cache_write_1h="input_token_details.ephemeral_1h_input_tokens input_ephemeral_1h_input_tokens "
-    "input_cache_creation_1h",
+    "cache_write.input_tokens" + _by_tier("input", "cache_creation"),
+    cache_write_1h=_written_for("1h"),
+    written_for_5m=_written_for("5m"),
     reasoning="output_tokens_details.reasoning_tokens output_token_details.reasoning reasoning_tokens "
-    "output_reasoning output_reasoning_tokens completion_details.reasoning reasoning.output_tokens "
-    "output_priority_reasoning output_flex_reasoning",
+    "output_reasoning output_reasoning_tokens completion_details.reasoning reasoning.output_tokens"
+    + _by_tier("output", "reasoning"),
     input_audio="input_token_details.audio input_audio input_audio_tokens",
     output_audio="output_token_details.audio output_audio output_audio_tokens",
+    input_image="input_token_details.image input_image input_image_tokens",
+    output_image="output_token_details.image output_image output_image_tokens",
+    searches="web_search_requests server_tool_use.web_search_requests server_tool_use_web_search_requests",
 )
+_TIER_IN_NAME = re.compile(rf"(?:in|out)put(?:_|_token_details\.)({'|'.join(_TIERS)})(?:_|$)").match
 _EXCLUSIVE_CACHE = ("cache_read_input_tokens", "cache_creation_input_tokens", "cache_write_input_tokens")
 
 
@@ -59,6 +85,9 @@ def provider_counts(usage: dict[str, Any], facts: dict[str, Any] | None = None) 
     """`facts` are what the provider's reader found in the whole response, if there was one."""
     flat = _flat(usage)
     counts = USAGE.read(flat)
+    # Where LangChain lists cache writes by lifetime, it sets their sum to 0.
+    if written := counts.pop("written_for_5m", 0) + counts.get("cache_write_1h", 0):
+        counts["cache_write"] = max(counts.get("cache_write", 0), written)
     if exact := _FACTS.read(facts or response_facts(usage, {})):
         counts.pop("total", None)
         return counts | exact
@@ -68,45 +97,74 @@ def provider_counts(usage: dict[str, Any], facts: dict[str, Any] | None = None) 
     return counts
 
 
+def tier_in_names(usage: dict[str, Any]) -> str | None:
+    matches = (_TIER_IN_NAME(name) for name, value in _flat(usage).items() if count(value))
+    return next((match[1] for match in matches if match), None)
+
+
+def usage_in(body: dict[str, Any]) -> dict[str, Any]:
+    return mapping(body.get("usage") or body.get("usage_metadata") or body.get("usageMetadata"))
+
+
 def add_response(span: Span, response: Any) -> None:
-    """Fills a call's gaps from the body of its response."""
+    """Fills a call's gaps from the body of its response, or from LangChain's account of it."""
     body = mapping(response)
     if not body:
         return
+    copy = {}
+    if langchain.is_result(body):
+        body, copy = langchain.provider_body(body), langchain.own_usage(body)
     span.response_key = span.response_key or response_key(
         body.get("id") or body.get("response_id") or body.get("responseId")
     )
     span.response_model = span.response_model or text(
         body.get("model") or body.get("model_version") or body.get("modelVersion")
     )
-    usage = mapping(body.get("usage") or body.get("usage_metadata") or body.get("usageMetadata"))
+    usage = usage_in(body)
     facts = response_facts(usage, body)
     span.service_tier = span.service_tier or word(facts.get(names.SERVICE_TIER, body.get("service_tier")))
-    add_usage_object(span, usage, facts)
-    if span.billed_usd is None:
-        span.billed_usd = amount(facts.get(names.BILLED_USD))
+    add_usage_object(span, copy)
+    # Some of LangChain's clients rewrite the provider's usage, and leave the cache out of its input.
+    if copy and provider_counts(usage, facts).get("input", 0) < (count(copy.get("input_tokens")) or 0):
+        add_extras(span, usage, facts)
+    else:
+        add_usage_object(span, usage, facts)
 
 
 def add_usage_object(span: Span, value: Any, facts: dict[str, Any] | None = None) -> None:
     """The provider's counts win over an emitter's copy, which often lacks the cache or reasoning."""
     usage = mapping(value)
+    if not usage and not facts:
+        return
+    facts = facts or response_facts(usage, {})
     counts = provider_counts(usage, facts)
     # A streamed body can hold only the placeholders of its first event.
     known_output = counts.get("output", 0) + counts.get("reasoning", 0)
     if counts.get("input") and "refused" not in counts and known_output >= (span.output_tokens or 0):
-        for kind in ("cache_read", "cache_write", "reasoning"):
-            if (number := getattr(span, f"{kind}_tokens")) and not counts.get(kind):
+        for kind, number in usage_of(span).items():
+            if number and kind not in ("input", "output") and not counts.get(kind):
                 counts[kind] = number
         set_usage(span, counts)
-    add_billing_terms(span, usage)
+    else:
+        add_rare_units(span, counts)
+    _add_billing_terms(span, usage, facts)
 
 
-def add_billing_terms(span: Span, usage: dict[str, Any]) -> None:
-    """What a usage object says about its price."""
-    if usage:
-        span.service_tier = span.service_tier or word(usage.get("service_tier"))
-        span.speed = span.speed or word(usage.get("speed"))
-        span.region = word(usage.get("inference_geo")) or span.region
+def add_extras(span: Span, usage: dict[str, Any], facts: dict[str, Any] | None = None) -> None:
+    """Takes all that bears on the price from a usage object, except the common counts."""
+    if usage or facts:
+        facts = facts or response_facts(usage, {})
+        add_rare_units(span, provider_counts(usage, facts))
+        _add_billing_terms(span, usage, facts)
+
+
+def _add_billing_terms(span: Span, usage: dict[str, Any], facts: dict[str, Any]) -> None:
+    tier = facts.get(names.SERVICE_TIER) or usage.get("service_tier")
+    span.service_tier = span.service_tier or word(tier) or tier_in_names(usage)
+    span.speed = span.speed or word(facts.get(names.SPEED) or usage.get("speed"))
+    span.region = word(usage.get("inference_geo")) or span.region
+    span.cache_miss_reason = span.cache_miss_reason or word(facts.get(names.CACHE_MISS_REASON))
+    for billed in (billed_cost(usage, span.provider), facts.get(names.BILLED_USD)):
         if span.billed_usd is None:
-            span.billed_usd = amount(billed_cost(usage, span.provider))
-        span.reported_cost_usd = span.reported_cost_usd or cost(reported_cost(usage) or usage.get("cost"))
+            span.billed_usd = amount(billed)
+    span.reported_cost_usd = span.reported_cost_usd or cost(reported_cost(usage) or usage.get("cost"))

@@ -7,7 +7,7 @@ from typing import Any
 from tollgraph.ingest.attributes.values import MAX_COUNT, count
 from tollgraph.ingest.model import Span
 from tollgraph.model import gaps
-from tollgraph.model.units import FEES, RARE, rare_counts
+from tollgraph.model.units import FEES, RARE, UNITS, rare_counts
 
 # By billable unit, and also "total" and "reasoning".
 # "refused", "refused_input" and "refused_output" note unusable values.
@@ -15,6 +15,8 @@ Counts = dict[str, int]
 
 _UNKNOWN: Counts = {}
 _RARE_COLUMNS = [(name, unit.column) for name, unit in RARE.items() if unit.column]
+_COLUMNS = [(name, unit.column) for name, unit in UNITS.items() if unit.column]
+_COLUMNS.append(("reasoning", "reasoning_tokens"))
 _HIDES_THOUGHTS = re.compile("gemini", re.IGNORECASE)
 
 
@@ -104,6 +106,18 @@ def set_usage(span: Span, counts: Counts) -> None:
         _store(span, 0, 0, counts)  # speech, for instance, is billed by the character or the second
     else:
         _store(span, None, None, _UNKNOWN)
+
+
+def usage_of(span: Span) -> Counts:
+    """What `set_usage` stored."""
+    counts = {name: getattr(span, column) for name, column in _COLUMNS} | (span.other_units or {})
+    return {name: number for name, number in counts.items() if number is not None}
+
+
+def add_rare_units(span: Span, counts: Counts) -> None:
+    """Adds fees, lifetimes and media to a span whose tokens are known from elsewhere."""
+    if span.input_tokens is not None and (rare := {n: c for n, c in counts.items() if c and n in RARE}):
+        _store(span, span.input_tokens, span.output_tokens, usage_of(span) | rare)
 
 
 def _left_out(span: Span, counts: Counts, surplus: int) -> tuple[int, int] | None:

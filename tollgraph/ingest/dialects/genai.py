@@ -70,6 +70,7 @@ _FIELDS: Fields = {
     "gen_ai.client.operation.time_to_first_chunk": ("first_chunk_s", amount),
     "openai.response.service_tier": ("service_tier", word),
     "gen_ai.openai.response.service_tier": ("service_tier", word),
+    "gen_ai.response.service_tier": ("service_tier", word),
     names.SERVER_ADDRESS: ("region", lambda host: region_at(word(host))),
     "http.request.resend_count": ("retries", count),
     names.COST: ("reported_cost_usd", cost),

@@ -1,12 +1,13 @@
 """Google's Agent Development Kit."""
 
 from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
-from tollgraph.ingest.attributes.responses import provider_counts
+from tollgraph.ingest.attributes.responses import add_extras, provider_counts
 from tollgraph.ingest.attributes.usage import UsageNames, set_usage
 from tollgraph.ingest.attributes.values import mapping, text
 from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.model import RawSpan, Span
 from tollgraph.model import gaps
+from tollgraph.providers.detect import response_facts
 
 _USAGE = genai.USAGE + UsageNames(reasoning="gen_ai.usage.experimental.reasoning_tokens")
 
@@ -25,8 +26,10 @@ def read(raw: RawSpan) -> Span:
 
     # The response's own counts have a total, which shows whether output includes reasoning.
     response = mapping(raw.attributes.get("gcp.vertex.agent.llm_response"))
-    original = provider_counts(mapping(response.get("usage_metadata")))
+    usage = mapping(response.get("usage_metadata"))
+    original = provider_counts(usage)
     set_usage(span, original or _USAGE.read(raw.attributes))
+    add_extras(span, usage, response_facts(usage, {"model_version": span.request_model} | response))
     through_litellm = "/" in (span.request_model or "") and "models/" not in (span.request_model or "")
     if through_litellm and not original and 0 < 2 * (span.reasoning_tokens or 0) <= (span.output_tokens or 0):
         span.caveat = gaps.ADK_REASONING

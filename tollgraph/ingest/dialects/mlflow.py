@@ -1,9 +1,10 @@
 """MLflow Tracing. Over OTLP each value is JSON text."""
 
+from tollgraph.ingest.attributes import langchain
 from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
 from tollgraph.ingest.attributes.responses import USAGE, add_response
 from tollgraph.ingest.attributes.usage import set_usage
-from tollgraph.ingest.attributes.values import cost, decoded, dig, mapping, text, word
+from tollgraph.ingest.attributes.values import cost, decoded, mapping, text, word
 from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.dialects.langgraph import place_in_graph
 from tollgraph.ingest.model import RawSpan, Span
@@ -35,7 +36,9 @@ def read(raw: RawSpan) -> Span:
     if span.role == "call":
         span.request_model = span.request_model or text(mapping(get("mlflow.spanInputs")).get("model"))
         body = mapping(get("mlflow.spanOutputs"))
-        add_response(span, dig(body, "generations", 0, 0, "message", "response_metadata") or body)
+        if langchain.is_replayed(body):
+            return genai.blank(raw)
+        add_response(span, body)
         if "usage" in raw.attributes:  # for OpenAI Agents, each field of the response is an attribute
             add_response(span, {key: decoded(get(key)) for key in ("id", "model", "service_tier", "usage")})
     else:

@@ -1,22 +1,20 @@
 """OpenInference, which Phoenix and Arize use."""
 
 import re
-from typing import Any
 
+from tollgraph.ingest.attributes import langchain
 from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
 from tollgraph.ingest.attributes.responses import add_response
-from tollgraph.ingest.attributes.usage import UsageNames, set_usage
+from tollgraph.ingest.attributes.usage import Counts, UsageNames, set_usage
 from tollgraph.ingest.attributes.values import (
     Fields,
     copy_fields,
     cost,
-    dig,
     mapping,
-    response_key,
     text,
     word,
 )
-from tollgraph.ingest.dialects import genai
+from tollgraph.ingest.dialects import crewai, genai
 from tollgraph.ingest.dialects.langgraph import place_in_graph
 from tollgraph.ingest.model import RawSpan, Span
 from tollgraph.model import gaps
@@ -28,7 +26,7 @@ _USAGE = (
         input="prompt",
         output="completion",
         total="total",
-        cache_read="prompt_details.cache_read prompt_details.cache_input",
+        cache_read="prompt_details.cache_read",
         cache_write="prompt_details.cache_write",
         reasoning="completion_details.reasoning",
         input_audio="prompt_details.audio",
@@ -36,6 +34,9 @@ _USAGE = (
     )
     + genai.USAGE
 )
+_CACHE_INPUT = UsageNames(cache_read="llm.token_count.prompt_details.cache_input")
+# For exports that keep no scope.
+_LITELLM_SPANS = ("completion", "acompletion", "completion_with_retries", "responses", "aresponses")
 _FIELDS: Fields = {
     "llm.provider": ("provider", genai.provider),
     "llm.system": ("provider", genai.provider),
@@ -67,7 +68,7 @@ def read(raw: RawSpan) -> Span:
         genai.make_call(span)
     elif kind == "chain" and span.role == "call":
         span.role = span.operation = None
-    set_usage(span, _USAGE.read(attributes))
+    set_usage(span, _counts(raw))
     if span.role != "call":
         place_in_graph(span, attributes, raw.name)
         return span
@@ -76,32 +77,31 @@ def read(raw: RawSpan) -> Span:
         parameters = mapping(attributes.get("llm.invocation_parameters"))
         span.request_model = text(parameters.get("model") or parameters.get("model_name"))
     body = mapping(attributes.get("output.value")) if span.operation == "chat" else {}
-    if "generations" in body:
-        return _langchain_call(raw, span, dig(body, "generations", 0, 0, "message", "kwargs"))
-    if not _IN_A_RESPONSE.isdisjoint(body):
+    if langchain.is_replayed(body):
+        return genai.blank(raw)
+    if langchain.is_result(body) or not _IN_A_RESPONSE.isdisjoint(body):
         add_response(span, body)
     if raw.name == "generation" and span.input_tokens and span.cache_read_tokens is None:
         span.caveat = span.caveat or gaps.NO_DETAILS
     return span
 
 
+def _counts(raw: RawSpan) -> Counts:
+    """Some write cached tokens as `cache_input`. LiteLLM's instrumentation wrote all text tokens there."""
+    counts = _USAGE.read(raw.attributes)
+    is_litellm = "litellm" in raw.scope or raw.name in _LITELLM_SPANS
+    return counts if is_litellm else _CACHE_INPUT.read(raw.attributes) | counts
+
+
 def _agent_name(raw: RawSpan) -> str | None:
     for attribute in _AGENT_NAMES:
         if name := text(raw.attributes.get(attribute)):
             return name
+    if role := crewai.role_of(raw):
+        return role
     name = text(raw.name)
     match = _NAMED_SPAN.fullmatch(name or "")
     return text(match[match.lastindex or 0]) if match else name
-
-
-def _langchain_call(raw: RawSpan, span: Span, message: Any) -> Span:
-    # LangChain replays a cached answer with its first usage, and marks it with a cost of 0.
-    if dig(message, "usage_metadata", "total_cost") == 0:
-        return genai.blank(raw)
-    response_id = dig(message, "response_metadata", "id") or dig(message, "id")
-    span.response_key = span.response_key or response_key(response_id)
-    span.service_tier = span.service_tier or word(dig(message, "response_metadata", "service_tier"))
-    return span
 
 
 DIALECT = Dialect(

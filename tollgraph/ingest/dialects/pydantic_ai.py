@@ -5,6 +5,7 @@ from tollgraph.ingest.attributes.usage import UsageNames, set_usage
 from tollgraph.ingest.attributes.values import text
 from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.model import RawSpan, Span
+from tollgraph.providers.gemini import billed_searches
 
 _USAGE = (
     genai.USAGE
@@ -16,6 +17,11 @@ _USAGE = (
         reasoning="reasoning_tokens thoughts_tokens thinking_tokens",
         input_audio="input_audio_tokens",
         output_audio="output_audio_tokens",
+        cache_audio_read="cache_audio_read_tokens",
+        input_image="image_prompt_tokens",
+        input_video="video_prompt_tokens",
+        output_image="image_candidates_tokens",
+        searches="web_search_requests",
     )
     + UsageNames(
         "gen_ai.aggregated_usage.",
@@ -37,7 +43,10 @@ def read(raw: RawSpan) -> Span:
         span.role, span.name = "agent", text(get("gen_ai.agent.name") or get("agent_name"))
     if span.role == "agent":
         span.request_model = span.request_model or text(get("model_name"))
-    set_usage(span, _USAGE.read(raw.attributes))
+    counts = _USAGE.read(raw.attributes)
+    if searches := billed_searches(counts.get("searches"), span.response_model or span.request_model or ""):
+        counts["searches"] = searches
+    set_usage(span, counts)
     return span
 
 

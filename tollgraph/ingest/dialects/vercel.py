@@ -1,7 +1,7 @@
 """The Vercel AI SDK's own ai.* spans. Its newer integration follows the GenAI conventions."""
 
 from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
-from tollgraph.ingest.attributes.responses import provider_counts
+from tollgraph.ingest.attributes.responses import add_extras, provider_counts
 from tollgraph.ingest.attributes.usage import Counts, UsageNames, set_usage, with_cache_added
 from tollgraph.ingest.attributes.values import (
     Fields,
@@ -15,6 +15,7 @@ from tollgraph.ingest.attributes.values import (
 )
 from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.model import Attributes, RawSpan, Span
+from tollgraph.providers.detect import response_facts
 
 _CALLS: dict[str, genai.Operation] = {
     "doGenerate": "chat",
@@ -65,6 +66,10 @@ def read(raw: RawSpan) -> Span:
     metadata = mapping(get("ai.response.providerMetadata"))
     span.service_tier = span.service_tier or word(dig(metadata, "openai", "serviceTier"))
     set_usage(span, _counts(raw.attributes, metadata))
+    if span.role == "call":
+        for own in map(mapping, metadata.values()):  # by provider
+            usage = mapping(own.get("usage") or own.get("usageMetadata"))
+            add_extras(span, usage, response_facts(usage, {"modelVersion": span.request_model} | own))
     return span
 
 

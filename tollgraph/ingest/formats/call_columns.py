@@ -48,7 +48,11 @@ _USAGE = {*COLUMNS["input_tokens"], *COLUMNS["output_tokens"]}
 _PARENTS = {"parentid", "parentspanid", "parentrunid"}
 _TOTAL = re.compile(r"(grand |sub)?totals?:?", re.IGNORECASE).fullmatch
 _EMPTY = {"", "-", "–", "—", "null", "none", "nan", "nat", "n/a", "#n/a", "\\n"}
-_NUMBER = re.compile(r"-?[\d.,]*\d[.,]?(e[+-]?\d{1,2})?", re.IGNORECASE | re.ASCII)
+_NO_ERROR = re.compile(
+    r"ok(ay)?|success(ful)?|succeeded|pass(ed)?|completed?|false|f|no?|no[ _-]?errors?|0(\.0+)?|2\d\d(\.0| ok)?"
+    r"|null|none|nil|undefined|n/?a|unset|",
+    re.IGNORECASE,
+).fullmatch
 
 
 def with_usage(record: Record) -> Record:
@@ -100,7 +104,7 @@ def cells(record: Record) -> dict[str, Any]:
             if name in record and (value := cell(record[name])) is not None:
                 found[column] = value
                 break
-    if isinstance(record.get("error"), dict) and record["error"]:
+    if isinstance(record.get("error"), dict | list) and is_error(record["error"]):
         found["error"] = True
     day, clock = cell(record.get("date")), cell(record.get("time"))
     if day and isinstance(clock, str) and found["timestamp"] == clock and re.match(r"\d\d?:\d\d", clock):
@@ -114,28 +118,14 @@ def leaves_out_cache(record: Record) -> bool:
     return has_cache and "inputtokens" in record and "totaltokens" not in record
 
 
-def number(value: Any, *, whole: bool, decimal_comma: bool) -> float | None:
-    """Read 1,234.5, 1.234,5 or $0.02. None unless it is a number from 0 up."""
-    if isinstance(value, str):
-        text = re.sub(r"[\s'’$]|USD", "", value)
-        if not _NUMBER.fullmatch(text):
-            return None
-        try:
-            value = float(_plain(text, whole, decimal_comma))
-        except ValueError:
-            return None
-    if isinstance(value, bool) or value < 0 or (whole and value % 1):
-        return None
-    return int(value) if whole else float(value)
+def is_error(value: Any) -> bool:
+    """Whether a cell of the error column tells of one. Logs have many ways to say that there was none."""
+    value = values.decoded(value)
+    if isinstance(value, dict | list):
+        parts = value.values() if isinstance(value, dict) else value
+        return any(bool(part) if isinstance(part, dict | list) else _is_error_text(part) for part in parts)
+    return _is_error_text(value)
 
 
-def _plain(text: str, whole: bool, decimal_comma: bool) -> str:
-    grouped = re.fullmatch(r"[1-9]\d{0,2}([.,])\d{3}(\1\d{3})*", text)
-    if grouped:
-        # 1.234 has two readings. A count cannot have a fraction, and otherwise the file's habit decides.
-        could_be_decimal = grouped[1] == ("," if decimal_comma else ".") and not grouped[2]
-        if not could_be_decimal or (whole and not text.endswith(".000")):
-            return text.replace(grouped[1], "")
-    if text.rfind(",") > text.rfind("."):
-        return text.replace(".", "").replace(",", ".")
-    return text.replace(",", "")
+def _is_error_text(value: Any) -> bool:
+    return not _NO_ERROR(str(cell(value)).strip("{}[]()<>\"'. "))

@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
-from tollgraph.ingest.formats import values
+from tollgraph.ingest.formats import call_columns, values
 from tollgraph.ingest.model import Attributes, RawSpan
 from tollgraph.model import conventions as names
 
@@ -53,6 +53,7 @@ class Call:
     identity: str  # equal for equal rows, wherever they stand in the file
     cells: dict[str, Any]
     kept: Attributes
+    billing: Attributes
 
 
 @dataclass
@@ -118,14 +119,16 @@ class _Request:
 
     def _add_call(self, call: Call, run: _Run) -> None:
         cells = call.cells
-        attributes = call.kept | _renamed(cells, _ON_CALL) | {names.OPERATION: "chat"}
+        attributes = call.kept | call.billing | _renamed(cells, _ON_CALL) | {names.OPERATION: "chat"}
+        # The provider's own counts win over a log's copy.
+        attributes |= {name: value for name, value in call.billing.items() if value}
         if "embed" in str(cells.get("model")).lower():
             attributes = {names.OUTPUT_TOKENS: 0} | attributes | {names.OPERATION: "embeddings"}
         if names.INPUT_TOKENS not in attributes or names.OUTPUT_TOKENS not in attributes:
             # An empty cell is not 0, and half a call's usage would pass for the whole.
             attributes = {name: value for name, value in attributes.items() if not name.endswith("_tokens")}
         span = self._add(call.identity, run, call, attributes)
-        has_error = _FLAGS.get(str(cells.get("error", False)).lower(), True)
+        has_error = "error" in cells and call_columns.is_error(cells["error"])
         span.failed = has_error or bool(_FAILED.fullmatch(str(cells.get("status"))))
         request = self._root.span.attributes
         request |= call.kept | _renamed(cells, _ON_REQUEST)

@@ -6,15 +6,17 @@ import sqlite3
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from tollgraph.ingest.formats import call_columns, times, values
+from tollgraph.ingest.formats import call_billing, call_columns, times, values
 from tollgraph.ingest.formats.call_labels import Labels, is_text
 from tollgraph.ingest.formats.call_spans import Call, request_spans
+from tollgraph.ingest.formats.numbers import Numbers
 from tollgraph.ingest.formats.values import Record
 from tollgraph.ingest.model import RawSpan
 from tollgraph.ingest.notes import Notes
 from tollgraph.model.errors import TollgraphError, shown
 
 _AMOUNTS = ("cost_usd", "duration_ms", "duration_s")
+_NUMBERS = (*call_columns.COUNTS, *_AMOUNTS)
 _MAX_AGENTS = 10_000
 
 
@@ -22,7 +24,7 @@ class CallTable:
     """A request's rows may lie anywhere in a file of any size, so they are sorted in a temporary database."""
 
     def __init__(self, notes: Notes, keep: Collection[str], undated_ns: int) -> None:
-        self.decimal_comma = False
+        self.numbers = Numbers()
         self._notes, self._keep, self._undated_ns = notes, keep, undated_ns
         self._rows: sqlite3.Connection | None = None
         self._day_first: set[bool | None] = set()
@@ -49,15 +51,19 @@ class CallTable:
             self._rows.execute("CREATE TABLE calls (request, line, cells, extras)")
             self._describe_columns(record)
         self._read_numbers(cells)
-        if call_columns.leaves_out_cache(record) and "input_tokens" in cells:
-            cells["input_tokens"] += cells.get("cache_read_tokens", 0) + cells.get("cache_write_tokens", 0)
+        if call_billing.is_replayed(record, cells):
+            self._notes.remark(
+                "rows that a proxy answered from its own cache are left out: they are not calls"
+            )
+            return
         self._dated |= "timestamp" in cells
         self._day_first.add(times.shows_day_first(cells.get("timestamp")))
         kept = {name: call_columns.cell(record.get(values.fold(name))) for name in self._keep}
         text = json.dumps(cells)
         # Equal rows with no request must meet too, to be numbered.
         request = labels["trace_id"][0][1] if labels.get("trace_id") else text
-        row = (str(request), self._notes.line, text, json.dumps([kept, labels]))
+        extras = [kept, labels, call_billing.billing_of(record), call_columns.leaves_out_cache(record)]
+        row = (str(request), self._notes.line, text, json.dumps(extras))
         self._rows.execute("INSERT INTO calls VALUES (?, ?, ?, ?)", row)
 
     def _first_spelling(self, agent: str) -> str:
@@ -74,15 +80,26 @@ class CallTable:
                 self._notes.remark(f"it has no {name} column, so {effect}")
 
     def _read_numbers(self, cells: dict[str, Any]) -> None:
-        for column in (*call_columns.COUNTS, *_AMOUNTS):
+        for column in _NUMBERS:
             if (value := cells.get(column)) is not None:
-                whole = column not in _AMOUNTS
-                cells[column] = call_columns.number(value, whole=whole, decimal_comma=self.decimal_comma)
+                cells[column] = self.numbers.read(column, value)
                 if cells[column] is None:
                     del cells[column]
-                    kind = "a count" if whole else "a plain number"
+                    kind = "a plain number" if column in _AMOUNTS else "a count"
                     seen = "text" if is_text(str(value)) else shown(value)
                     self._notes.doubt(f"{column} is {seen}, which is not {kind}")
+
+    def _settle_numbers(self, cells: dict[str, Any]) -> None:
+        for column in _NUMBERS:
+            if isinstance(text := cells.get(column), str):
+                cells[column] = self.numbers.settle(column, text)
+                if cells[column] is None:
+                    del cells[column]
+                    digits = text[:-4], text[-3:]
+                    self._notes.doubt(
+                        f"{column} is {text}, and the other rows do not show whether that is a fraction "
+                        f"(write {'.'.join(digits)}0) or thousands (write {''.join(digits)})"
+                    )
 
     def spans(self) -> Iterator[list[RawSpan]]:
         if self._rows is None:
@@ -110,7 +127,10 @@ class CallTable:
     def _call(self, line: int, text: str, extras: str) -> Call | None:
         self._notes.line = line
         cells = json.loads(text)
-        kept, labels = json.loads(extras)
+        kept, labels, billing, leaves_out_cache = json.loads(extras)
+        self._settle_numbers(cells)
+        if leaves_out_cache and "input_tokens" in cells:
+            cells["input_tokens"] += cells.get("cache_read_tokens", 0) + cells.get("cache_write_tokens", 0)
         orders = self._day_first - {None}
         day_first = orders.pop() if len(orders) == 1 else None
         try:
@@ -135,6 +155,7 @@ class CallTable:
             identity,
             self._labels.without_text(cells, labels),
             {key: value for key, value in kept.items() if value is not None},
+            billing,
         )
 
 
