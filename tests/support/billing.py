@@ -4,28 +4,43 @@ import json
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import chain, repeat
 from pathlib import Path
 
 import anthropic
 import httpx2
 import openai
 import pytest
+from websockets.sync.server import serve
 
 import tollgraph
 
+NO_USAGE, NO_PRICE = "no usage", "no price"
+HANG_UP = "hang up"
 CHAT = [{"role": "user", "content": "Hello"}]
 
 
 @contextmanager
 def serving(response):
+    """JSON, unless it has `_events` to stream or `_bytes` to send as they are."""
+    kind, body = "application/json", json.dumps(response).encode()
+    if events := response.get("_events"):
+        named = (f"event: {event['type']}\n" if "type" in event else "" for event in events)
+        lines = (f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(named, events, strict=True))
+        kind, body = "text/event-stream", "".join(lines).encode()
+    elif "_bytes" in response:
+        kind, body = response["_type"], response["_bytes"].encode()
+
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            self.rfile.read(int(self.headers["content-length"]))
-            self.send_response(200)
-            for name, value in {"content-type": "application/json", **response.get("_headers", {})}.items():
+            self.rfile.read(int(self.headers.get("content-length", 0)))
+            self.send_response(response.get("_status", 200))
+            for name, value in {"content-type": kind, **response.get("_headers", {})}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(json.dumps(response).encode())
+            self.wfile.write(body)
+
+        do_GET = do_POST
 
         def log_message(self, *_):
             pass
@@ -36,6 +51,22 @@ def serving(response):
             yield f"http://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+@contextmanager
+def conversing(*replies):
+    """A WebSocket server, which answers the client's nth message with the nth list of events."""
+
+    def converse(connection):
+        for _, events in zip(connection, chain(replies, repeat([])), strict=False):
+            for event in events:
+                if event == HANG_UP:
+                    return
+                connection.send(json.dumps(event))
+
+    with serve(converse, "127.0.0.1", 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.socket.getsockname()[1]}"
 
 
 class ToLoopback(httpx2.HTTPTransport):
@@ -53,6 +84,8 @@ class ToLoopback(httpx2.HTTPTransport):
 def through_stainless(case, url):
     http = {"http_client": httpx2.Client(transport=ToLoopback(url), trust_env=False), "max_retries": 0}
     asked = {"model": case["model"], "extra_body": case.get("request_extra")}
+    if "_events" in case["response"]:
+        asked["stream"] = True
     if case["sdk"].startswith("anthropic"):
         kind, options = {
             "anthropic": ("Anthropic", {"api_key": "none"}),
@@ -63,9 +96,8 @@ def through_stainless(case, url):
             ),
         }[case["sdk"]]
         with getattr(anthropic, kind)(base_url=url, **options, **http) as client:
-            (client.beta if "beta" in case["api"] else client).messages.create(
-                max_tokens=9, messages=CHAT, **asked
-            )
+            messages = (client.beta if "beta" in case["api"] else client).messages
+            list(messages.create(max_tokens=9, messages=CHAT, **asked))
         return
     if case["sdk"] == "azure":
         client = openai.AzureOpenAI(azure_endpoint=url, api_version="1", api_key="none", **http)
@@ -74,14 +106,26 @@ def through_stainless(case, url):
     with client:
         if case["api"] == "chat":
             client.chat.completions.create(messages=CHAT, **asked)
+        elif case["api"] == "images":
+            client.images.generate(prompt="A gate", **asked)
+        elif case["api"] == "responses.connect":
+            with client.responses.connect() as connection:
+                connection.response.create(model=case["model"], input="Hello")
+                connection.recv()
         else:
             client.responses.create(input="Hello", **asked)
+
+
+def server_for(case):
+    response = {"model": case["model"], **case["response"]}
+    completed = [{"type": "response.completed", "response": response}]
+    return conversing(completed) if case["api"] == "responses.connect" else serving(response)
 
 
 def record(cases, send=through_stainless):
     """One request for each case, in a class of the case's name."""
     for case in cases:
-        with serving({"model": case["model"], **case["response"]}) as url, tollgraph.request(case["name"]):
+        with server_for(case) as url, tollgraph.request(case["name"]):
             send(case, url)
 
 
@@ -99,9 +143,24 @@ def check(recording, cases, send=through_stainless):
 
 
 def shared_cases(shared_traces, sdks):
-    """Endpoints other than chat have tests of their own."""
     data = json.loads((shared_traces / "billing.json").read_text())
     cases = data if isinstance(data, list) else data["cases"]
+    return [case for case in cases if case["sdk"] in sdks]
+
+
+def bill(recording):
+    """Each call in order: its operation, and its cost or why it has none."""
+    traces = recording.traces()
+    calls = traces.sql("FROM calls ORDER BY start_ns")
+    unknown = {"failed": "failed", "calls_without_usage": NO_USAGE, "unpriced_calls": NO_PRICE}
+    found = [
+        (call["operation"], next((why for column, why in unknown.items() if call[column]), call["cost_usd"]))
+        for call in calls
+    ]
+    assert not any(call["uncertain_calls"] for call in calls)
+    for why in {cost for _, cost in found} & {NO_USAGE, NO_PRICE}:
+        assert any(why in warning for warning in traces.report().warnings)
     return [
-        case for case in cases if case["sdk"] in sdks and case["api"] not in ("images", "responses.connect")
+        (operation, cost if isinstance(cost, str) else pytest.approx(float(cost)))
+        for operation, cost in found
     ]

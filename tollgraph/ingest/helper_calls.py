@@ -27,9 +27,8 @@ def helper_calls(raw: RawSpan, call: Span) -> Iterator[Span]:
         response = langchain.provider_body(response)
     for position, facts in enumerate(helper_facts(response)):
         span_id = response_key(f"{call.span_id}/{position}") or position
-        span = Span(
-            call.trace_id, span_id, call.parent_id, call.end_ns, call.end_ns, "call", operation="chat"
-        )
+        span = Span(call.trace_id, span_id, call.parent_id, call.end_ns, call.end_ns, "call")
+        span.operation = facts.get(names.OPERATION, "chat")
         for field in _SHARED:
             setattr(span, field, getattr(call, field))
         span.request_model = text(facts.get(names.REQUEST_MODEL))

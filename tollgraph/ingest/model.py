@@ -56,7 +56,7 @@ class Span(msgspec.Struct, gc=False):
     failed: bool = False  # never for exceptions that are control flow
 
     # Model requests. Usage on a span of any other role is a sum, used only if no call lies beneath.
-    operation: Literal["chat", "embeddings", "rerank"] | None = None
+    operation: str | None = None  # "chat", or one of conventions.NOT_CHAT
     provider: str | None = None
     request_model: str | None = None
     response_model: str | None = None

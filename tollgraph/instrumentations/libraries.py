@@ -25,6 +25,7 @@ LIBRARIES = (
     Library("botocore", "botocore", "clients.bedrock"),
     Library("ollama", "ollama", "clients.ollama"),
     Library("litellm", "litellm", "clients.litellm"),
+    Library("websockets", "websockets", "clients.websockets", telltale="websockets.asyncio"),
     Library("langchain-core", "langchain_core", "frameworks.langgraph"),
     Library("openai-agents", "agents", "frameworks.openai_agents", telltale="agents.run_context"),
     Library("pydantic-ai-slim", "pydantic_ai", "frameworks.pydantic_ai"),

@@ -86,6 +86,27 @@ SAMPLING_RATE = "tollgraph.sampling.rate"
 # The running count of spans that one exporter could not deliver.
 SPANS_DROPPED = "tollgraph.spans.dropped"
 
+# Operations that the GenAI conventions have no name for.
+IMAGE_GENERATION = "image_generation"
+VIDEO_GENERATION = "video_generation"
+SPEECH = "speech"
+TRANSCRIPTION = "transcription"
+OCR = "ocr"
+REALTIME = "realtime"
+BATCH = "batch"
+# Calls that are billed, but that no chat model could take over.
+NOT_CHAT = (
+    "embeddings",
+    "rerank",
+    IMAGE_GENERATION,
+    VIDEO_GENERATION,
+    SPEECH,
+    TRANSCRIPTION,
+    OCR,
+    REALTIME,
+    BATCH,
+)
+
 DELEGATE = "delegate"
 TRANSFER = "transfer"
 PURPOSES = ("clarification", "escalation", "subtask")

@@ -42,7 +42,8 @@ GAPS = {
     "no_usage": GapKind(
         "{n} call{s} {has} no usage, so the bill leaves that out.",
         "Read streams to their end. For OpenAI chat streams, run the app with TOLLGRAPH_STREAM_USAGE=true, "
-        'or pass stream_options={"include_usage": True}.',
+        'or pass stream_options={"include_usage": True}. Batches, video and some audio never state their '
+        "usage: see the provider's bill for those.",
         reason="a call has no usage",
         understates=True,
     ),

@@ -23,7 +23,7 @@ SELECT c.*, source.is_counted
 FROM calls c
 JOIN (SELECT hash(service, agent, model) AS key, bool_or(has_cache_counts) AS is_counted FROM calls GROUP BY key) source
   ON source.key = hash(c.service, c.agent, c.model)
-WHERE input_tokens > 0 AND operation <> 'embeddings';
+WHERE input_tokens > 0 AND operation = 'chat';
 
 -- What did each dollar pay for? The rows of any request add up to its cost. A list of schemas is still one row.
 --   tokens        counts every reading, and `added_tokens` only the first

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from tollgraph.model import conventions as names
+from tollgraph.model.units import as_attributes
 from tollgraph.prompts.prompt import Prompt
+from tollgraph.providers.content import label
 
 Json = dict[str, Any]
 
@@ -15,15 +17,17 @@ class Api:
     """How to read one wire format. An event is a whole answer, or one piece of a stream."""
 
     operation: str
-    prompt: Callable[[Json], Prompt]
-    text: Callable[[Json], str]  # the output in an event
     kept: tuple[str, ...]  # the keys of an event that `facts` needs; the latest value of each wins
     facts: Callable[[Json], Json]  # those values → span attributes
+    prompt: Callable[[Json], Prompt | None] = lambda _body: None
+    text: Callable[[Json], str] = lambda _event: ""  # the output in an event
     envelope: str = ""  # the key under which stream events wrap an answer
     sdk: str | None = None  # the client that speaks it, unless a gateway library does
     usage_marker: bytes = b"_tokens"  # is in the bytes of every event that has usage
     # What `facts` needs from deeper in an event, under keys of its own, which must be among `kept`.
     noted: Callable[[Json], Json] | None = None
+    # What `facts` needs from the request. It counts only once the provider has accepted that.
+    asked: Callable[[Json], Json] | None = None
     # The same values → the attributes of each call to another model that the provider made, and bills, for this one.
     helpers: Callable[[Json], list[Json]] | None = None
 
@@ -40,3 +44,14 @@ class Api:
             if region := own.get(names.REGION):
                 facts[names.REGION] = region
         return helpers
+
+
+def fee_facts(**counts: int | None) -> Json:
+    """For an answer that is billed by something other than tokens."""
+    fees = as_attributes(**counts)
+    return {names.INPUT_TOKENS: 0, names.OUTPUT_TOKENS: 0, **fees} if fees else {}
+
+
+def without_usage(operation: str) -> Api:
+    """For work that is billed, but whose answer does not say for how much."""
+    return Api(operation, kept=("id",), facts=lambda heard: {names.RESPONSE_ID: label(heard.get("id"))})

@@ -7,7 +7,7 @@ from typing import Any
 from tollgraph.model import conventions as names
 from tollgraph.model.units import as_attributes
 from tollgraph.prompts.prompt import Prompt
-from tollgraph.providers.api import Api, Json
+from tollgraph.providers.api import Api, Json, fee_facts, without_usage
 from tollgraph.providers.content import count, label, listed, mapping, text_of, total
 from tollgraph.providers.messages import prompt_of
 
@@ -62,12 +62,12 @@ def _media_counts(usage: Json) -> Json:
 
 
 def _grounding(event: Json) -> Json:
-    """A stream may give the queries in any one piece. The second names are those of the SDK's copy."""
+    """A stream may give the queries in any of its pieces. The second names are those of the SDK's copy."""
     queries = set()
     for candidate in map(mapping, listed(event.get("candidates"))):
         found = mapping(candidate.get("groundingMetadata") or candidate.get("grounding_metadata"))
         queries |= set(map(label, listed(found.get("webSearchQueries") or found.get("web_search_queries"))))
-    return {"searches": len(queries - {None})}
+    return {"searches": dict.fromkeys(queries - {None}, True)}
 
 
 def billed_searches(queries: int | None, model: str) -> int | None:
@@ -83,7 +83,7 @@ def _facts(heard: Json) -> Json:
         names.RESPONSE_MODEL: label(heard.get("modelVersion")),
         names.SERVICE_TIER: label(usage.get("serviceTier"))
         or _TRAFFIC_TIERS.get(str(usage.get("trafficType"))),
-        names.WEB_SEARCHES: billed_searches(count(heard.get("searches")), model),
+        names.WEB_SEARCHES: billed_searches(len(mapping(heard.get("searches"))), model),
     }
     if count(usage.get("promptTokenCount")) is None:
         return facts
@@ -113,6 +113,24 @@ def _embedding_facts(heard: Json) -> Json:
     return _facts({"usageMetadata": {"promptTokenCount": on_vertex}} | heard)
 
 
+def _live_notes(event: Json) -> Json:
+    return _grounding({"candidates": [event.get("serverContent")]})
+
+
+def _live_facts(heard: Json) -> Json:
+    """The Gemini API's Live says "response" where the others say "candidates"."""
+    usage = {
+        key.replace("response", "candidates"): n for key, n in mapping(heard.get("usageMetadata")).items()
+    }
+    return _facts(heard | {"usageMetadata": usage})
+
+
+def _images(event: Json) -> Json:
+    """An image that a safety filter held back leaves a prediction with no picture."""
+    made = map(mapping, listed(event.get("predictions")))
+    return {"images": sum("bytesBase64Encoded" in image or "gcsUri" in image for image in made)}
+
+
 GENERATE = Api(
     "generate_content",
     prompt=_prompt,
@@ -126,19 +144,35 @@ GENERATE = Api(
 EMBED = Api(
     "embeddings",
     prompt=_embedding_prompt,
-    text=lambda _: "",
     kept=("usageMetadata", "predictions"),
     facts=_embedding_facts,
 )
+LIVE = Api(names.REALTIME, noted=_live_notes, kept=("searches", "usageMetadata"), facts=_live_facts)
+IMAGEN = Api(
+    names.IMAGE_GENERATION,
+    noted=_images,
+    kept=("images",),
+    facts=lambda heard: fee_facts(images=heard.get("images")),
+)
+_BATCH = without_usage(names.BATCH)
 _METHODS = {
     "generateContent": GENERATE,
     "streamGenerateContent": GENERATE,
     "embedContent": EMBED,
     "batchEmbedContents": EMBED,
+    "predictLongRunning": without_usage(names.VIDEO_GENERATION),
+    "batchGenerateContent": _BATCH,
+    "asyncBatchEmbedContent": _BATCH,
 }
+# One method, `predict`, serves several kinds of model.
+_PREDICTORS = {"embed": EMBED, "image|try-on": IMAGEN}
 
 
 def route(path: str) -> tuple[Api | None, str]:
     """The format and the model that a path such as `…/models/NAME:generateContent` names."""
     model, _, method = path.rpartition("/")[2].partition(":")
-    return EMBED if method == "predict" and "embed" in model else _METHODS.get(method), model
+    if model == "batchPredictionJobs":
+        return _BATCH, ""
+    if method == "predict":
+        return next((api for kind, api in _PREDICTORS.items() if re.search(kind, model)), None), model
+    return _METHODS.get(method), model

@@ -104,6 +104,19 @@ def _facts(heard: Json, reads: str = "prompt_tokens", writes: str = "completion_
     return facts
 
 
+def token_facts(heard: Json) -> Json:
+    """For every format that is newer than chat."""
+    return _facts(heard, "input_tokens", "output_tokens")
+
+
+def image_facts(heard: Json) -> Json:
+    """Output that is not broken down is all image."""
+    facts = token_facts(heard)
+    if not mapping(heard.get("usage")).get("output_tokens_details"):
+        facts |= as_attributes(output_image=facts.get(names.OUTPUT_TOKENS))
+    return facts
+
+
 def _embedding_facts(heard: Json) -> Json:
     usage = mapping(heard.get("usage"))
     read = usage.get("prompt_tokens") or usage.get("total_tokens")
@@ -142,11 +155,13 @@ def _image_calls(heard: Json) -> list[Json]:
         tool for tool in map(mapping, listed(heard.get("tools"))) if tool.get("type") == "image_generation"
     )
     model = next((label(tool.get("model")) for tool in tools), None) or _DEFAULT_IMAGE_MODEL
-    return [_facts({"usage": usage}, "input_tokens", "output_tokens") | {names.REQUEST_MODEL: model}]
+    return [
+        image_facts({"usage": usage}) | {names.REQUEST_MODEL: model, names.OPERATION: names.IMAGE_GENERATION}
+    ]
 
 
 def _response_facts(heard: Json) -> Json:
-    facts = _facts(heard, "input_tokens", "output_tokens")
+    facts = token_facts(heard)
     searches = count(mapping(mapping(heard.get("tool_usage")).get("web_search")).get("num_requests"))
     if searches is None:
         searches = sum(map(_is_search, listed(heard.get("output"))))
@@ -198,7 +213,6 @@ RESPONSES = Api(
 EMBEDDINGS = Api(
     "embeddings",
     prompt=lambda body: prompt_of(None, None, body.get("input")),
-    text=lambda _: "",
     kept=_KEPT,
     facts=_embedding_facts,
 )

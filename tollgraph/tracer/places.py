@@ -17,7 +17,7 @@ _LIBRARIES = frozenset((
     "aiobotocore", "ollama", "litellm", "langchain", "langgraph", "langsmith", "deepagents", "agents",
     "pydantic", "crewai", "mcp", "fastmcp", "a2a", "instructor", "dspy", "llama", "haystack", "autogen",
     "smolagents", "strands", "trustcall", "tenacity", "backoff", "anyio", "httpx", "openinference", "langfuse",
-    "logfire", "mlflow", "openlit", "ddtrace", "sentry", "typing",
+    "logfire", "mlflow", "openlit", "ddtrace", "sentry", "typing", "websockets",
 ))  # fmt: skip
 # What lies beyond these only started the program, the thread or the event loop.
 _STARTERS = frozenset(("asyncio.events", "threading", "importlib._bootstrap", "runpy"))

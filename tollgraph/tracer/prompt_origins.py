@@ -58,11 +58,7 @@ class _OriginObserver(Observer):
                 notes.transcript.given(texts_in(payload))
 
     def call_starting(self, call: ModelCall, prompt: Prompt | None) -> None:
-        if (
-            (notes := _notes(call))
-            and prompt
-            and call.attributes[names.OPERATION] not in ("embeddings", "rerank")
-        ):
+        if (notes := _notes(call)) and prompt and call.attributes[names.OPERATION] not in names.NOT_CHAT:
             with _giving_up_if_too_large(call):
                 notes.readings[call] = notes.transcript.prompt(
                     call.agent, prompt.system, prompt.tools, prompt.messages

@@ -1,6 +1,6 @@
 """The OpenTelemetry GenAI conventions, old and new. Every other dialect starts from this reading."""
 
-from typing import Any, Literal
+from typing import Any
 
 from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
 from tollgraph.ingest.attributes.usage import UsageNames, set_usage
@@ -19,14 +19,11 @@ from tollgraph.model import conventions as names
 from tollgraph.model.units import RARE
 from tollgraph.providers.hosts import region_at
 
-Operation = Literal["chat", "embeddings", "rerank"]
-
-OPERATIONS: dict[str | None, Operation] = {
+OPERATIONS: dict[str | None, str] = {
     "chat": "chat",
     "generate_content": "chat",
     "text_completion": "chat",
-    "embeddings": "embeddings",
-    "rerank": "rerank",
+    **{operation: operation for operation in names.NOT_CHAT},
     # Not in the conventions, but written by LiteLLM, OpenLLMetry, OpenLIT or Semantic Kernel.
     "completion": "chat",
     "acompletion": "chat",
@@ -84,7 +81,7 @@ def blank(raw: RawSpan) -> Span:
     return Span(raw.trace_id, raw.span_id, raw.parent_id, raw.start_ns, raw.end_ns)
 
 
-def make_call(span: Span, operation: Operation = "chat") -> None:
+def make_call(span: Span, operation: str = "chat") -> None:
     span.role, span.name, span.operation = "call", None, operation
 
 

@@ -24,7 +24,7 @@ TYPE = "langfuse.observation.type"
 _MODEL = "langfuse.observation.model.name"
 _USAGE = "langfuse.observation.usage_details"
 _OUTPUT = "langfuse.observation.output"
-_CALLS: dict[str | None, genai.Operation] = {"generation": "chat", "embedding": "embeddings"}
+_CALLS: dict[str | None, str] = {"generation": "chat", "embedding": "embeddings"}
 _OUTPUT_BUCKET = re.compile("output|completion|reasoning|thought")
 _NOT_TOKENS = re.compile("^total$|requests$")
 

@@ -9,7 +9,7 @@ from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.dialects.langgraph import place_in_graph
 from tollgraph.ingest.model import RawSpan, Span
 
-_CALLS: dict[str | None, genai.Operation] = {
+_CALLS: dict[str | None, str] = {
     "chat_model": "chat",
     "llm": "chat",
     "embedding": "embeddings",

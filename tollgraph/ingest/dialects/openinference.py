@@ -19,7 +19,7 @@ from tollgraph.ingest.dialects.langgraph import place_in_graph
 from tollgraph.ingest.model import RawSpan, Span
 from tollgraph.model import gaps
 
-_CALLS: dict[str | None, genai.Operation] = {"llm": "chat", "embedding": "embeddings", "reranker": "rerank"}
+_CALLS: dict[str | None, str] = {"llm": "chat", "embedding": "embeddings", "reranker": "rerank"}
 _USAGE = (
     UsageNames(
         "llm.token_count.",

@@ -17,7 +17,7 @@ from tollgraph.ingest.dialects import genai
 from tollgraph.ingest.model import Attributes, RawSpan, Span
 from tollgraph.providers.detect import response_facts
 
-_CALLS: dict[str, genai.Operation] = {
+_CALLS: dict[str, str] = {
     "doGenerate": "chat",
     "doStream": "chat",
     "doEmbed": "embeddings",

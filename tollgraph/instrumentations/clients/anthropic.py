@@ -4,9 +4,14 @@ from tollgraph.instrumentations.clients.exchange import Exchange
 from tollgraph.instrumentations.clients.stainless import Outgoing, install_hooks
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.providers.anthropic import MESSAGES
+from tollgraph.providers.content import listed, mapping
+from tollgraph.providers.endpoints import BATCH
 
 
 def _begin(request: Outgoing) -> Exchange | None:
+    if request.path == "/v1/messages/batches" and request.options.method == "post":
+        first = mapping(next(iter(listed(request.body.get("requests"))), None))
+        return request._replace(body=mapping(first.get("params"))).begin(Exchange, BATCH)
     return request.begin(Exchange, MESSAGES) if request.path == "/v1/messages" else None
 
 

@@ -147,12 +147,16 @@ class _Compressed:
 def watch_response(exchange: Exchange, response: Any, *, is_async: bool) -> None:
     exchange.responded = True
     exchange.see_headers(response.headers)
-    content = getattr(response, "_content", None)
+    content, content_type = getattr(response, "_content", None), response.headers.get("content-type", "")
+    if content_type.startswith("audio/"):  # holds no usage
+        exchange.answered = True
+        return
+    exchange.streamed |= content_type.startswith("text/event-stream")
     if content is not None and not exchange.streamed:
         exchange.see(parsed(content))
         exchange.answered = True
         return
-    reader = _reader_for(exchange, response.headers.get("content-type", ""))
+    reader = _reader_for(exchange, content_type)
     if content is not None:
         reader.feed(content)
         reader.finish()

@@ -31,12 +31,17 @@ class ProviderError(Exception):
     """The provider reported a failure inside a successful HTTP response."""
 
 
+class _PastCall(ModelCall):
+    is_past = True
+
+
 class Exchange:
     def __init__(self, api: Api, call: ModelCall, *, streamed: bool = False) -> None:
         self.api = api
         self.call = call
         self.streamed = streamed
         self.heard: Json = {}
+        self._asked: Json = {}
         self._from_headers: Json = {}
         self.retries = 0
         self.responded = False  # an HTTP response is being read
@@ -65,13 +70,14 @@ class Exchange:
         *,
         streamed: bool,
         parent: Context | None = None,
+        is_past: bool = False,
     ) -> "Exchange":
         if parent is None and (outer := current_exchange()):
             parent = outer.call.parent  # nested spans would be read as one call
-        prompt = None
+        prompt, asked = None, {}
         with contained("reading a prompt"):
-            prompt = api.prompt(body)
-            forced = forced_tools(body, prompt.tool_names) if prompt.tool_names else None
+            prompt, asked = api.prompt(body), api.asked(body) if api.asked else {}
+            forced = forced_tools(body, prompt.tool_names) if prompt and prompt.tool_names else None
             attributes = {names.EFFORT: effort_of(body), names.FORCED_TOOLS: forced, **attributes}
         attributes = {names.SDK: api.sdk, **attributes}
         if streamed:
@@ -79,9 +85,12 @@ class Exchange:
         if region := region_at(attributes.get(names.SERVER_ADDRESS)):
             attributes = {**attributes, names.REGION: region}
         model = str(getattr(model, "value", model)) if model else None
-        return cls(
-            api, ModelCall(model, provider, api.operation, prompt, attributes, parent), streamed=streamed
+        kind = _PastCall if is_past else ModelCall
+        exchange = cls(
+            api, kind(model, provider, api.operation, prompt, attributes, parent), streamed=streamed
         )
+        exchange._asked = asked
+        return exchange
 
     @property
     def context(self) -> Context:
@@ -111,6 +120,8 @@ class Exchange:
                 self._hear(text)
 
     def see_headers(self, headers: Mapping[str, str] | None) -> None:
+        """Those of a successful response."""
+        self.heard |= self._asked
         with contained("reading headers"):
             self._from_headers = header_facts(headers or {})
 

@@ -22,9 +22,10 @@ def _begin(client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchan
     given = dict(zip(("http_request", "stream"), args, strict=False)) | kwargs
     url = urlsplit(given["http_request"].url)
     api, model = route(url.path)
-    if api is None:
+    if api is None or given["http_request"].method.lower() != "post":
         return None
     body = mapping(given["http_request"].data)
+    model = model or str(body.get("model", "")).rpartition("/")[2]
     attributes = {names.SERVER_ADDRESS: url.hostname, names.SERVER_PORT: url.port}
     if body.get("cachedContent"):  # text that the request does not show
         attributes[names.MESSAGES_CHARS] = None

@@ -21,6 +21,7 @@ from tollgraph.instrumentations.patching import Patches
 from tollgraph.model import conventions as names
 from tollgraph.providers import anthropic as anthropic_api
 from tollgraph.providers import bedrock as bedrock_api
+from tollgraph.providers import endpoints
 from tollgraph.providers import gemini as gemini_api
 from tollgraph.providers import ollama as ollama_api
 from tollgraph.providers import openai as openai_api
@@ -32,7 +33,6 @@ from tollgraph.tracer.guard import Enforced, contained
 
 _BY_PATH_END = {
     **ollama_api.APIS,
-    **openai_api.APIS,
     "/v1/messages": anthropic_api.MESSAGES,
     ":rawPredict": anthropic_api.MESSAGES,
     ":streamRawPredict": anthropic_api.MESSAGES,
@@ -44,6 +44,14 @@ _BY_CALL_TYPE = {
     "responses": openai_api.RESPONSES,
     "embedding": openai_api.EMBEDDINGS,
     "rerank": replace(openai_api.EMBEDDINGS, operation="rerank"),
+    **dict.fromkeys(("image_generation", "image_edit"), endpoints.IMAGES),
+    "transcription": endpoints.TRANSCRIPTION,
+    "speech": endpoints.SPEECH,
+    "ocr": endpoints.OCR,
+    **dict.fromkeys(
+        ("create_video", "video_generation", "video_remix", "video_edit", "video_extension"), endpoints.VIDEO
+    ),
+    "create_batch": endpoints.BATCH,
 }
 _PROVIDERS = {
     "azure": "azure.ai.openai",
@@ -85,7 +93,8 @@ def _route(path: str) -> tuple[Api | None, str | None]:
         return bedrock_api.CONVERSE if found[2] == "converse" else invoked, model
     if (routed := gemini_api.route(path))[0]:
         return routed
-    return next((api for end, api in _BY_PATH_END.items() if path.endswith(end)), None), None
+    known = next((api for end, api in _BY_PATH_END.items() if path.endswith(end)), None)
+    return known or endpoints.api_at(path, under_any_base=True), None
 
 
 def _begin(_handler: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchange | None:
@@ -95,8 +104,10 @@ def _begin(_handler: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exch
     details = mapping(getattr(log, "model_call_details", None))
     api, model = _route(unquote(url.path))
     is_announced = url.path == urlsplit(str(mapping(details.get("additional_args")).get("api_base"))).path
-    if api is None and is_announced:
-        api = _BY_CALL_TYPE.get(str(log.call_type).removeprefix("a"))
+    if is_announced and (meant := _BY_CALL_TYPE.get(str(log.call_type).removeprefix("a"))):
+        api = api or meant
+        if meant.operation in names.NOT_CHAT:  # Gemini, for one, draws and speaks through its chat endpoint
+            api = replace(api, operation=meant.operation)
     if api is None:
         return None
     if not (is_announced or given.get("logging_obj")):

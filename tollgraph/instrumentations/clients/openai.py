@@ -12,7 +12,8 @@ from tollgraph.instrumentations.patching import Patches
 from tollgraph.model import conventions as names
 from tollgraph.model.units import UNITS, as_attributes
 from tollgraph.providers import openai as openai_api
-from tollgraph.providers.api import Json
+from tollgraph.providers.api import Api, Json
+from tollgraph.providers.endpoints import api_at
 from tollgraph.providers.hosts import provider_at
 from tollgraph.tracer.call import ModelCall
 
@@ -27,10 +28,21 @@ _containers: dict[str | None, None] = {}  # those already billed, oldest first
 _unfinished: dict[str, ModelCall] = {}
 
 
-class _Response(Exchange):
-    """Code is billed by the container, once, however many responses run code in it."""
+class ResponseExchange(Exchange):
+    """A request to the Responses API, over HTTP or a WebSocket."""
+
+    @classmethod
+    def begin(
+        cls, api: Api, model: Any, provider: str | None, body: Json, attributes: Json, **options: Any
+    ) -> Exchange:
+        if any(map(body.get, _STORED_CONTEXT)):
+            attributes = {**attributes, names.MESSAGES_CHARS: None}
+        exchange = super().begin(api, model, provider, body, attributes, **options)
+        exchange.heard["tools"] = body.get("tools")  # these name the image tool's model
+        return exchange
 
     def facts(self) -> Json:
+        """Code is billed by the container, once, however many responses run code in it."""
         facts = super().facts()
         used = set(openai_api.code_containers(self.heard))
         if used and None not in used and self.call.provider in ("openai", "azure.ai.openai"):
@@ -42,7 +54,7 @@ class _Response(Exchange):
         return facts
 
 
-class _Background(_Response):
+class _Background(ResponseExchange):
     """A response that may be finished only when a later poll finds it."""
 
     def record(self, error: BaseException | None) -> None:
@@ -77,16 +89,13 @@ def _should_ask_for_usage(request: Outgoing) -> bool:
 
 
 def _begin(request: Outgoing) -> Exchange | None:
-    api, body = openai_api.APIS.get(request.path), request.body
+    api, body = api_at(request.path), request.body
     if api is None or request.options.method != "post":
         polled = _POLL.fullmatch(request.path) if _unfinished else None
         call = polled and _unfinished.get(polled[1])
         return _Poll(openai_api.RESPONSES, call, streamed=request.streamed) if call else None
     if api is openai_api.RESPONSES:
-        hidden = {names.MESSAGES_CHARS: None} if any(map(body.get, _STORED_CONTEXT)) else None
-        response = request.begin(_Background if body.get("background") else _Response, api, hidden)
-        response.heard["tools"] = body.get("tools")  # these name the image tool's model
-        return response
+        return request.begin(_Background if body.get("background") else ResponseExchange, api)
     if request.streamed and api is openai_api.CHAT and _should_ask_for_usage(request):
         exchange = request.begin(_UsageAdded, api)
         request.options.json_data = {**request.options.json_data, "stream_options": {"include_usage": True}}

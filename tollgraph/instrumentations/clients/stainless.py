@@ -29,11 +29,11 @@ class Outgoing(NamedTuple):
     body: Json
     streamed: bool
 
-    def begin(self, kind: type[Exchange], api: Any, attributes: Json | None = None) -> Exchange:
+    def begin(self, kind: type[Exchange], api: Any) -> Exchange:
         url, model = self.client.base_url, self.body.get("model")
         host, port = url.host, url.port
         provider = _cloud_of(self.client.__class__) or provider_at(host, port) or maker_of(str(model))
-        where = {names.SERVER_ADDRESS: host, names.SERVER_PORT: port, **(attributes or {})}
+        where = {names.SERVER_ADDRESS: host, names.SERVER_PORT: port}
         if provider == "gcp.vertex_ai":
             where[names.REGION] = getattr(self.client, "region", None)
         return kind.begin(api, model, provider, self.body, where, streamed=self.streamed)
