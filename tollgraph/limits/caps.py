@@ -114,6 +114,9 @@ class Caps(Observer):
 
     def call_ended(self, call: ModelCall, output: Any) -> None:
         account = self._account(call)
+        if call.is_taken_back:
+            with account.lock:
+                account.calls -= 1
         if self.meter and call not in account.wrappers:
             cost_usd = self.meter.cost_usd(call)
             with account.lock:

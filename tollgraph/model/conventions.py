@@ -68,6 +68,9 @@ REGION = "tollgraph.region"
 # The provider's own word for why its cache missed.
 CACHE_MISS_REASON = "tollgraph.cache.miss_reason"
 EFFORT = "tollgraph.effort"
+# The changes that tollgraph made to this call, and those that it had to leave out. Each is written as an option.
+CHANGES = "tollgraph.changes.applied"
+FAILED_CHANGES = "tollgraph.changes.failed"
 SDK = "tollgraph.sdk"
 FRAMEWORK = "tollgraph.framework"
 CALLED_TOOLS = "tollgraph.tools.called"

@@ -20,6 +20,8 @@ class ModelCall(Scope):
 
     # True for a call that is heard of only afterwards, too late for a cap or a contract to stop it.
     is_past = False
+    # True for a changed request that the provider rejected. The app's own is sent in its place.
+    is_taken_back = False
 
     def __init__(
         self,

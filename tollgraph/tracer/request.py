@@ -2,13 +2,16 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opentelemetry.context import Context
 
 from tollgraph.model import conventions as names
 from tollgraph.tracer.observers import notify
 from tollgraph.tracer.scope import Scope
+
+if TYPE_CHECKING:
+    from tollgraph.rewrites.plan import Plan
 
 
 class Request(Scope):
@@ -22,6 +25,7 @@ class Request(Scope):
         self.labels = {key: value for key, value in labels.items() if value is not None}
         self.labels.setdefault(names.REQUEST_ID, os.urandom(8).hex())
         self.calls = 0
+        self.plan: Plan | None = None  # the changes that its calls are sent with
         # Whether instrumentations should pass answers to observers, which costs memory on streams.
         self.wants_text = False
         # For handoffs that were described and have not started, and for observers. It dies with the request.

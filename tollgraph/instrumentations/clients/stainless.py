@@ -1,16 +1,26 @@
 """The hooks that the openai and anthropic SDKs share, since one generator wrote both."""
 
+import copy
 import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from tollgraph.instrumentations.clients.bodies import watch_response
 from tollgraph.instrumentations.clients.exchange import Exchange, current_exchange
-from tollgraph.instrumentations.clients.wrapper import Deliver, count_retry, traced, traced_async
+from tollgraph.instrumentations.clients.wrapper import (
+    Arguments,
+    Deliver,
+    Unpacked,
+    count_retry,
+    traced,
+    traced_async,
+    with_argument,
+)
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.model import conventions as names
 from tollgraph.providers.api import Json
 from tollgraph.providers.hosts import maker_of, provider_at
+from tollgraph.rewrites.draft import CannotApply, Draft, Format
 from tollgraph.tracer.guard import contained
 
 # Words in the names of client classes that are made for one cloud.
@@ -19,6 +29,11 @@ _CLOUDS = {
     "Foundry": "azure",
     "Bedrock": "aws.bedrock",
     "Vertex": "gcp.vertex_ai",
+}
+_CHANGEABLE: dict[str, Format] = {
+    "/chat/completions": "chat",
+    "/responses": "responses",
+    "/v1/messages": "messages",
 }
 
 
@@ -29,11 +44,23 @@ class Outgoing(NamedTuple):
     body: Json
     streamed: bool
 
+    @classmethod
+    def of(cls, client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Outgoing":
+        options = args[1] if len(args) > 1 else kwargs["options"]
+        body = options.json_data if isinstance(options.json_data, dict) else {}
+        if options.extra_json:
+            body = {**body, **options.extra_json}
+        return cls(client, options, options.url.partition("?")[0], body, bool(kwargs.get("stream")))
+
+    @property
+    def platform(self) -> str | None:
+        url = self.client.base_url
+        return _cloud_of(self.client.__class__) or provider_at(url.host, url.port)
+
     def begin(self, kind: type[Exchange], api: Any) -> Exchange:
         url, model = self.client.base_url, self.body.get("model")
-        host, port = url.host, url.port
-        provider = _cloud_of(self.client.__class__) or provider_at(host, port) or maker_of(str(model))
-        where = {names.SERVER_ADDRESS: host, names.SERVER_PORT: port}
+        provider = self.platform or maker_of(str(model))
+        where = {names.SERVER_ADDRESS: url.host, names.SERVER_PORT: url.port}
         if provider == "gcp.vertex_ai":
             where[names.REGION] = getattr(self.client, "region", None)
         return kind.begin(api, model, provider, self.body, where, streamed=self.streamed)
@@ -45,17 +72,31 @@ def _cloud_of(client: type) -> str | None:
     return next((provider for word, provider in _CLOUDS.items() if word in lineage), None)
 
 
+def _unpack(client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Unpacked | None:
+    request = Outgoing.of(client, args, kwargs)
+    if request.path not in _CHANGEABLE or request.options.method != "post":
+        return None
+    model = request.body.get("model") or ""
+    model = str(getattr(model, "value", model))
+
+    def repack(draft: Draft) -> Arguments:
+        if draft.model != model and "/deployments/" in client.base_url.path:
+            raise CannotApply("the client's URL names one Azure deployment, so it can reach no other")
+        options = copy.copy(request.options)
+        options.json_data = draft.body
+        if options.extra_json:  # The SDK lays these over the body.
+            options.extra_json = {key: draft.body[key] for key in options.extra_json if key in draft.body}
+        return with_argument((args, kwargs), 1, "options", options)
+
+    return Unpacked(Draft(_CHANGEABLE[request.path], model, request.body, request.platform), repack)
+
+
 class _Hooks:
     def __init__(self, begin: Callable[[Outgoing], Exchange | None]) -> None:
         self._begin = begin
 
     def begin(self, client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchange | None:
-        options = args[1] if len(args) > 1 else kwargs["options"]
-        body = options.json_data if isinstance(options.json_data, dict) else {}
-        if options.extra_json:
-            body = {**body, **options.extra_json}
-        path = options.url.partition("?")[0]
-        return self._begin(Outgoing(client, options, path, body, bool(kwargs.get("stream"))))
+        return self._begin(Outgoing.of(client, args, kwargs))
 
     def process_response(self, is_async: bool, process: Any, client: Any, args: Any, kwargs: Any) -> Any:
         with contained("watching a response"):
@@ -79,6 +120,6 @@ def install_hooks(
     module, hooks = f"{package}._base_client", _Hooks(begin)
     for client, trace in (("SyncAPIClient", traced), ("AsyncAPIClient", traced_async)):
         process = functools.partial(hooks.process_response, trace is traced_async)
-        patches.wrap(module, f"{client}.request", trace(hooks.begin, deliver))
+        patches.wrap(module, f"{client}.request", trace(hooks.begin, deliver, _unpack))
         patches.wrap(module, f"{client}._process_response", process)
         patches.wrap(module, f"{client}._sleep_for_retry", count_retry)
