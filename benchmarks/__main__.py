@@ -22,6 +22,7 @@ ROWS = (
     "outages",
     "hosts",
     "content",
+    "search",
 )
 
 

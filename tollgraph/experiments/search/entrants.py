@@ -1,0 +1,68 @@
+"""Which designs enter the race, and in what order."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Sequence
+
+from tollgraph.experiments.search.bench import Design, Option
+from tollgraph.experiments.search.evidence import Evidence
+from tollgraph.experiments.search.race import Race
+
+Forecast = Callable[[Design], float]
+Slots = Sequence[Sequence[Option]]
+
+# Beyond these, one harmful option would be paid for again in every design that has it.
+_MOST_SLOTS_LISTED, _MOST_DESIGNS_LISTED = 3, 150
+
+
+def run_race(race: Race, options: Iterable[Option], forecast: Forecast) -> None:
+    slots = [list(same) for _, same in itertools.groupby(sorted(options), lambda option: option.slot)]
+    designs = math.prod(len(slot) + 1 for slot in slots)
+    is_small = len(slots) <= _MOST_SLOTS_LISTED and designs <= _MOST_DESIGNS_LISTED
+    (_list_all if is_small else _combine_what_helps)(race, slots, forecast)
+
+
+def _cheapest_first(race: Race, designs: Iterable[Design], forecast: Forecast) -> None:
+    for design in sorted(designs, key=forecast, reverse=True):
+        if forecast(design) < race.best_worth:
+            return
+        if not race.is_outdone(design):
+            race.enter(design)
+
+
+def _list_all(race: Race, slots: Slots, forecast: Forecast) -> None:
+    """This finds changes that work only together, such as a planner and a solver that suit each other."""
+    choices = itertools.product(*([None, *slot] for slot in slots))
+    _cheapest_first(race, (frozenset(filter(None, chosen)) for chosen in choices if any(chosen)), forecast)
+
+
+def _combine_what_helps(race: Race, slots: Slots, forecast: Forecast) -> None:
+    """Takes each slot's cheapest option that helps alone, and then replaces the most harmful one at a time."""
+
+    def alone(option: Option) -> float:
+        return forecast(frozenset({option}))
+
+    waiting = {slot[0].slot: sorted((one for one in slot if alone(one) > 0), key=alone) for slot in slots}
+    boldest = frozenset(slot[-1] for slot in waiting.values() if slot)
+    _cheapest_first(race, [boldest], forecast)
+    if race.is_outdone(boldest):
+        return
+    chosen: dict[Option, Evidence] = {}
+
+    def fill(slot: str) -> None:
+        while waiting[slot]:
+            option = waiting[slot].pop()
+            if evidence := race.screen(frozenset({option})):
+                chosen[option] = evidence
+                return
+
+    for slot in waiting:
+        fill(slot)
+    while chosen and forecast(design := frozenset(chosen)) >= race.best_worth:
+        race.enter(design)
+        if race.is_outdone(design):
+            return
+        # The most that it may lose, for what it saves.
+        worst = max(chosen, key=lambda one: (chosen[one].error - chosen[one].centre) / chosen[one].saving)
+        del chosen[worst]
+        fill(worst.slot)
