@@ -11,8 +11,11 @@ if TYPE_CHECKING:
     from tollgraph.api import load as load
     from tollgraph.experiments.judges import contains as contains
     from tollgraph.experiments.judges import exact_match as exact_match
-    from tollgraph.experiments.runner import run_variants as run_variants
+    from tollgraph.experiments.model_judge import model_judge as model_judge
+    from tollgraph.experiments.single import single_agent as single_agent
     from tollgraph.experiments.single import single_call as single_call
+    from tollgraph.experiments.trying import try_change as try_change
+    from tollgraph.experiments.variants import run_variants as run_variants
     from tollgraph.exporters.destinations import flush as flush
     from tollgraph.instrumentations.registry import instrument as instrument
     from tollgraph.instrumentations.registry import uninstrument as uninstrument
@@ -33,8 +36,10 @@ _MODULES = {
     "api": ["Traces", "load"],
     "model.errors": ["TollgraphError"],
     "experiments.judges": ["contains", "exact_match"],
-    "experiments.runner": ["run_variants"],
-    "experiments.single": ["single_call"],
+    "experiments.variants": ["run_variants"],
+    "experiments.model_judge": ["model_judge"],
+    "experiments.single": ["single_agent", "single_call"],
+    "experiments.trying": ["try_change"],
     "exporters.destinations": ["flush"],
     "instrumentations.registry": ["instrument", "uninstrument"],
     "limits.switch": ["cap", "contract"],
@@ -43,7 +48,7 @@ _MODULES = {
     "limits.errors": ["CapExceeded", "ContractViolation"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-_NEED_FULL_PACKAGE = {"Traces", "load", "run_variants"}
+_NEED_FULL_PACKAGE = {"Traces", "load", "run_variants", "try_change"}
 __all__ = sorted(_HOMES)
 
 

@@ -15,8 +15,9 @@ from examples.study.__main__ import main as study
 from tollgraph.analysis.baseline.compare import compare
 from tollgraph.cli.main import main
 from tollgraph.experiments.judges import exact_match
-from tollgraph.experiments.runner import run_variants, schedule
+from tollgraph.experiments.runner import schedule
 from tollgraph.experiments.single import single_call
+from tollgraph.experiments.variants import run_variants
 from tollgraph.model.errors import TollgraphError
 
 TASKS = [{"id": f"t{n}", "input": f"Say {n}", "expected": str(n)} for n in range(4)]

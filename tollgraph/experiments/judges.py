@@ -1,7 +1,13 @@
-"""Built-in judges. A judge takes an answer and what was expected, and says True, False or None (unknown)."""
+"""Built-in judges.
+
+A judge takes an answer and what was expected. It says True, False, a score from 0 to 1, or None (unknown).
+"""
 
 import re
+from collections.abc import Callable
 from typing import Any
+
+Judge = Callable[[Any, Any], Any]
 
 
 def _plain(value: Any) -> str:
@@ -29,3 +35,6 @@ def contains(answer: Any, expected: Any) -> bool | None:
 
     accepted, said = _accepted(expected), "" if answer is None else _plain(answer)
     return any(re.search(pattern(text), said) for text in accepted) if accepted else None
+
+
+BUILT_IN: dict[str, Judge] = {"exact": exact_match, "exact_match": exact_match, "contains": contains}

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from tollgraph.experiments.judges import BUILT_IN, Judge
 from tollgraph.model.errors import TollgraphError, did_you_mean
 
 
@@ -28,3 +29,11 @@ def load_function(name: str) -> Callable[..., Any]:
             f"{module_name} has no function {function_name}.{did_you_mean(function_name, dir(module))}"
         )
     return function  # type: ignore[no-any-return]
+
+
+def load_judge(name: str) -> Judge:
+    if name not in BUILT_IN and ":" not in name:
+        raise TollgraphError(
+            f"There is no judge {name}. Give exact, contains, or your own as module:function."
+        )
+    return BUILT_IN.get(name) or load_function(name)

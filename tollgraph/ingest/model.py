@@ -129,3 +129,5 @@ class Span(msgspec.Struct, gc=False):
     code_line: int | None = None
     use_key: int | None = None  # on a tool: a short fingerprint of its arguments and result
     result_chars: int | None = None
+    score: float | None = None  # from 0 to 1: what a judge made of the request
+    step_scores: str | None = None  # JSON: the same for each agent's output, in the order written

@@ -44,6 +44,8 @@ REQUEST_CLASS = "tollgraph.request.class"
 REQUEST_TASK = "tollgraph.request.task"
 REQUEST_VARIANT = "tollgraph.request.variant"
 REQUEST_PASSED = "tollgraph.request.passed"
+REQUEST_SCORE = "tollgraph.request.score"
+STEP_SCORES = "tollgraph.request.step_scores"
 REQUEST_CALLS = "tollgraph.request.calls"
 
 CALLER = "tollgraph.caller"

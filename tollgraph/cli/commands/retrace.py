@@ -8,15 +8,13 @@ from tollgraph.cli.commands.check import FAILED
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.config.schema import load_config
-from tollgraph.experiments import judges
-from tollgraph.experiments.loading import load_function
-from tollgraph.experiments.runner import run_variants
+from tollgraph.experiments.loading import load_function, load_judge
+from tollgraph.experiments.variants import run_variants
 from tollgraph.model.errors import TollgraphError
 from tollgraph.reports.document import next_steps
 from tollgraph.reports.screens.retrace import proposal_screen, review_markdown, summary_screen
 
 VARIANT = "retrace"
-_JUDGES = {"exact": judges.exact_match, "contains": judges.contains}
 
 
 def _rerun(
@@ -27,7 +25,7 @@ def _rerun(
     experiment = run_variants(
         tasks,
         {VARIANT: load_function(run)},
-        judge=(_JUDGES.get(judge) or load_function(judge)) if judge else None,
+        judge=load_judge(judge) if judge else None,
         repeats=repeats,
         max_cost_usd=cap,
         store=store,

@@ -47,12 +47,23 @@ def _composition(value: Any) -> str | None:
     return found if mapping(found) or items(found) else None
 
 
+def _score(value: Any) -> float | None:
+    return float(value) if isinstance(value, int | float) and 0 <= value <= 1 else None
+
+
+def _step_scores(value: Any) -> str | None:
+    scores = {agent: _score(score) for agent, score in mapping(text(value, MAX_COMPOSITION)).items()}
+    return msgspec.json.encode(scores).decode() if None not in scores.values() else None
+
+
 FIELDS: Fields = {
     conventions.REQUEST_ID: ("request_id", text),
     conventions.REQUEST_CLASS: ("request_class", text),
     conventions.REQUEST_TASK: ("task", text),
     conventions.REQUEST_VARIANT: ("variant", text),
     conventions.REQUEST_PASSED: ("passed", flag),
+    conventions.REQUEST_SCORE: ("score", _score),
+    conventions.STEP_SCORES: ("step_scores", _step_scores),
     conventions.REQUEST_CALLS: ("request_calls", count),
     conventions.CALLER: ("caller", text),
     conventions.HANDOFF_KIND: ("handoff_kind", _one_of(conventions.DELEGATE, conventions.TRANSFER)),

@@ -21,11 +21,12 @@ GROUP BY request, run;
 CREATE TEMP TABLE label AS
 WITH labelled AS MATERIALIZED (
     SELECT p.request, (p.depth::BIGINT << 40) + (s.span_id >> 24)::BIGINT AS height, s.request_class, s.task,
-           s.variant, s.passed, s.conversation_id, s.user_id, s.sample_weight, s.judged, s.kept
+           s.variant, s.passed, s.score, s.step_scores, s.conversation_id, s.user_id, s.sample_weight, s.judged, s.kept
     FROM span s
     JOIN ancestry p USING (id)
     WHERE coalesce(s.request_class, s.task, s.variant, s.conversation_id, s.user_id, s.kept) IS NOT NULL
-       OR coalesce(s.passed, s.judged) IS NOT NULL OR s.sample_weight IS NOT NULL
+       OR coalesce(s.passed, s.judged) IS NOT NULL OR coalesce(s.sample_weight, s.score) IS NOT NULL
+       OR s.step_scores IS NOT NULL
 ), merged AS (
     SELECT request, list_reduce(list(kept ORDER BY height DESC, kept), lambda a, b: json_merge_patch(a, b)) AS kept
     FROM (SELECT request, kept, min(height) AS height FROM labelled WHERE kept IS NOT NULL GROUP BY ALL)
@@ -130,6 +131,7 @@ WITH sums AS (
            coalesce(own.request_class, above.request_class) AS declared_class,
            coalesce(own.task, above.task) AS task, coalesce(own.variant, above.variant) AS variant,
            coalesce(own.passed, above.passed, own.judged, above.judged) AS passed,
+           coalesce(own.score, above.score) AS score, own.step_scores,
            coalesce(own.conversation_id, above.conversation_id) AS conversation_id,
            coalesce(own.user_id, above.user_id) AS user_id,
            coalesce(own.sample_weight, above.sample_weight) AS sample_weight,

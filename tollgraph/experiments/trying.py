@@ -1,0 +1,187 @@
+"""`tollgraph try`: today's design and a changed one, on the same tasks."""
+
+import math
+import os
+import sys
+from contextlib import suppress
+from typing import Any, Literal
+
+from tollgraph.analysis.gaps import counted
+from tollgraph.analysis.results import Number, Versioned
+from tollgraph.analysis.savings.whatif import WhatIf, what_if
+from tollgraph.experiments.designs import TODAY, Design
+from tollgraph.experiments.judges import Judge
+from tollgraph.experiments.model_judge import ModelJudge
+from tollgraph.experiments.runner import App
+from tollgraph.experiments.single import Baseline
+from tollgraph.experiments.steps import Step, credit
+from tollgraph.experiments.tasks import TaskSource, read_tasks
+from tollgraph.experiments.trials import Trials
+from tollgraph.experiments.verdict import Verdict, check_margin, verdict
+from tollgraph.model.changes import Changes
+from tollgraph.model.conventions import BASELINE_VARIANT
+from tollgraph.model.errors import TollgraphError
+from tollgraph.profiles.profile import Profile
+
+REAL_TOOLS = "This really runs your app, with its tools: what they send, book or delete happens in every run."
+_USUAL_COST = """
+    SELECT coalesce(avg(cost_usd) FILTER (variant = $today), avg(cost_usd) FILTER (variant IS NULL))::DOUBLE
+    FROM all_requests
+    WHERE NOT incomplete AND class <> '(judge)' AND unpriced_calls + calls_without_usage = 0
+"""
+_TOOLS_USED = "SELECT DISTINCT unnest(tools_used) AS tool FROM all_requests WHERE variant = $variant"
+
+
+class Trial(Verdict, Versioned):
+    changes: Changes
+    is_other_code: bool  # the changed side ran another function
+    today_variant: str  # the labels of the two sides' runs in the store
+    changed_variant: str
+    planned_tasks: int
+    stopped: Literal["finished", "spending cap"]
+    forecast_cost_ratio: Number | None  # what `whatif` makes of today's runs on these tasks
+    forecast_is_bound: bool  # the forecast is the least that the ratio can be
+    spent_usd: Number | None  # by this call, judging included
+    reused_usd: Number | None  # what the earlier runs on these tasks had cost
+    judge_model: str | None
+    noise_floor: Number | None  # how often a model judge found today's answer worse than another of today's
+    errors: list[str]  # the first of each side's, where the app raised
+    error_runs: int
+    unapplied: (
+        str | None
+    )  # why a change first failed. Those runs sent the app's own request, and are left out
+    unapplied_runs: int
+    missing_tools: list[str]  # that today's runs used, and a baseline's never did
+    steps: list[Step]
+
+
+def _forecast(profile: Profile | None, design: Design) -> WhatIf | None:
+    if profile and not design.function:
+        with suppress(TollgraphError):
+            return what_if(profile, **dict(design.changes))
+    return None
+
+
+def _say(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def _about(usd: float) -> str:
+    return f"about ${float(f'{usd:.2g}'):,.{max(1 - math.floor(math.log10(usd)), 2)}f}" if usd else "nothing"
+
+
+def _announce(trials: Trials, design: Design) -> None:
+    """Say what this will cost. With no recorded request to go by, one task is run to find out."""
+    tasks, profile, asks_a_model = trials.tasks, trials.ledger.profile, isinstance(trials.judge, ModelJudge)
+    todays, changed = (
+        [max(trials.repeats - len(trials.runs(side, task)), 0) for task in tasks] for side in (TODAY, design)
+    )
+    references = sum(map(any, zip(todays, changed, strict=True))) if asks_a_model else 0
+    runs = sum(todays) + sum(changed) + references
+    if not runs:
+        return _say("Every run is already in the store. To run them again, name a new --store.")
+    _say(REAL_TOOLS)
+    if usual_usd := profile and profile.value(_USUAL_COST, today=trials.variant(TODAY)):
+        forecast = _forecast(profile, design)
+        ratio = forecast.cost_ratio if forecast and forecast.cost_ratio is not None else 1
+        usd = usual_usd * (sum(todays) + references + sum(changed) * ratio)
+        extra = ", and the judge's calls" if asks_a_model else ""
+    else:
+        _say(
+            f"There are {runs:,} runs to do, and no recorded request to price them by. The first task will tell."
+        )
+        trials.run([TODAY, design], tasks[:1], progress=False)
+        first_usd = trials.ledger.spent().known_usd
+        if not first_usd or trials.stopped_at_cap:
+            return _say("The first task did not tell what they will cost.")
+        usd, extra = first_usd * len(tasks), ""
+    cap = trials.max_cost_usd
+    limit = "There is no cap: --max-cost-usd sets one." if cap is None else f"It stops at ${cap:g}."
+    return _say(f"Expect to spend {_about(usd)} on {counted(runs, 'run')}{extra}. {limit}")
+
+
+def _missing_tools(profile: Profile, today: str) -> list[str]:
+    used, by_baseline = (
+        {row["tool"] for row in profile.rows(_TOOLS_USED, variant=name)} for name in (today, BASELINE_VARIANT)
+    )
+    return sorted(used - by_baseline)
+
+
+def _conclude(trials: Trials, design: Design, margin: float) -> Trial:
+    ledger, tasks, today_variant = trials.ledger, trials.tasks, trials.variant(TODAY)
+    ledger.settle()
+    profile, screenings = ledger.profile, [trials.screening(TODAY), trials.screening(design)]
+    found = verdict(trials.measured(TODAY, tasks), trials.measured(design, tasks), margin)
+    unapplied = screenings[1].unapplied
+    # The tasks on which a change fails may be just those on which it would have done harm.
+    if found.quality == "holds" and len(unapplied) > margin * len(tasks) * trials.repeats:
+        found = found.model_copy(update={"quality": "not_shown"})
+    forecast = _forecast(profile and profile.narrowed(variant=today_variant), design)
+    judge_model = trials.judge.model if isinstance(trials.judge, ModelJudge) else None
+    is_baseline = design.name == BASELINE_VARIANT
+    return Trial(
+        **dict(found),
+        changes=design.changes,
+        is_other_code=design.function is not None,
+        today_variant=today_variant,
+        changed_variant=trials.variant(design),
+        planned_tasks=len(tasks),
+        stopped="spending cap" if trials.stopped_at_cap else "finished",
+        forecast_cost_ratio=forecast.cost_ratio if forecast else None,
+        forecast_is_bound=bool(forecast and forecast.is_bound),
+        spent_usd=ledger.spent(new=True).known_usd,
+        reused_usd=ledger.spent(new=False).known_usd,
+        judge_model=judge_model,
+        noise_floor=1 - found.today.score if judge_model and found.today.score is not None else None,
+        errors=[screening.errors[0] for screening in screenings if screening.errors],
+        error_runs=sum(len(screening.errors) for screening in screenings),
+        unapplied=unapplied[0] if unapplied else None,
+        unapplied_runs=len(unapplied),
+        missing_tools=_missing_tools(profile, today_variant) if profile and is_baseline else [],
+        steps=credit([trials.runs(TODAY, task) for task in tasks], profile) if profile else [],
+    )
+
+
+def try_change(
+    tasks: TaskSource,
+    app: App,
+    *,
+    judge: Judge | ModelJudge | None = None,
+    against: App | None = None,
+    margin: float = 0.05,
+    repeats: int = 1,
+    concurrency: int = 4,
+    max_cost_usd: float | None = None,
+    credit_steps: bool | None = None,
+    store: str | os.PathLike[str] | None = None,
+    progress: bool = True,
+    **changes: Any,
+) -> Trial:
+    """Run `app` on each task as it is and with changes applied, and say whether its quality holds.
+
+    The changes are keywords, as in `whatif`: `move={"triage": "gpt-5-mini"}`. `against` is a function to run on
+    the changed side instead. Runs that the store already has are reused. It switches tracing on.
+    """
+    check_margin(margin)
+    if against is not None and not callable(against):
+        raise TollgraphError("against must be a function that takes a task's input.")
+    name = BASELINE_VARIANT if isinstance(against, Baseline) else "changed"
+    design = Design(name, Changes.given(**changes), against)
+    if design.is_today:
+        raise TollgraphError("Name something to try, such as --move AGENT=MODEL. See: tollgraph try --help")
+    with Trials(
+        read_tasks(tasks),
+        app,
+        judge,
+        store=store,
+        concurrency=concurrency,
+        repeats=repeats,
+        max_cost_usd=max_cost_usd,
+        credit_steps=credit_steps,
+    ) as trials:
+        screening = trials.screening(design)
+        if progress:
+            _announce(trials, design)
+        trials.run([TODAY, design], trials.tasks, progress=progress)
+        screening.require_matched()
+        return _conclude(trials, design, margin)
