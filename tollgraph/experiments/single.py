@@ -36,7 +36,8 @@ class Baseline:
         max_turns: int = 1,
     ) -> None:
         self.settings = model, system, repr(sorted(options.items())), tuple(tools), max_turns
-        self._name, self._model, self._system, self._options = name, model, system, options
+        self._as_agent = agent(name)(self._answer)
+        self._model, self._system, self._options = model, system, options
         self._client, self._tools, self._max_turns = (
             client or _default_client(model),
             Toolbox(tools),
@@ -44,13 +45,15 @@ class Baseline:
         )
 
     def __call__(self, task: Any) -> str:
+        return self._as_agent(task)
+
+    def _answer(self, task: Any) -> str:
         text = task if isinstance(task, str) else json.dumps(task, ensure_ascii=False, default=str)
         messages: list[Any] = [{"role": "user", "content": text}]
         take_turn = self._openai_turn if hasattr(self._client, "chat") else self._anthropic_turn
-        with agent(self._name):
-            for _ in range(self._max_turns):
-                if (answer := take_turn(messages)) is not None:
-                    return answer
+        for _ in range(self._max_turns):
+            if (answer := take_turn(messages)) is not None:
+                return answer
         raise TollgraphError(f"The agent gave no answer in {self._max_turns} turns. Raise max_turns.")
 
     def _openai_turn(self, messages: list[Any]) -> str | None:

@@ -8,6 +8,7 @@ ENDPOINT_VARIABLE = "TOLLGRAPH_OTLP_ENDPOINT"
 # A scratch folder in which the processes under `tollgraph run` leave marks for it.
 RUN_VARIABLE = "TOLLGRAPH_RUN"
 TRACED_MARK = "traced"
+TASKS_FOLDER = "tasks"  # in it, if inputs are to be saved
 # The request that a child process joins.
 PARENT_VARIABLE = "TOLLGRAPH_PARENT"
 

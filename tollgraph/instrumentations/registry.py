@@ -7,7 +7,7 @@ from typing import Any
 from tollgraph.config.environment import setting
 from tollgraph.config.source import find_config, read_toml
 from tollgraph.exporters import destinations, metrics
-from tollgraph.instrumentations import children, concurrency, exits
+from tollgraph.instrumentations import children, concurrency, exits, saved_tasks
 from tollgraph.instrumentations.launch import ENDPOINT_VARIABLE
 from tollgraph.instrumentations.libraries import LIBRARIES, LibraryPatches
 from tollgraph.instrumentations.patching import Patches, StartupPatches
@@ -73,6 +73,7 @@ def _install() -> None:
     concurrency.install(patches)
     children.install(patches)
     exits.install(patches)
+    saved_tasks.configure()
     patches = installed["opentelemetry"] = StartupPatches("opentelemetry")
     patches.wrap("opentelemetry.trace", "_set_tracer_provider", _join_new_provider)
     patches.wrap("opentelemetry.metrics._internal", "_set_meter_provider", _join_new_provider)

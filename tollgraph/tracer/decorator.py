@@ -10,6 +10,7 @@ from typing import Any, Generic, TypeVar, cast
 from opentelemetry.context import Context
 
 from tollgraph.tracer.context import current_context
+from tollgraph.tracer.observers import notify, observers
 from tollgraph.tracer.scope import Scope, current_scope, switch_to
 
 S = TypeVar("S", bound=Scope)
@@ -88,9 +89,15 @@ class Steps:
             self.scope.end(error, error.value if isinstance(error, StopIteration) else None)
 
 
+def _begin(scope: Scope, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Steps:
+    if observers:
+        notify("function_called", scope, (*args, *kwargs.values()))
+    return Steps(scope)
+
+
 def _plain(function: Callable[..., Any], open_scope: Callable[[], Scope]) -> Callable[..., Any]:
     def traced(*args: Any, **kwargs: Any) -> Any:
-        steps = Steps(open_scope())
+        steps = _begin(open_scope(), args, kwargs)
         with steps:
             result = function(*args, **kwargs)
         steps.scope.end(None, result)
@@ -101,7 +108,7 @@ def _plain(function: Callable[..., Any], open_scope: Callable[[], Scope]) -> Cal
 
 def _coroutine(function: Callable[..., Any], open_scope: Callable[[], Scope]) -> Callable[..., Any]:
     async def traced(*args: Any, **kwargs: Any) -> Any:
-        steps = Steps(open_scope())
+        steps = _begin(open_scope(), args, kwargs)
         with steps:
             result = await function(*args, **kwargs)
         steps.scope.end(None, result)
@@ -113,7 +120,7 @@ def _coroutine(function: Callable[..., Any], open_scope: Callable[[], Scope]) ->
 def _generator(function: Callable[..., Any], open_scope: Callable[[], Scope]) -> Callable[..., Any]:
     def traced(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
         inner = function(*args, **kwargs)
-        steps = Steps(open_scope())
+        steps = _begin(open_scope(), args, kwargs)
         resume, value = inner.send, None
         while True:
             try:
@@ -132,7 +139,7 @@ def _generator(function: Callable[..., Any], open_scope: Callable[[], Scope]) ->
 def _async_generator(function: Callable[..., Any], open_scope: Callable[[], Scope]) -> Callable[..., Any]:
     async def traced(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         inner = function(*args, **kwargs)
-        steps = Steps(open_scope())
+        steps = _begin(open_scope(), args, kwargs)
         step = _first_step(inner)
         while True:
             try:

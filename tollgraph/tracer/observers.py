@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from tollgraph.tracer.call import ModelCall
     from tollgraph.tracer.request import Request
     from tollgraph.tracer.run import Run, Tool
+    from tollgraph.tracer.scope import Scope
 
 
 class Observer:
@@ -17,6 +18,9 @@ class Observer:
     def request_started(self, request: "Request") -> None: ...
 
     def request_ended(self, request: "Request", result: Any) -> None: ...
+
+    def function_called(self, scope: "Scope", arguments: tuple[Any, ...]) -> None:
+        """A marked function, with the values of all its arguments."""
 
     def run_started(self, run: "Run", payload: Any) -> None: ...
 

@@ -24,14 +24,14 @@ def llama_server() -> Path:
     return program
 
 
-def model_file() -> Path:
-    file = CACHE / f"{REPOSITORY.split('/')[1]}.gguf"
+def model_file(repository: str = REPOSITORY) -> Path:
+    file = CACHE / f"{repository.split('/')[1]}.gguf"
     if not file.exists():
-        print(f"Converting {REPOSITORY} to GGUF…", file=sys.stderr)
+        print(f"Converting {repository} to GGUF…", file=sys.stderr)
         python, draft = CACHE / "converter" / "bin" / "python", file.with_suffix(".part")
         _run(sys.executable, "-m", "venv", CACHE / "converter")
         _run(python, "-m", "pip", "install", "-q", "--disable-pip-version-check", "gguf", "huggingface_hub")
-        _run(python, Path(__file__).with_name("to_gguf.py"), REPOSITORY, draft)
+        _run(python, Path(__file__).with_name("to_gguf.py"), repository, draft)
         draft.rename(file)
     return file
 

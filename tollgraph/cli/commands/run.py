@@ -13,6 +13,7 @@ from typing import Any
 
 import click
 
+from tollgraph.cli.task_file import TaskFile
 from tollgraph.config.source import CONFIG_VARIABLE, find_config
 from tollgraph.instrumentations import launch
 from tollgraph.model import conventions as names
@@ -27,8 +28,11 @@ _FROM_KEYBOARD = ("SIGINT", "SIGQUIT")  # a terminal sends these to the app as w
     "--store", metavar="FOLDER", help="Where spans go. Default: TOLLGRAPH_STORE, else ./.tollgraph."
 )
 @click.option("--otlp-endpoint", metavar="URL", help="Also send spans and metrics to this collector.")
+@click.option("--save-tasks", metavar="FILE", help="Add each request's input, as text, to this task file.")
 @click.argument("cmd", nargs=-1, required=True, type=click.UNPROCESSED)
-def command(store: str | None, otlp_endpoint: str | None, cmd: tuple[str, ...]) -> None:
+def command(
+    store: str | None, otlp_endpoint: str | None, save_tasks: str | None, cmd: tuple[str, ...]
+) -> None:
     """Trace a Python app and its child processes, unchanged.
 
     \b
@@ -50,10 +54,15 @@ def command(store: str | None, otlp_endpoint: str | None, cmd: tuple[str, ...]) 
         settings[CONFIG_VARIABLE] = str(config.absolute())
     if otlp_endpoint:
         settings[launch.ENDPOINT_VARIABLE] = otlp_endpoint
+    tasks = TaskFile(save_tasks) if save_tasks else None
     before = _last_change(folder)
     with tempfile.TemporaryDirectory(prefix="tollgraph-", ignore_cleanup_errors=True) as marks:
+        if tasks:
+            Path(marks, launch.TASKS_FOLDER).mkdir()
         status = _run(cmd, launch.with_startup_hook({**os.environ, **settings, launch.RUN_VARIABLE: marks}))
         was_traced = Path(marks, launch.TRACED_MARK).exists()
+        if tasks:
+            _say(_save(tasks, Path(marks, launch.TASKS_FOLDER)))
     if _last_change(folder) != before:
         option = f" --store {shlex.quote(store)}" if store else ""
         advice = f"spans are in {location}. Next: tollgraph report{option}"
@@ -64,9 +73,27 @@ def command(store: str | None, otlp_endpoint: str | None, cmd: tuple[str, ...]) 
             "nothing was traced. The command must start a Python that has tollgraph installed, "
             "without -E, -I or -S. Next: tollgraph doctor"
         )
-    with suppress(OSError):
-        click.echo(f"tollgraph: {advice}", err=True)
+    _say(advice)
     _exit_like(status)
+
+
+def _say(line: str) -> None:
+    with suppress(OSError):
+        click.echo(f"tollgraph: {line}", err=True)
+
+
+def _save(tasks: TaskFile, folder: Path) -> str:
+    """Raises nothing, since the exit code is the app's."""
+    try:
+        added = tasks.add_from(folder)
+    except TollgraphError as error:
+        return str(error)
+    if not added:
+        return f"no new input was seen, so nothing was added to {tasks.name}."
+    return (
+        f"added {added:,} task{'s' * (added > 1)} to {tasks.name}. It holds the text of your requests, so keep it "
+        f"private. Check that each `input` is what your function takes. Then see: tollgraph try --help"
+    )
 
 
 def _last_change(store: Path) -> int | None:

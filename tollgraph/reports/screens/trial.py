@@ -152,8 +152,9 @@ def _next(trial: Trial, store: str) -> Iterator[str]:
         yield from rollout_toml(
             name, trial.changes, _FIRST_SHARE, 1 - (trial.cost_ratio.value or 0)
         ).splitlines()
-    if trial.changed_variant == BASELINE_VARIANT and not trial.missing_tools:
-        yield f"tollgraph compare baseline {shlex.quote(trial.today_variant)}{store}"
+    if trial.changed_variant == BASELINE_VARIANT:
+        unfair = " --keep-unfair" if trial.missing_tools else ""
+        yield f"tollgraph compare baseline {shlex.quote(trial.today_variant)}{unfair}{store}"
 
 
 def trial_screen(trial: Trial, store: str = "") -> Document:
