@@ -14,7 +14,7 @@ from tollgraph.experiments.designs import fingerprint
 from tollgraph.experiments.loading import load_function
 from tollgraph.experiments.tasks import read_tasks
 from tollgraph.experiments.trials import TODAY, CannotTry, Design, Measured, Trials
-from tollgraph.experiments.verdict import verdict
+from tollgraph.experiments.verdict import fewest_tasks, verdict
 from tollgraph.model.changes import Changes
 
 TASKS = read_tasks(rows(12))
@@ -139,6 +139,7 @@ def sides(differences):
 def test_equal_scores_hold_only_with_enough_tasks(tasks, margin):
     """1.74² × margin × (1 − margin) ÷ margin², less the two added tasks."""
     assert verdict(*sides([0] * (tasks - 1)), margin).quality == "not_shown"
+    assert fewest_tasks(margin) == tasks
     found = verdict(*sides([0] * tasks), margin)
     assert (found.quality, found.cost_ratio.value, found.latency_ratio.value) == ("holds", 0.5, 3)
 

@@ -8,6 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -53,16 +54,29 @@ def _source_files(folder: Path) -> Iterator[Path]:
 
 
 def _code_around(module_name: str) -> str:
-    """Of the source files in the module's top package, or in its folder if it is in no package."""
+    """Of the source files in the module's top package or folder, and in the working directory if that holds it."""
     file = getattr(sys.modules.get(module_name), "__file__", None)
-    if not file or module_name.partition(".")[0] == "tollgraph":
+    if not file or module_name.partition(".")[0] in ("tollgraph", *sys.stdlib_module_names):
         return ""
-    depth = module_name.count(".") + (Path(file).stem == "__init__")
-    folder, found = Path(file).absolute().parents[max(depth - 1, 0)], hashlib.sha256()
-    for path in itertools.islice(_source_files(folder), _MOST_FILES):
-        if path.is_file() and os.access(path, os.R_OK):
-            found.update(path.read_bytes())
+    path, found = Path(file).absolute(), hashlib.sha256()
+    depth = module_name.count(".") + (path.stem == "__init__")
+    folders = {path.parents[max(depth - 1, 0)], *([Path.cwd()] if path.is_relative_to(Path.cwd()) else [])}
+    for folder in [] if "site-packages" in path.parts else sorted(folders):
+        for source in itertools.islice(_source_files(folder), _MOST_FILES):
+            found.update(_contents(source))
+    found.update(_contents(path))
     return found.hexdigest()
+
+
+def _contents(path: Path) -> bytes:
+    return path.read_bytes() if path.is_file() and os.access(path, os.R_OK) else b""
+
+
+def _held_by(function: Any) -> Iterator[Any]:
+    yield function.__defaults__
+    for cell in function.__closure__ or ():
+        with suppress(ValueError):  # not yet assigned
+            yield cell.cell_contents
 
 
 def _described(value: Any, modules: set[str], depth: int = 0) -> Any:
@@ -87,8 +101,7 @@ def _described(value: Any, modules: set[str], depth: int = 0) -> Any:
             getattr(value, "__qualname__", type(value).__qualname__),
             inner(getattr(value, "settings", None)),
         ]
-    held = tuple(cell.cell_contents for cell in value.__closure__ or ())
-    return [value.__qualname__, inner(value.__code__), inner(held)]
+    return [value.__qualname__, inner(value.__code__), inner(tuple(_held_by(value)))]
 
 
 def fingerprint(function: Callable[..., Any] | None) -> str:

@@ -54,7 +54,9 @@ class Baseline:
         for _ in range(self._max_turns):
             if (answer := take_turn(messages)) is not None:
                 return answer
-        raise TollgraphError(f"The agent gave no answer in {self._max_turns} turns. Raise max_turns.")
+        raise TollgraphError(
+            f"The agent gave no answer in {self._max_turns} turn{'s' * (self._max_turns > 1)}. Raise max_turns."
+        )
 
     def _openai_turn(self, messages: list[Any]) -> str | None:
         """The answer, or None after running the tools that the model called."""

@@ -1,6 +1,7 @@
 """Measures designs on tasks, and never pays twice for a run. `try` and `optimize` are built on this."""
 
 import functools
+import json
 import numbers
 import os
 from collections import Counter
@@ -127,7 +128,14 @@ class Trials:
         return {design.name: self.measured(design, tasks) for design in designs}
 
     def measured(self, design: Design, tasks: Iterable[Task]) -> dict[str, Measured]:
-        return {task.id: _averaged(runs) for task in tasks if (runs := self.runs(design, task))}
+        return {task.id: averaged(runs) for task in tasks if (runs := self.runs(design, task))}
+
+    def runs_by_input(self, design: Design) -> dict[str, list[Entry]]:
+        """Tasks with the same input are repeats, and no more evidence than one task."""
+        found: dict[str, list[Entry]] = {}
+        for task in self.tasks:
+            found.setdefault(json.dumps(task.input, default=str), []).extend(self.runs(design, task))
+        return found
 
     def _fingerprint(self, function: Any) -> str:
         """Taken once, so that an edit during the trial does not split its runs."""
@@ -201,7 +209,7 @@ class Trials:
         )
 
 
-def _averaged(runs: Sequence[Entry]) -> Measured:
+def averaged(runs: Sequence[Entry]) -> Measured:
     def mean(values: list[float | None]) -> float | None:
         known = [value for value in values if value is not None]
         return fmean(known) if known else None

@@ -11,23 +11,28 @@ from tollgraph.analysis.results import Number, Versioned
 from tollgraph.analysis.savings.whatif import WhatIf, what_if
 from tollgraph.experiments.designs import TODAY, Design
 from tollgraph.experiments.judges import Judge
+from tollgraph.experiments.ledger import JUDGE_CLASS
 from tollgraph.experiments.model_judge import ModelJudge
 from tollgraph.experiments.runner import App
 from tollgraph.experiments.single import Baseline
 from tollgraph.experiments.steps import Step, credit
 from tollgraph.experiments.tasks import TaskSource, read_tasks
-from tollgraph.experiments.trials import Trials
-from tollgraph.experiments.verdict import Verdict, check_margin, verdict
+from tollgraph.experiments.trials import Trials, averaged
+from tollgraph.experiments.verdict import Verdict, check_margin, fewest_tasks, verdict
 from tollgraph.model.changes import Changes
 from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
 
-REAL_TOOLS = "This really runs your app, with its tools: what they send, book or delete happens in every run."
+REAL_TOOLS = "This runs your app's real tools: whatever they send, book or delete will happen."
+# By earlier runs of today's design if there are any, else by the app's own traffic.
 _USUAL_COST = """
-    SELECT coalesce(avg(cost_usd) FILTER (variant = $today), avg(cost_usd) FILTER (variant IS NULL))::DOUBLE
+    SELECT variant, avg(cost_usd)::DOUBLE AS cost_usd
     FROM all_requests
-    WHERE NOT incomplete AND class <> '(judge)' AND unpriced_calls + calls_without_usage = 0
+    WHERE coalesce(variant = $today, true) AND class <> $judge_class
+      AND NOT incomplete AND unpriced_calls + calls_without_usage = 0 AND cost_usd > 0
+    GROUP BY variant
+    ORDER BY variant NULLS LAST
 """
 _TOOLS_USED = "SELECT DISTINCT unnest(tools_used) AS tool FROM all_requests WHERE variant = $variant"
 
@@ -38,6 +43,7 @@ class Trial(Verdict, Versioned):
     today_variant: str  # the labels of the two sides' runs in the store
     changed_variant: str
     planned_tasks: int
+    repeated_inputs: int  # tasks that have an earlier one's input, and count as its repeats
     stopped: Literal["finished", "spending cap"]
     forecast_cost_ratio: Number | None  # what `whatif` makes of today's runs on these tasks
     forecast_is_bound: bool  # the forecast is the least that the ratio can be
@@ -70,7 +76,7 @@ def _about(usd: float) -> str:
     return f"about ${float(f'{usd:.2g}'):,.{max(1 - math.floor(math.log10(usd)), 2)}f}" if usd else "nothing"
 
 
-def _announce(trials: Trials, design: Design) -> None:
+def _announce(trials: Trials, design: Design, margin: float) -> None:
     """Say what this will cost. With no recorded request to go by, one task is run to find out."""
     tasks, profile, asks_a_model = trials.tasks, trials.ledger.profile, isinstance(trials.judge, ModelJudge)
     todays, changed = (
@@ -81,11 +87,13 @@ def _announce(trials: Trials, design: Design) -> None:
     if not runs:
         return _say("Every run is already in the store. To run them again, name a new --store.")
     _say(REAL_TOOLS)
-    if usual_usd := profile and profile.value(_USUAL_COST, today=trials.variant(TODAY)):
-        forecast = _forecast(profile, design)
+    if trials.judge and (inputs := len(trials.runs_by_input(TODAY))) < (fewest := fewest_tasks(margin)):
+        _say(f"Even equal scores take {fewest:,} tasks to hold at this margin, and there are {inputs:,}.")
+    if profile and (usual := profile.rows(_USUAL_COST, today=trials.variant(TODAY), judge_class=JUDGE_CLASS)):
+        forecast = _forecast(profile.narrowed(variant=usual[0]["variant"]), design)
         ratio = forecast.cost_ratio if forecast and forecast.cost_ratio is not None else 1
-        usd = usual_usd * (sum(todays) + references + sum(changed) * ratio)
-        extra = ", and the judge's calls" if asks_a_model else ""
+        usd = usual[0]["cost_usd"] * (sum(todays) + references + sum(changed) * ratio)
+        basis = "going by recorded requests" + (", and more for the judge" if asks_a_model else "")
     else:
         _say(
             f"There are {runs:,} runs to do, and no recorded request to price them by. The first task will tell."
@@ -94,10 +102,10 @@ def _announce(trials: Trials, design: Design) -> None:
         first_usd = trials.ledger.spent().known_usd
         if not first_usd or trials.stopped_at_cap:
             return _say("The first task did not tell what they will cost.")
-        usd, extra = first_usd * len(tasks), ""
+        usd, basis = first_usd * len(tasks), "going by the first task"
     cap = trials.max_cost_usd
     limit = "There is no cap: --max-cost-usd sets one." if cap is None else f"It stops at ${cap:g}."
-    return _say(f"Expect to spend {_about(usd)} on {counted(runs, 'run')}{extra}. {limit}")
+    return _say(f"Expect to spend {_about(usd)} on {counted(runs, 'run')}, {basis}.\n{limit}")
 
 
 def _missing_tools(profile: Profile, today: str) -> list[str]:
@@ -111,7 +119,9 @@ def _conclude(trials: Trials, design: Design, margin: float) -> Trial:
     ledger, tasks, today_variant = trials.ledger, trials.tasks, trials.variant(TODAY)
     ledger.settle()
     profile, screenings = ledger.profile, [trials.screening(TODAY), trials.screening(design)]
-    found = verdict(trials.measured(TODAY, tasks), trials.measured(design, tasks), margin)
+    todays, changed = trials.runs_by_input(TODAY), trials.runs_by_input(design)
+    old, new = ({key: averaged(runs) for key, runs in side.items() if runs} for side in (todays, changed))
+    found = verdict(old, new, margin)
     unapplied = screenings[1].unapplied
     # The tasks on which a change fails may be just those on which it would have done harm.
     if found.quality == "holds" and len(unapplied) > margin * len(tasks) * trials.repeats:
@@ -125,7 +135,8 @@ def _conclude(trials: Trials, design: Design, margin: float) -> Trial:
         is_other_code=design.function is not None,
         today_variant=today_variant,
         changed_variant=trials.variant(design),
-        planned_tasks=len(tasks),
+        planned_tasks=len(todays),
+        repeated_inputs=len(tasks) - len(todays),
         stopped="spending cap" if trials.stopped_at_cap else "finished",
         forecast_cost_ratio=forecast.cost_ratio if forecast else None,
         forecast_is_bound=bool(forecast and forecast.is_bound),
@@ -138,7 +149,7 @@ def _conclude(trials: Trials, design: Design, margin: float) -> Trial:
         unapplied=unapplied[0] if unapplied else None,
         unapplied_runs=len(unapplied),
         missing_tools=_missing_tools(profile, today_variant) if profile and is_baseline else [],
-        steps=credit([trials.runs(TODAY, task) for task in tasks], profile) if profile else [],
+        steps=credit(list(todays.values()), profile) if profile else [],
     )
 
 
@@ -181,7 +192,7 @@ def try_change(
     ) as trials:
         screening = trials.screening(design)
         if progress:
-            _announce(trials, design)
+            _announce(trials, design, margin)
         trials.run([TODAY, design], trials.tasks, progress=progress)
         screening.require_matched()
         return _conclude(trials, design, margin)

@@ -74,6 +74,14 @@ def tasks_needed(mean: float, variance: float, margin: float, z: float = Z) -> i
     return math.ceil(variance * ((z + _Z_FOUR_IN_FIVE) / room) ** 2) if room > 0 else None
 
 
+def fewest_tasks(margin: float, z: float = Z) -> int:
+    """With fewer, a design cannot hold even if it scores the same on each."""
+    size = 3  # with the two that `moments` adds
+    while z * math.sqrt(max(2 / size, margin * (1 - margin)) / size) >= margin:
+        size += 1 + size // 1_000
+    return size - 2
+
+
 def _score_change(differences: Sequence[float], margin: float, z: float) -> tuple[Quality, Interval]:
     if not differences:
         return "not_shown", Interval()
@@ -105,6 +113,8 @@ def verdict(
     differences = [new - old for old, new in scores]
     quality, change = _score_change(differences, margin, z)
     is_open = differences and quality == "not_shown"
+    if not any(old or new for old, new in scores):  # a judge that passes nothing shows nothing
+        quality, is_open = "not_shown", False
 
     def side(index: int) -> Side:
         def mean(of: Sequence[tuple[float, float]]) -> float | None:

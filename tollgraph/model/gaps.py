@@ -163,7 +163,8 @@ GAPS = {
     ),
     "different_tools": GapKind(
         "",
-        "Give both sides the same tools, or compare them as they are with --keep-unfair.",
+        "Give both sides the same tools, as tollgraph.single_agent(model, tools) does for a baseline, "
+        "or compare them as they are with --keep-unfair.",
         reason="the two sides had different domain tools",
     ),
     "tools_without_usage": GapKind("", _TRACE_CLIENT, reason="tools ran, but no usage was recorded"),

@@ -14,14 +14,16 @@ START_SECONDS = 120
 
 @contextmanager
 def serve(program: Path, model: Path, log: Path, threads: int) -> Iterator[str]:
-    """The server's URL, on a free port."""
+    """The server's URL, on a free port. Given a folder, it serves each model in it, by its file's name."""
     options = (
         f"--host 127.0.0.1 --port 0 --threads {threads} --ctx-size 8192 --parallel 1 --metrics --offline"
     )
     with (
         log.open("wb") as output,
         subprocess.Popen(
-            [program, "--model", model, *options.split()], stdout=output, stderr=output
+            [program, "--models-dir" if model.is_dir() else "--model", model, *options.split()],
+            stdout=output,
+            stderr=output,
         ) as server,
     ):
         try:

@@ -56,6 +56,8 @@ def command(
           "tasks.jsonl", {"baseline": one_call, "graph": my_graph},
           judge=tollgraph.contains, max_cost_usd=5,
       )
+
+    If the graph has tools, a fair baseline needs them too: tollgraph.single_agent(model, tools).
     """
     comparison = source.open().compare(
         baseline, variants, results=results, routers=routers, keep_unfair=keep_unfair

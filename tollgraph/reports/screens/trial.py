@@ -22,7 +22,8 @@ _MOST_STEPS = 8
 
 def _points(share: float) -> str:
     """Rounded up, since it is used for limits."""
-    points = math.ceil(round(abs(share) * 1_000, 6)) / 10
+    steps = 10 if abs(share) < 0.1 else 1
+    points = math.ceil(round(abs(share) * 100 * steps, 6)) / steps
     return f"{points:g} point{'' if points == 1 else 's'}"
 
 
@@ -66,6 +67,8 @@ def verdict_sentence(found: Verdict, subject: str = "The change") -> str:
     if found.quality == "worse":
         by = f"{-change.value * 100:.0f} points ({-change.high * 100:.0f} to {-change.low * 100:.0f})"
         return f"{subject} is worse: {cost}, and it loses {by}."
+    if not (found.today.score or found.changed.score):
+        return f"{subject} is not shown to hold: {cost}, but the judge gave every answer 0."
     if change.low > -found.margin:
         return f"{subject} is not shown to hold: {cost}, but too often it could not be applied."
     return f"{subject} is not shown to hold: {cost}, but it may be {_points(change.low)} worse."
@@ -111,6 +114,8 @@ def _notes(trial: Trial) -> Iterator[str]:
         yield f"It stopped at the spending cap, with {trial.tasks:,} of {counted(trial.planned_tasks, 'task')} done."
     elif missing := trial.planned_tasks - trial.tasks:
         yield f"Left out, for want of a run on each side: {counted(missing, 'task')}."
+    if trial.repeated_inputs:
+        yield f"Counted as repeats, for having another's input: {counted(trial.repeated_inputs, 'task')}."
     if trial.unapplied_runs:
         runs = counted(trial.unapplied_runs, "run")
         yield f"Left out, since the app's own request was sent: {runs}. {trial.unapplied}"
@@ -144,7 +149,9 @@ def _next(trial: Trial, store: str) -> Iterator[str]:
     elif trial.quality == "not_shown" and trial.tasks_needed and trial.score_change.low is not None:
         needed = count(float(f"{max(trial.tasks_needed, trial.judged_tasks * 1.1):.2g}"))
         yield f"To show a loss under {_points(trial.margin)} takes roughly {needed} tasks in all."
-        yield "Add tasks and run this again. Only the new ones run."
+        yield "Add them all at once, and run this again. Only the new ones run."
+    elif trial.quality == "not_shown" and (trial.score_change.value or 0) <= -trial.margin:
+        yield "So far it loses more than the margin. More tasks would tell if that is chance."
     elif trial.quality == "holds" and is_cheaper and not trial.is_other_code:
         options = list(trial.changes.options())
         name = re.sub(r"\W+", "-", f"{options[0]} {options[1].partition('=')[0]}").strip("-")
