@@ -17,9 +17,16 @@ TODAY: Design = frozenset()
 
 class Run(NamedTuple):
     score: float | None  # from 0 to 1; None if the judge could not tell
-    cost_usd: float
+    cost_usd: float | None
     seconds: float
-    judge_usd: float = 0
+    overhead_usd: float = 0  # of judging and repeats
+
+    @property
+    def spent_usd(self) -> float:
+        return (self.cost_usd or 0) + self.overhead_usd
+
+
+NO_RUN = Run(None, None, 0)
 
 
 class Goal(NamedTuple):

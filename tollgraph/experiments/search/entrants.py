@@ -15,8 +15,23 @@ Slots = Sequence[Sequence[Option]]
 _MOST_SLOTS_LISTED, _MOST_DESIGNS_LISTED = 3, 150
 
 
+def _slots(options: Iterable[Option]) -> Slots:
+    return [list(same) for _, same in itertools.groupby(sorted(options), lambda option: option.slot)]
+
+
+def _savers(slot: Sequence[Option], forecast: Forecast) -> list[Option]:
+    """Those that should save something alone, with the cheapest last."""
+    alone = {option: forecast(frozenset({option})) for option in slot}
+    return sorted((option for option in slot if alone[option] > 0), key=alone.__getitem__)
+
+
+def boldest(options: Iterable[Option], forecast: Forecast) -> Design:
+    """Each slot's cheapest option."""
+    return frozenset(savers[-1] for slot in _slots(options) if (savers := _savers(slot, forecast)))
+
+
 def run_race(race: Race, options: Iterable[Option], forecast: Forecast) -> None:
-    slots = [list(same) for _, same in itertools.groupby(sorted(options), lambda option: option.slot)]
+    slots = _slots(options)
     designs = math.prod(len(slot) + 1 for slot in slots)
     is_small = len(slots) <= _MOST_SLOTS_LISTED and designs <= _MOST_DESIGNS_LISTED
     (_list_all if is_small else _combine_what_helps)(race, slots, forecast)
@@ -38,15 +53,11 @@ def _list_all(race: Race, slots: Slots, forecast: Forecast) -> None:
 
 def _combine_what_helps(race: Race, slots: Slots, forecast: Forecast) -> None:
     """Takes each slot's cheapest option that helps alone, and then replaces the most harmful one at a time."""
-
-    def alone(option: Option) -> float:
-        return forecast(frozenset({option}))
-
-    waiting = {slot[0].slot: sorted((one for one in slot if alone(one) > 0), key=alone) for slot in slots}
-    boldest = frozenset(slot[-1] for slot in waiting.values() if slot)
-    _cheapest_first(race, [boldest], forecast)
-    if race.is_outdone(boldest):
+    everything = boldest(itertools.chain(*slots), forecast)
+    _cheapest_first(race, [everything], forecast)
+    if race.is_outdone(everything):
         return
+    waiting = {slot[0].slot: _savers(slot, forecast) for slot in slots}
     chosen: dict[Option, Evidence] = {}
 
     def fill(slot: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from statistics import NormalDist, fmean
 
 from tollgraph.experiments.search.bench import Goal, Run
+from tollgraph.experiments.verdict import moments
 
 LOOKS = 4
 # O'Brien and Fleming's bound at the last of four looks, for a false hold in at most 5% of tests.
@@ -23,17 +24,11 @@ class Evidence:
         changes = [
             new.score - old.score for old, new in pairs if old.score is not None and new.score is not None
         ]
-        self.judged = len(changes)
         self.change = fmean(changes) if changes else 0.0
-        # With one task won and one lost added, a few tasks that agree do not look like certainty.
-        count = self.judged + 2
-        self.centre = sum(changes) / count
-        spread = (sum(change**2 for change in changes) + 2) / count - self.centre**2
-        # A design that fails outright on rare tasks, and loses just the margin, varies this much.
-        self.variance = max(spread, goal.margin * (1 - goal.margin))
-        self.error = math.sqrt(self.variance / count)
-        today_usd = sum(old.cost_usd for old, _ in pairs)
-        self.saving = 1 - sum(new.cost_usd for _, new in pairs) / today_usd if today_usd else 0.0
+        self.centre, self.variance = moments(changes, goal.margin)
+        self.error = math.sqrt(self.variance / (len(changes) + 2))
+        costs = [(old.cost_usd, new.cost_usd) for old, new in pairs if old.cost_usd and new.cost_usd is not None]
+        self.saving = 1 - sum(new for _, new in costs) / sum(old for old, _ in costs) if costs else 0.0
 
     @property
     def room(self) -> float:

@@ -24,12 +24,6 @@ class Test(NamedTuple):
     evidence: Evidence | None = None
     look: int = LOOKS
 
-    def score_change(self) -> tuple[float, float]:
-        """The ends allow for the looks. The design holds only if the lower is inside the margin."""
-        assert self.evidence
-        half = bound_at(self.look) * self.evidence.error
-        return max(self.evidence.centre - half, -1), min(self.evidence.centre + half, 1)
-
 
 def _ending(evidence: Evidence, look: int) -> Ending | None:
     needed = bound_at(look) * evidence.error
@@ -68,7 +62,7 @@ def _next_finalist(race: Race, saved: float) -> Design | None:
 
 
 def _affordable(ledger: Ledger, searched: Evidence, tasks: range) -> range:
-    pair_usd = fmean(sum(run.cost_usd + run.judge_usd for run in pair) for pair in searched.pairs)
+    pair_usd = fmean(sum(run.spent_usd for run in pair) for pair in searched.pairs)
     left_usd = max(ledger.goal.max_cost_usd - ledger.spent_usd, 0)
     return tasks[: int(min(left_usd / (_COST_ALLOWANCE * pair_usd), len(tasks)))]
 

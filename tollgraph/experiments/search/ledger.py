@@ -22,4 +22,4 @@ class Ledger:
     def _add(self, design: Design, task: int, run: Run) -> None:
         if (design, task) not in self._runs:
             self._runs[design, task] = run
-            self.spent_usd += run.cost_usd + run.judge_usd
+            self.spent_usd += run.spent_usd
