@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from tollgraph.experiments.judges import contains as contains
     from tollgraph.experiments.judges import exact_match as exact_match
     from tollgraph.experiments.model_judge import model_judge as model_judge
+    from tollgraph.experiments.optimize import optimize as optimize
     from tollgraph.experiments.single import single_agent as single_agent
     from tollgraph.experiments.single import single_call as single_call
     from tollgraph.experiments.trying import try_change as try_change
@@ -38,6 +39,7 @@ _MODULES = {
     "experiments.judges": ["contains", "exact_match"],
     "experiments.variants": ["run_variants"],
     "experiments.model_judge": ["model_judge"],
+    "experiments.optimize": ["optimize"],
     "experiments.single": ["single_agent", "single_call"],
     "experiments.trying": ["try_change"],
     "exporters.destinations": ["flush"],
@@ -48,7 +50,7 @@ _MODULES = {
     "limits.errors": ["CapExceeded", "ContractViolation"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
-_NEED_FULL_PACKAGE = {"Traces", "load", "run_variants", "try_change"}
+_NEED_FULL_PACKAGE = {"Traces", "load", "optimize", "run_variants", "try_change"}
 __all__ = sorted(_HOMES)
 
 

@@ -1,6 +1,9 @@
 """What the search of `optimize` saves, spends and gets wrong, on real scores of 81 designs."""
 
 import itertools
+import json
+import os
+import subprocess
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,7 +11,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from benchmarks.agentopt import Replay, Table
-from benchmarks.figures import Figure
+from benchmarks.figures import Figure, require
 from benchmarks.recordings import RECORDINGS
 from tollgraph.experiments.search.bench import Goal
 from tollgraph.experiments.search.cheapest import find_cheapest
@@ -18,6 +21,7 @@ FOLDER = RECORDINGS / "agentopt"
 MARGIN = 0.05
 # Tasks → the least saving and the most spending, in percent.
 _TARGETS = {1_000: (80, 2), 200: (60, 3.5)}
+_START = ("kimi-k2.5", "kimi-k2.5")
 
 
 class Outcome(NamedTuple):
@@ -41,6 +45,39 @@ def _search(bench: Replay) -> Outcome:
 
 def _percent(outcomes: list[Outcome]) -> list[float]:
     return [100 * fmean(column) for column in zip(*outcomes, strict=True)]
+
+
+def _through_the_server(table: Table, scratch: Path, tasks: int) -> Iterator[Figure]:
+    """The real command, on the recording's own app and server."""
+    script, data = [sys.executable, FOLDER / "oracle_server.py"], FOLDER / "hotpotqa.csv"
+    start = ["--first", _START[0], "--second", _START[1], "--tasks", str(tasks)]
+    subprocess.run([*script, "init", data, scratch, *start], check=True)
+    models = ",".join(sorted({model for pair in table.runs for model in pair}))
+    command = "optimize tasks.jsonl --run app:answer --judge app:score --max-cost-usd 10 --format json"
+    with subprocess.Popen(
+        [*script, "serve", data, "--port", "0"], stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            done = subprocess.run(
+                [sys.executable, "-m", "tollgraph", *command.split(), "--models", models],
+                cwd=scratch,
+                env=os.environ | {"OPENAI_BASE_URL": server.stdout.readline().strip()},
+                stdout=subprocess.PIPE,
+                check=True,
+            )
+        finally:
+            server.terminate()
+    result = json.loads(done.stdout)
+    require("The verdict", result["quality"], "holds")
+    found = tuple(result["changes"]["move"].get(*role) for role in zip(table.roles, _START, strict=True))
+    require(f"{found} truly holds", found in table.holding(_START, MARGIN), True)
+    saved = (table.cost[_START] - table.cost[found]) / table.attainable_usd(_START, MARGIN)
+    ratios = (
+        f"{result['cost_ratio']['value']:.3f}× measured, {table.cost[found] / table.cost[_START]:.3f}× true"
+    )
+    yield Figure("end to end: saving", 100 * saved, f"{' + '.join(found)}: {ratios}", "%")
+    spent = result["spent_usd"] / (tasks * sum(table.cost.values()))
+    yield Figure("end to end: spend", 100 * spent, f"${result['spent_usd']:.2f} on {tasks:,} tasks", "%")
 
 
 def measure(scratch: Path, quick: bool) -> Iterator[Figure]:
@@ -69,3 +106,5 @@ def measure(scratch: Path, quick: bool) -> Iterator[Figure]:
         spent, saved, returned, false = _percent(from_best)
         readings = f"spend {spent:.1f}%, false holds {false:.1f}%; {returned:.0f}% return one"
         yield Figure(f"{name}: saving from the best-scoring design", saved, readings, "%")
+    if not quick:
+        yield from _through_the_server(table, scratch, 1_000)

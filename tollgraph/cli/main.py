@@ -17,7 +17,7 @@ from tollgraph.model.errors import TollgraphError, did_you_mean, is_slim, needs_
 JOBS = {
     "Get traces": ["demo", "run", "import", "serve", "doctor"],
     "Understand": ["report", "request", "sql", "prices"],
-    "Decide": ["compare", "breakeven", "whatif", "advise", "try"],
+    "Decide": ["compare", "breakeven", "whatif", "advise", "try", "optimize"],
     "Govern": ["check", "draft", "snapshot", "diff", "retrace", "compact", "prune"],
 }
 _IN_SLIM = {"run"}

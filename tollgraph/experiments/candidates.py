@@ -8,7 +8,6 @@ from datetime import UTC, datetime
 from tollgraph.analysis.results import Result
 from tollgraph.analysis.savings.advice import advise
 from tollgraph.analysis.savings.hiding import hidden_tools
-from tollgraph.analysis.savings.remedy import LEAST_SAVING
 from tollgraph.config.schema import Config
 from tollgraph.experiments.search.bench import Design, Option
 from tollgraph.model.changes import KINDS, Changes
@@ -18,6 +17,7 @@ from tollgraph.pricing.rates import PriceKey
 from tollgraph.profiles.profile import Profile
 from tollgraph.rewrites.plan import Plan
 
+_LEAST_SHARE_MOVED = 0.01  # of the bill
 _AGENTS = """
     SELECT agent, list(DISTINCT model) AS models FROM calls
     WHERE operation = 'chat' AND NOT escalated
@@ -47,7 +47,7 @@ def priced_models(models: Sequence[str], config: Config) -> dict[str, str]:
 
 
 def _moves(profile: Profile, models: dict[str, str]) -> Iterator[Changes]:
-    for row in profile.rows(_AGENTS, least=LEAST_SAVING):
+    for row in profile.rows(_AGENTS, least=_LEAST_SHARE_MOVED):
         for model, known_as in models.items():
             if row["models"] != [known_as]:
                 yield Changes(move={row["agent"]: model})

@@ -50,7 +50,9 @@ def _check(judge: Any, goal: Goal) -> None:
     if goal.max_cost_usd is None or not 0 < goal.max_cost_usd < math.inf:
         raise TollgraphError("A search needs a cap on its spending. Give --max-cost-usd an amount above 0.")
     if goal.max_latency_s is not None and not goal.max_latency_s > 0:
-        raise TollgraphError(f"The latency limit is {goal.max_latency_s:g}. Give a number of seconds above 0.")
+        raise TollgraphError(
+            f"The latency limit is {goal.max_latency_s:g}. Give a number of seconds above 0."
+        )
 
 
 class _Optimizer:
@@ -63,7 +65,9 @@ class _Optimizer:
 
     def _shortage(self, task_usd: float) -> Fields | None:
         needed = sizes.fewest_tasks(self._goal.margin) * task_usd
-        return {"reason": "too_few_dollars", "usd_needed": needed} if needed > self._goal.max_cost_usd else None
+        return (
+            {"reason": "too_few_dollars", "usd_needed": needed} if needed > self._goal.max_cost_usd else None
+        )
 
     def _run_today(self, count: int) -> float:
         """What a task cost, with its repeats and judging."""
@@ -81,7 +85,10 @@ class _Optimizer:
         return runs.narrowed(until=datetime.fromtimestamp(last_s + 0.001, UTC))
 
     def _warn_of_few_tasks(self, task_usd: float) -> None:
-        margin, held_out = self._goal.margin, sizes.split(len(self._trials.tasks), self._goal, task_usd).held_out
+        margin, held_out = (
+            self._goal.margin,
+            sizes.split(len(self._trials.tasks), self._goal, task_usd).held_out,
+        )
         if len(held_out) < sizes.usual_held_out(margin):
             self._say(
                 f"At most {len(held_out):,} tasks are left to confirm on. That is enough for a design that gets "
@@ -152,7 +159,7 @@ def optimize(
     named = [name.strip() for name in (models.split(",") if isinstance(models, str) else models)]
     priced = priced_models(list(filter(None, named)), load_config(None))
     distinct = _distinct_in_random_order(given := read_tasks(tasks))
-    known = dict(verdict_of(None, margin)) | {
+    known: Fields = dict(verdict_of(None, margin)) | {
         "max_cost_usd": max_cost_usd,
         "max_latency_s": max_latency_s,
         "distinct_tasks": len(distinct),
@@ -160,7 +167,8 @@ def optimize(
         "judge_model": judge.model if isinstance(judge, ModelJudge) else None,
     }
     if len(distinct) < (needed := sizes.fewest_tasks(margin)):
-        return Optimized(**known | {"reason": "too_few_tasks", "tasks_needed": needed})
+        known |= {"reason": "too_few_tasks", "tasks_needed": needed}
+        return Optimized(**known)
     with Trials(
         distinct,
         app,
@@ -173,5 +181,8 @@ def optimize(
     ) as trials:
         found, ledger = _Optimizer(trials, goal, priced, progress).run(), trials.ledger
         ledger.settle()
-        spent = {"spent_usd": ledger.spent(new=True).known_usd, "reused_usd": ledger.spent(new=False).known_usd}
+        spent: Fields = {
+            "spent_usd": ledger.spent(new=True).known_usd,
+            "reused_usd": ledger.spent(new=False).known_usd,
+        }
     return Optimized(**known | found | spent)

@@ -32,7 +32,7 @@ class Raced(Result):
     cost_ratio: Number
     score_change: Number
     is_too_slow: bool
-    on_frontier: bool = Field(description="No other design was both as cheap and as good.")
+    on_frontier: bool = Field(description="No design on as many tasks was both as cheap and as good.")
     is_returned: bool
 
 
@@ -92,11 +92,18 @@ def against_one_call(profile: Profile | None, variant: str) -> AgainstOneCall:
 
 def _raced(search: Search, candidates: Candidates) -> Iterator[Raced]:
     seen, winner = search.race.seen, search.winner
-    usable = [(one.saving, one.change) for one in seen.values() if not one.is_slow()] + [(0, 0)]
+    usable = [one for one in seen.values() if not one.is_slow()]
 
     def is_beaten(one: Evidence) -> bool:
+        """By today's design, or by one that ran on as many tasks."""
         own = one.saving, one.change
-        return one.is_slow() or any(o != own and o[0] >= own[0] and o[1] >= own[1] for o in usable)
+        rivals = [
+            (0, 0),
+            *((rival.saving, rival.change) for rival in usable if len(rival.pairs) >= len(one.pairs)),
+        ]
+        return one.is_slow() or any(
+            rival != own and rival[0] >= own[0] and rival[1] >= own[1] for rival in rivals
+        )
 
     for design in sorted(seen, key=lambda design: -seen[design].saving):
         yield Raced(
@@ -124,10 +131,14 @@ def findings(search: Search, candidates: Candidates, margin: float) -> dict[str,
     }
     last = search.tests[-1] if search.tests else None
     if last and last.ending != "holds":
-        found["unconfirmed"] = Unconfirmed(**dict(verdict_of(last, margin)), changes=candidates.changes(last.design))
+        found["unconfirmed"] = Unconfirmed(
+            **dict(verdict_of(last, margin)), changes=candidates.changes(last.design)
+        )
     if search.winner:
         return found | {"changes": candidates.changes(search.winner.design)}
     if last:
         return found | {"reason": last.ending}
     is_untried = not search.race.seen and not broken
-    return found | {"reason": "out_of_money" if search.was_cut_short else "no_candidates" if is_untried else "no_finalist"}
+    return found | {
+        "reason": "out_of_money" if search.was_cut_short else "no_candidates" if is_untried else "no_finalist"
+    }

@@ -23,6 +23,7 @@ from tollgraph.model.changes import Changes
 from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.question import Row
 
 REAL_TOOLS = "This runs your app's real tools: whatever they send, book or delete will happen."
 # By earlier runs of today's design if there are any, else by the app's own traffic.
@@ -72,8 +73,15 @@ def _say(line: str) -> None:
     print(line, file=sys.stderr)
 
 
-def _about(usd: float) -> str:
+def about(usd: float) -> str:
     return f"about ${float(f'{usd:.2g}'):,.{max(1 - math.floor(math.log10(usd)), 2)}f}" if usd else "nothing"
+
+
+def usual_cost(trials: Trials) -> Row | None:
+    """The `cost_usd` of one of today's requests, and the `variant` of those in the store that tell it."""
+    profile, today = trials.ledger.profile, trials.variant(TODAY)
+    found = profile.rows(_USUAL_COST, today=today, judge_class=JUDGE_CLASS) if profile else []
+    return found[0] if found else None
 
 
 def _announce(trials: Trials, design: Design, margin: float) -> None:
@@ -89,10 +97,10 @@ def _announce(trials: Trials, design: Design, margin: float) -> None:
     _say(REAL_TOOLS)
     if trials.judge and (inputs := len(trials.runs_by_input(TODAY))) < (fewest := fewest_tasks(margin)):
         _say(f"Even equal scores take {fewest:,} tasks to hold at this margin, and there are {inputs:,}.")
-    if profile and (usual := profile.rows(_USUAL_COST, today=trials.variant(TODAY), judge_class=JUDGE_CLASS)):
-        forecast = _forecast(profile.narrowed(variant=usual[0]["variant"]), design)
+    if profile and (usual := usual_cost(trials)):
+        forecast = _forecast(profile.narrowed(variant=usual["variant"]), design)
         ratio = forecast.cost_ratio if forecast and forecast.cost_ratio is not None else 1
-        usd = usual[0]["cost_usd"] * (sum(todays) + references + sum(changed) * ratio)
+        usd = usual["cost_usd"] * (sum(todays) + references + sum(changed) * ratio)
         basis = "going by recorded requests" + (", and more for the judge" if asks_a_model else "")
     else:
         _say(
@@ -105,7 +113,7 @@ def _announce(trials: Trials, design: Design, margin: float) -> None:
         usd, basis = first_usd * len(tasks), "going by the first task"
     cap = trials.max_cost_usd
     limit = "There is no cap: --max-cost-usd sets one." if cap is None else f"It stops at ${cap:g}."
-    return _say(f"Expect to spend {_about(usd)} on {counted(runs, 'run')}, {basis}.\n{limit}")
+    return _say(f"Expect to spend {about(usd)} on {counted(runs, 'run')}, {basis}.\n{limit}")
 
 
 def _missing_tools(profile: Profile, today: str) -> list[str]:

@@ -27,7 +27,9 @@ class Evidence:
         self.change = fmean(changes) if changes else 0.0
         self.centre, self.variance = moments(changes, goal.margin)
         self.error = math.sqrt(self.variance / (len(changes) + 2))
-        costs = [(old.cost_usd, new.cost_usd) for old, new in pairs if old.cost_usd and new.cost_usd is not None]
+        costs = [
+            (old.cost_usd, new.cost_usd) for old, new in pairs if old.cost_usd and new.cost_usd is not None
+        ]
         self.saving = 1 - sum(new for _, new in costs) / sum(old for old, _ in costs) if costs else 0.0
 
     @property

@@ -34,10 +34,14 @@ def _why_not(result: Optimized) -> str:
         case "today_scores_nothing":
             return "Nothing was searched: today's design scored nothing on the first tasks, so any other would hold."
         case "no_candidates":
-            return "Nothing was searched: no change that can be made from outside the app is forecast to save."
+            return (
+                "Nothing was searched: no change that can be made from outside the app is forecast to save."
+            )
         case "no_finalist":
             limit = "" if result.max_latency_s is None else f" and {seconds(result.max_latency_s)}"
-            return f"No design is shown to hold: none that saves looked likely to stay within {margin}{limit}."
+            return (
+                f"No design is shown to hold: none that saves looked likely to stay within {margin}{limit}."
+            )
         case "out_of_money":
             return "No design is shown to hold: the spending cap came first."
         case "too_slow" if failed:
@@ -68,6 +72,12 @@ def _shown_designs(result: Optimized) -> list[Raced]:
     return [one for one in frontier if one in kept]
 
 
+def _fate(design: Raced, result: Optimized) -> str:
+    if design.is_returned:
+        return "returned"
+    return "too slow" if design.is_too_slow else "dropped" if design.tasks < result.searched_tasks else ""
+
+
 def _frontier(result: Optimized) -> Document:
     designs = _shown_designs(result)
     winner_first = sorted(designs, key=lambda one: not one.is_returned)
@@ -78,13 +88,17 @@ def _frontier(result: Optimized) -> Document:
             f"{factor(one.cost_ratio)}×",
             signed(one.score_change),
             count(one.tasks),
-            "returned" if one.is_returned else "too slow" if one.is_too_slow else "",
+            _fate(one, result),
         ]
         for one in designs
     ]
     title = f"Frontier of {counted(len(result.designs), 'design')} tried"
     return [
-        Table([title, "Cost", "Points", "Tasks", ""], "wrrrl", [*rows, ["today", "1×", "0", "", ""]] if rows else []),
+        Table(
+            [title, "Cost", "Points", "Tasks", ""],
+            "wrrrl",
+            [*rows, ["today", "1×", "0", "", ""]] if rows else [],
+        ),
         Table(["", ""], "rw", [[str(position), label] for position, label in enumerate(labels, 1)]),
     ]
 
@@ -115,7 +129,9 @@ def _next(result: Optimized) -> Iterator[str]:
     failed = result.unconfirmed
     if result.changes:
         yield "To give it a tenth of your traffic, add this to tollgraph.toml:"
-        yield from rollout_toml(_ROLLOUT, result.changes, 0.1, 1 - (result.cost_ratio.value or 1)).splitlines()
+        yield from rollout_toml(
+            _ROLLOUT, result.changes, 0.1, 1 - (result.cost_ratio.value or 1)
+        ).splitlines()
     elif result.reason in ("too_few_dollars", "out_of_money"):
         yield _RESUME
     elif result.reason == "too_few_tasks":
@@ -134,11 +150,13 @@ def _next(result: Optimized) -> Iterator[str]:
 def optimize_screen(result: Optimized) -> Document:
     tested = result if result.changes else result.unconfirmed
     answer = verdict_sentence(result, "A design") if result.changes else _why_not(result)
-    forecast = "" if result.forecast_cost_ratio is None else f"forecast ~{factor(result.forecast_cost_ratio)}×"
+    forecast = (
+        "" if result.forecast_cost_ratio is None else f"forecast ~{factor(result.forecast_cost_ratio)}×"
+    )
     score = "As good as today" if result.judge_model else "Score"
-    spent = money(result.spent_usd) if result.spent_usd != 0 else "nothing"
+    spent = money(result.spent_usd) if result.spent_usd != 0 else "Nothing"
     if result.reused_usd:
-        spent += f", and {money(result.reused_usd)} on earlier runs that were reused"
+        spent += f". The earlier runs that were reused had cost {money(result.reused_usd)}."
     about = [
         ("Tested", [_label(tested.changes)] if tested and tested.changes and not result.changes else []),
         ("Shape", _shape(result.single_call) if result.changes else []),

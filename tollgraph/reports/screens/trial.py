@@ -20,22 +20,22 @@ _FIRST_SHARE = 0.1
 _MOST_STEPS = 8
 
 
-def _points(share: float) -> str:
+def points(share: float) -> str:
     """Rounded up, since it is used for limits."""
     steps = 10 if abs(share) < 0.1 else 1
-    points = math.ceil(round(abs(share) * 100 * steps, 6)) / steps
-    return f"{points:g} point{'' if points == 1 else 's'}"
+    size = math.ceil(round(abs(share) * 100 * steps, 6)) / steps
+    return f"{size:g} point{'' if size == 1 else 's'}"
 
 
-def _signed(share: float) -> str:
-    points = round(share * 100)
-    return f"{points:+}".replace("-", "−") if points else "0"
+def signed(share: float) -> str:
+    size = round(share * 100)
+    return f"{size:+}".replace("-", "−") if size else "0"
 
 
 def _change(change: Interval) -> str:
     if change.value is None or change.low is None or change.high is None:
         return ""
-    return f"{_signed(change.value)} ({_signed(change.low)} to {_signed(change.high)})"
+    return f"{signed(change.value)} ({signed(change.low)} to {signed(change.high)})"
 
 
 def _ratio(ratio: Interval) -> str:
@@ -62,7 +62,7 @@ def verdict_sentence(found: Verdict, subject: str = "The change") -> str:
     if change.value is None or change.low is None or change.high is None:
         return f"{subject} is not shown to hold: {cost}, but no answer was judged."
     if found.quality == "holds":
-        loss = f"at most {_points(change.low)} worse" if change.low < 0 else "no worse"
+        loss = f"at most {points(change.low)} worse" if change.low < 0 else "no worse"
         return f"{subject} holds: {cost}, and {loss}."
     if found.quality == "worse":
         by = f"{-change.value * 100:.0f} points ({-change.high * 100:.0f} to {-change.low * 100:.0f})"
@@ -71,10 +71,10 @@ def verdict_sentence(found: Verdict, subject: str = "The change") -> str:
         return f"{subject} is not shown to hold: {cost}, but the judge gave every answer 0."
     if change.low > -found.margin:
         return f"{subject} is not shown to hold: {cost}, but too often it could not be applied."
-    return f"{subject} is not shown to hold: {cost}, but it may be {_points(change.low)} worse."
+    return f"{subject} is not shown to hold: {cost}, but it may be {points(change.low)} worse."
 
 
-def sides_table(found: Verdict, forecast: str = "", score: str = "Score") -> Table:
+def sides_table(found: Verdict, forecast: str = "", score: str = "Score", unit: str = "task") -> Table:
     sides = found.today, found.changed
     costs = money_column([side.cost_per_request_usd for side in sides])
     rows = [["Cost a request", *costs, ", ".join(filter(None, [_ratio(found.cost_ratio), forecast]))]]
@@ -86,7 +86,7 @@ def sides_table(found: Verdict, forecast: str = "", score: str = "Score") -> Tab
         ["Latency, mean", *(seconds(side.mean_latency_s) for side in sides), _ratio(found.latency_ratio)]
     )
     rows.append(["Latency, p95", *(seconds(side.p95_latency_s) for side in sides), ""])
-    return Table([counted(found.tasks, "task"), "Today", "Changed", ""], "lrrw", rows if found.tasks else [])
+    return Table([counted(found.tasks, unit), "Today", "Changed", ""], "lrrw", rows if found.tasks else [])
 
 
 def _steps_table(steps: list[Step]) -> Table:
@@ -148,7 +148,7 @@ def _next(trial: Trial, store: str) -> Iterator[str]:
         yield "To measure quality, add --judge, or --judge-model MODEL."
     elif trial.quality == "not_shown" and trial.tasks_needed and trial.score_change.low is not None:
         needed = count(float(f"{max(trial.tasks_needed, trial.judged_tasks * 1.1):.2g}"))
-        yield f"To show a loss under {_points(trial.margin)} takes roughly {needed} tasks in all."
+        yield f"To show a loss under {points(trial.margin)} takes roughly {needed} tasks in all."
         yield "Add them all at once, and run this again. Only the new ones run."
     elif trial.quality == "not_shown" and (trial.score_change.value or 0) <= -trial.margin:
         yield "So far it loses more than the margin. More tasks would tell if that is chance."
