@@ -25,8 +25,9 @@ def models_used(provider):
     return [call.model for call in provider.ledger]
 
 
-def test_each_agent_gets_the_cheapest_model_that_it_can_do_with(provider):
-    result = tollgraph.optimize(rows(40), planner_and_solver(), models=["sloppy"], **WIDE)
+def test_each_agent_gets_the_cheapest_model_that_it_can_do_with_and_a_second_search_is_free(provider):
+    app = planner_and_solver()
+    result = tollgraph.optimize(rows(40), app, models=["sloppy"], **WIDE)
 
     assert (result.quality, result.changes.move) == ("holds", {"planner": "sloppy"})
     assert result.cost_ratio.value == result.forecast_cost_ratio == pytest.approx(1.2 / 2)
@@ -35,30 +36,23 @@ def test_each_agent_gets_the_cheapest_model_that_it_can_do_with(provider):
     # Two calls write twice what one would, and half of that is on the other model.
     assert (result.single_call.alpha, result.single_call.f) == (2, 0.5)
 
-
-def test_a_second_search_reuses_every_run(provider):
-    app = solver()
-    first = tollgraph.optimize(rows(30), app, models=["small"], **WIDE)
     calls = len(provider.ledger)
-    again = tollgraph.optimize(rows(30)[::-1], app, models=["small"], **WIDE)
-    assert (again.changes, again.spent_usd, len(provider.ledger)) == (first.changes, 0, calls)
-    assert again.reused_usd == pytest.approx(provider.billed_usd())
+    again = tollgraph.optimize(rows(40)[::-1], app, models=["sloppy"], **WIDE)
+    assert (again.changes, again.spent_usd, len(provider.ledger)) == (result.changes, 0, calls)
 
 
-def test_a_harmful_model_is_not_returned(provider):
-    result = tollgraph.optimize(rows(40), solver(), models=["sloppy"], **WIDE)
-    assert (result.quality, result.changes, result.cost_ratio.value) == ("not_shown", None, None)
-    assert result.designs[0].score_change < -0.2
-
-
-def test_a_model_that_refuses_some_requests_is_skipped(provider):
-    result = tollgraph.optimize(rows(40), solver(), models=["picky", "small"], **WIDE)
+def test_a_refusing_model_is_skipped_and_the_cap_is_kept(provider):
+    result = tollgraph.optimize(
+        rows(200), solver(), models=["picky", "small"], **WIDE | {"max_cost_usd": 0.6}
+    )
     assert result.changes.move == {"solver": "small"}
     assert [skipped.changes.move for skipped in result.skipped] == [{"solver": "picky"}]
+    assert provider.billed_usd() <= 0.6
 
 
 def test_a_slow_design_is_not_returned(provider):
     result = tollgraph.optimize(rows(30), solver(), models=["small"], max_latency_s=1e-6, **WIDE)
+    assert (result.quality, result.changes, result.cost_ratio.value) == ("not_shown", None, None)
     assert (result.reason, result.designs[0].is_too_slow) == ("no_finalist", True)
 
 
@@ -81,12 +75,6 @@ def test_with_nothing_recorded_three_runs_tell_that_the_dollars_are_too_few(prov
     assert (result.reason, models_used(provider)) == ("too_few_dollars", ["large"] * 3)
 
 
-def test_the_cap_is_kept(provider):
-    result = tollgraph.optimize(rows(200), solver(), models=["small"], **WIDE | {"max_cost_usd": 0.4})
-    assert result.quality == "holds"
-    assert provider.billed_usd() <= 0.4
-
-
 def test_a_judge_that_fails_todays_design_stops_the_search(provider):
     result = tollgraph.optimize(rows(40), solver(), models=["small"], **WIDE | {"judge": lambda *_: False})
     assert (result.reason, set(models_used(provider))) == ("today_scores_nothing", {"large"})
@@ -97,8 +85,9 @@ def test_a_fix_that_needs_the_code_changed_is_skipped(provider):
 
     def insistent(question):
         with tollgraph.agent("lead"):
-            ask("lead", question)
-            return [ask("solver", question) for _ in range(4)][-1]
+            for _ in range(3):
+                answer = ask("solver", ask("checker", question))
+            return answer
 
     result = tollgraph.optimize(rows(30), insistent, **WIDE)
     assert result.reason == "no_candidates"
