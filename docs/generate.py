@@ -162,6 +162,7 @@ def result_models() -> dict[Model, str]:
     names = _type_names()
     returned = {name: get_type_hints(method, names).get("return") for name, method in _methods().items()}
     returned["try"] = get_type_hints(tollgraph.try_change)["return"]
+    returned["optimize"] = get_type_hints(tollgraph.optimize)["return"]
     return models({name: kind for name, kind in returned.items() if _is_model(kind)})
 
 

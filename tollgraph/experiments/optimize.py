@@ -23,7 +23,7 @@ from tollgraph.experiments.search.cheapest import find_cheapest
 from tollgraph.experiments.search.entrants import boldest
 from tollgraph.experiments.tasks import Task, TaskSource, read_tasks
 from tollgraph.experiments.trials import Trials
-from tollgraph.experiments.trying import REAL_TOOLS, about, usual_cost_usd
+from tollgraph.experiments.trying import REAL_TOOLS, about, usual_cost
 from tollgraph.experiments.verdict import check_margin
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
@@ -98,7 +98,7 @@ class _Optimizer:
 
     def run(self) -> Fields:
         trials, goal = self._trials, self._goal
-        recorded_usd = (usual_cost_usd(trials) or 0) * trials.repeats
+        recorded_usd = usual["cost_usd"] * trials.repeats if (usual := usual_cost(trials)) else 0
         if shortage := self._shortage(recorded_usd):
             return shortage
         self._say(REAL_TOOLS)

@@ -27,12 +27,12 @@ Reason = Literal[
 class Raced(Result):
     """On the search's tasks. The best of many flatters itself, so these prove nothing."""
 
-    parts: list[Changes] = Field(description="The candidates that the design combines.")
+    parts: list[Changes]
     tasks: int
     cost_ratio: Number
     score_change: Number
     is_too_slow: bool
-    on_frontier: bool = Field(description="No design on as many tasks was both as cheap and as good.")
+    on_frontier: bool
     is_returned: bool
 
 
@@ -52,19 +52,19 @@ class AgainstOneCall(Result):
 class Optimized(Verdict, Versioned):
     """The verdict's figures are those of the returned design, on held-out tasks. With none, they are null."""
 
-    changes: Changes | None = Field(default=None, description="Null if no design was shown to hold.")
-    reason: Reason | None = Field(default=None, description="Why none was.")
+    changes: Changes | None = None
+    reason: Reason | None = None
     forecast_cost_ratio: Number | None = None
-    spent_usd: Number | None = Field(default=0, description="By this call, judging included.")
-    reused_usd: Number | None = Field(default=0, description="What the reused runs had cost.")
+    spent_usd: Number | None = 0
+    reused_usd: Number | None = 0
     max_cost_usd: Number
     max_latency_s: Number | None
     distinct_tasks: int
-    repeated_inputs: int = Field(description="Tasks left out because another has the same input.")
+    repeated_inputs: int
     searched_tasks: int = 0
-    usd_needed: Number | None = Field(default=None, description="The least cap that could confirm a design.")
-    was_cut_short: bool = Field(default=False, description="The search used up its half of the cap.")
-    variant: str | None = Field(default=None, description="The label of the returned design's runs.")
+    usd_needed: Number | None = None
+    was_cut_short: bool = False
+    variant: str | None = None
     judge_model: str | None = None
     single_call: AgainstOneCall = AgainstOneCall()
     unconfirmed: Unconfirmed | None = None

@@ -31,7 +31,8 @@ def _ending(evidence: Evidence, look: int) -> Ending | None:
         return "worse"
     if evidence.is_slow(doubt=0 if look == LOOKS else 2):
         return "too_slow"
-    if evidence.room > needed and not evidence.is_slow():
+    has_points = any(run.score for pair in evidence.pairs for run in pair)
+    if evidence.room > needed and has_points and not evidence.is_slow():
         return "holds" if evidence.saving > 0 else "no_saving"
     return "unclear" if look == LOOKS or (look > 1 and evidence.room < 0) else None
 

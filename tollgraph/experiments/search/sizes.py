@@ -1,19 +1,17 @@
 """How tasks and dollars are shared between the search and the test, and when they are too few."""
 
-import bisect
 import math
 from typing import NamedTuple
 
+from tollgraph.experiments import verdict
 from tollgraph.experiments.search.bench import Goal
 from tollgraph.experiments.search.evidence import LAST_BOUND
-from tollgraph.experiments.verdict import tasks_needed
 
 FEWEST_SEARCHED = 10
 SEARCH_BUDGET = 0.5  # of the cap
 _SEARCH_SHARE, _MOST_SEARCHED = 0.4, 200
 # Of the difference between two designs' scores on a task, as measured on real model swaps.
 _USUAL_DEVIATION = 0.4
-_MORE_THAN_ANY_FILE = 10**9
 
 
 class Split(NamedTuple):
@@ -22,19 +20,12 @@ class Split(NamedTuple):
 
 
 def fewest_held_out(margin: float) -> int:
-    """With fewer, not even a design that scores the same on every task can be confirmed."""
-
-    def is_enough(count: int) -> bool:
-        # The variance that `moments` gives for differences that are all 0.
-        variance = max(2 / (count + 2), margin * (1 - margin))
-        return margin > LAST_BOUND * math.sqrt(variance / (count + 2))
-
-    return bisect.bisect_left(range(_MORE_THAN_ANY_FILE), True, lo=1, key=is_enough)
+    return verdict.fewest_tasks(margin, LAST_BOUND)
 
 
 def usual_held_out(margin: float) -> int:
     """For four chances in five of confirming a design that is as good, but gets other tasks right."""
-    return tasks_needed(0, _USUAL_DEVIATION**2, margin, LAST_BOUND) or 0
+    return verdict.tasks_needed(0, _USUAL_DEVIATION**2, margin, LAST_BOUND) or 0
 
 
 def tasks_for(held_out: int) -> int:
