@@ -16,7 +16,7 @@ MIN_SHARE = {
     "fan_out": 0.05,
     "payload": 0.05,
     "retries": 0.02,
-    "context": 0.5,
+    "context": 0.05,
 }
 BY_DESIGN_RATE = 0.9
 FAN_OUT_AGENTS = 3
@@ -94,10 +94,12 @@ def _payloads(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> It
             yield _on(edge, "payload", evidence) | {"is_bound": edge.payload_is_bound}
 
 
-def _contexts(edges: Sequence[EdgeFigures], bill: float) -> Iterator[dict[str, Any]]:
+def _contexts(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> Iterator[dict[str, Any]]:
     for edge in edges:
-        uncached = edge.cache_read_tokens < CONTEXT_CACHE_HITS * edge.input_tokens
-        if uncached and _is_large("context", edge.causes.context, bill):
+        if not _is_large("context", edge.causes.context, bill):
+            continue  # rereading is a part of it, so there is no need to ask
+        reread = profile.row(sql("analysis/bill/reread_history"), **edge.ends._asdict())
+        if _is_large("context", reread["fresh_usd"], bill) and reread["hit_rate"] < CONTEXT_CACHE_HITS:
             yield _on(edge, "context", "rereads its own history with little caching")
 
 
@@ -106,10 +108,8 @@ def _on(edge: EdgeFigures, kind: str, evidence: str) -> dict[str, Any]:
     return {"kind": kind, "cost_usd": getattr(edge.causes, kind), "evidence": evidence, **ends}
 
 
-def _fan_outs(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> Iterator[dict[str, Any]]:
+def _fan_outs(profile: Profile, bill: float) -> Iterator[dict[str, Any]]:
     """A caller that starts the same several agents whatever it is asked. Many runs of one agent are a batch."""
-    if not _is_large("fan_out", sum(edge.causes.fan_out or 0 for edge in edges), bill):
-        return
     for row in profile.rows(
         sql("analysis/bill/fixed_fan_outs"), always=FAN_OUT_ALWAYS, agents=FAN_OUT_AGENTS, runs=FAN_OUT_RUNS
     ):
@@ -123,8 +123,8 @@ def findings(profile: Profile, edges: Sequence[EdgeFigures]) -> list[Finding]:
     rows = [
         *_by_edge(profile, edges, bill),
         *_payloads(profile, edges, bill),
-        *_fan_outs(profile, edges, bill),
-        *_contexts(edges, bill),
+        *_fan_outs(profile, bill),
+        *_contexts(profile, edges, bill),
     ]
     found = [
         Finding(
