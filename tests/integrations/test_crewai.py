@@ -126,7 +126,8 @@ def test_no_text_is_stored(recording, server):
     assert [span.name for span in recording.spans() if span.failed] == ["execute_tool fail"]
 
 
-def test_a_cap_on_rounds_stops_an_agents_own_tool_loop(request, monkeypatch, tmp_path):
+@pytest.mark.parametrize(("cap", "pages"), [("rounds", range(99)), ("repeats", [1] * 99)])
+def test_a_cap_stops_an_agents_own_tool_loop(request, monkeypatch, tmp_path, cap, pages):
     @tool
     def look(page: int) -> str:
         """Look again."""
@@ -134,11 +135,14 @@ def test_a_cap_on_rounds_stops_an_agents_own_tool_loop(request, monkeypatch, tmp
 
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     request.getfixturevalue("governed")()
-    tollgraph.cap(rounds=3, calls=9, enforce=True)
-    replies = (Reply(tool_calls=[ToolCall("look", {"page": page})]) for page in range(99))
-    with serving(lambda _: next(replies)) as server, pytest.raises(tollgraph.CapExceeded, match="3 rounds"):
+    tollgraph.cap(**{cap: 2}, calls=9, enforce=True)
+    replies = (Reply(tool_calls=[ToolCall("look", {"page": page})]) for page in pages)
+    with (
+        serving(lambda _: next(replies)) as server,
+        pytest.raises(tollgraph.CapExceeded, match="its cap is 2"),
+    ):
         crew(task(agent("searcher", tools=[look]))).kickoff()
-    assert len(server.ledger) == 1 + 3
+    assert len(server.ledger) == 1 + 2
 
 
 def test_an_agent_and_its_tool_are_placed_where_they_are_defined(recording, server):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from tollgraph.config.budgets import Ceiling
 from tollgraph.config.contracts import Count
@@ -23,10 +23,11 @@ class Cap(Section):
     cost_usd: Ceiling | None = None
     calls: Count | None = None
     rounds: Count | None = None
+    repeats: Annotated[Count, Field(ge=1)] | None = None
     enforce: bool = False
 
     @model_validator(mode="after")
     def _has_limit(self) -> Self:
-        if (self.cost_usd, self.calls, self.rounds) == (None, None, None):
-            raise ValueError("a cap needs cost_usd, calls or rounds")
+        if (self.cost_usd, self.calls, self.rounds, self.repeats) == (None, None, None, None):
+            raise ValueError("a cap needs cost_usd, calls, rounds or repeats")
         return self

@@ -11,6 +11,7 @@ from tollgraph.config.budgets import EVERY_REQUEST
 from tollgraph.config.caps import Cap
 from tollgraph.limits.edges import arrivals, request_of
 from tollgraph.limits.errors import CapExceeded
+from tollgraph.limits.repeats import Repeats
 from tollgraph.limits.tool_loops import ToolLoops
 from tollgraph.model import conventions as names
 from tollgraph.prompts.prompt import Prompt
@@ -31,6 +32,7 @@ class _Account:
     # Calls marked by hand around a traced client, which count only as the calls inside them.
     wrappers: WeakSet[ModelCall] = field(default_factory=WeakSet)
     tool_loops: ToolLoops = field(default_factory=ToolLoops)
+    repeats: Repeats = field(default_factory=Repeats)
     warned: set[str] = field(default_factory=set)
     stop: tuple[str, float, float] | None = None  # after this, the request makes no call
     lock: threading.RLock = field(default_factory=threading.RLock)
@@ -38,6 +40,11 @@ class _Account:
 
 def _label(scope: Scope, name: str) -> Any:
     return scope.request.labels.get(name) if scope.request else None
+
+
+def _has_room(name: str, used: float, limit: float) -> bool:
+    """A repeat shows only once it is made. The others are judged before one more is."""
+    return used <= limit if name == "repeats" else round(used, 10) < limit
 
 
 class Caps(Observer):
@@ -61,7 +68,7 @@ class Caps(Observer):
         stops = False
         for cap in self._caps(scope):
             for name, amount in used.items():
-                if (limit := getattr(cap, name)) is None or round(amount, 10) < limit:
+                if (limit := getattr(cap, name)) is None or _has_room(name, amount, limit):
                     continue
                 if cap.enforce:
                     account.stop, stops = account.stop or (name, limit, amount), True
@@ -72,6 +79,11 @@ class Caps(Observer):
                     reached = CapExceeded(name, limit, amount)
                     logger.warning("tollgraph: %s It carries on (request %s).", reached, request)
         return stops
+
+    def _judge_repeats(self, call: ModelCall, account: _Account, prompt: Prompt | None) -> bool:
+        if not (prompt and prompt.uses and any(cap.repeats is not None for cap in self._caps(call))):
+            return False
+        return self._judge(call, account, repeats=account.repeats.most_in(call, prompt))
 
     def _record(self, scope: Scope, name: str) -> None:
         if scope.run:
@@ -101,10 +113,12 @@ class Caps(Observer):
     def call_starting(self, call: ModelCall, prompt: Prompt | None) -> None:
         account = self._account(call)
         with account.lock:
+            stops = self._judge_repeats(call, account, prompt)
             outer = current_scope(call.parent)
             if isinstance(outer, ModelCall) and outer not in account.wrappers:
                 account.wrappers.add(outer)
-                return
+                if not stops:  # the wrapper has passed the other caps, but showed no prompt
+                    return
             self._judge(call, account, cost_usd=account.cost_usd, calls=account.calls)
             if (rounds := account.tool_loops.start_round(call)) is not None:
                 self._judge(call, account, rounds=rounds)

@@ -14,7 +14,7 @@ class ContractViolation(Enforced, RuntimeError):
 
 
 class CapExceeded(Enforced, RuntimeError):
-    """`cap` is "cost_usd", "calls" or "rounds"."""
+    """`cap` is "cost_usd", "calls", "rounds" or "repeats"."""
 
     def __init__(self, cap: str, limit: float, used: float) -> None:
         super().__init__(cap, limit, used)
@@ -25,6 +25,11 @@ class CapExceeded(Enforced, RuntimeError):
     def __str__(self) -> str:
         if self.cap == "cost_usd":
             return f"The request has spent ${_plain(self.used)}, and its cap is ${_plain(self.limit)}."
+        if self.cap == "repeats":
+            return (
+                f"An agent has made the same tool call {self.used:,.0f} times with the same result, "
+                f"and its cap is {self.limit:,.0f}."
+            )
         return f"The request has used {self.used:,.0f} {self.cap}, and its cap is {self.limit:,.0f}."
 
 

@@ -116,13 +116,14 @@ def cap(
     cost_usd: float | None = None,
     calls: int | None = None,
     rounds: int | None = None,
+    repeats: int | None = None,
     enforce: bool = False,
 ) -> None:
     """Cap what each request of a class, or of any class, spends in this process.
 
     A request that has reached a cap and wants more logs a warning. With `enforce`, it gets `CapExceeded`.
     """
-    table = {"cost_usd": cost_usd, "calls": calls, "rounds": rounds, "enforce": enforce}
+    table = {"cost_usd": cost_usd, "calls": calls, "rounds": rounds, "repeats": repeats, "enforce": enforce}
     with _lock, contained("declaring a cap"):
         _in_code[1].update(
             _parsed({"caps": {request_class: table}}, "tollgraph.cap()", "It is ignored.").caps

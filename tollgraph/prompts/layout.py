@@ -68,7 +68,7 @@ class Layout(msgspec.Struct, omit_defaults=True, gc=False):
     clock: Clock | None = None
 
 
-def _last_turn(messages: list[tuple[str, str]]) -> tuple[int, int]:
+def last_turn(messages: list[tuple[str, str]]) -> tuple[int, int]:
     """Where the model's last turn starts and ends. With none, every message is new."""
     end = len(messages)
     while end and messages[end - 1][0] != "assistant":
@@ -79,18 +79,23 @@ def _last_turn(messages: list[tuple[str, str]]) -> tuple[int, int]:
     return start, end
 
 
-def use_key(prompt: Prompt, index: int) -> int | None:
+def use_texts(prompt: Prompt, index: int) -> tuple[str, str, str] | None:
     """None where equal text would not show a repeat: the arguments are unseen, or the result holds media."""
-    name, arguments = prompt.uses.get(index) or (None, None)
+    name, arguments, _ = prompt.uses.get(index) or (None, None, None)
     if arguments is None or index in prompt.media:
         return None
-    return key_of_use(name, arguments, prompt.messages[index][1])
-
-
-def key_of_use(name: str | None, arguments: Any, result: str) -> int:
-    """The same for two results of one tool with the same arguments and the same text."""
     if not isinstance(arguments, str):
         arguments = json.dumps(arguments, default=lambda _: None, skipkeys=True)
+    return name or "", arguments, prompt.messages[index][1]
+
+
+def use_key(prompt: Prompt, index: int) -> int | None:
+    texts = use_texts(prompt, index)
+    return key_of_use(*texts) if texts else None
+
+
+def key_of_use(name: str | None, arguments: str, result: str) -> int:
+    """The same for two results of one tool with the same arguments and the same text."""
     return short(checksum((name or "", arguments, result)))
 
 
@@ -136,7 +141,7 @@ def layout_of(prompt: Prompt, sent_ns: int | None = None) -> Layout:
     drift, clock = variation_of(prompt.system, system, sent_ns)
     messages = prompt.messages
     texts = [text for _, text in messages]
-    start, end = _last_turn(messages)
+    start, end = last_turn(messages)
     first = next((index for index, (role, _) in enumerate(messages) if role == "user"), None)
     before = checksum(texts[:start])
     return Layout(

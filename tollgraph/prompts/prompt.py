@@ -11,6 +11,7 @@ class ToolUse(NamedTuple):
 
     name: str | None
     arguments: Any = None
+    call_id: str | None = None
 
 
 class CacheMark(NamedTuple):

@@ -55,7 +55,7 @@ def _id_of(fields: dict[str, Any]) -> str | None:
 
 
 def _name_of(fields: dict[str, Any]) -> str | None:
-    return label(fields.get("name") or fields.get("toolName"))
+    return label(fields.get("name") or fields.get("toolName") or fields.get("tool_name"))
 
 
 def _has_media(fields: dict[str, Any], depth: int = 2) -> bool:
@@ -73,7 +73,9 @@ class _Reader:
         self.marks: list[CacheMark] = []
         self.media: list[int] = []
         self.thinking: list[int] = []
-        self._asked: dict[str | None, ToolUse] = {}  # by id or, where there is none, by name
+        # By id or, where there is none, by name. A turn's calls that share one are answered in order.
+        self._asked: dict[str | None, list[ToolUse]] = {}
+        self._asked_in_turn: set[str | None] = set()
 
     def note_mark(self, fields: dict[str, Any], section: Section, after: int) -> None:
         for key in _MARK_KEYS:
@@ -129,7 +131,9 @@ class _Reader:
 
     def _add_result(self, outer: dict[str, Any], result: dict[str, Any]) -> None:
         name, index = _name_of(result), len(self.messages)
-        self.uses[index] = self._asked.get(_id_of(result) or name) or ToolUse(name)
+        asked = self._asked.get(_id_of(result) or name) or [ToolUse(name)]
+        self.uses[index] = asked.pop(0) if len(asked) > 1 else asked[0]
+        self._asked_in_turn.clear()
         if _has_media(result):
             self.media.append(index)
         self.messages.append(("tool", text_of(outer)))
@@ -149,7 +153,11 @@ class _Reader:
         asked = _fields(call.get("function")) or call
         name = _name_of(asked)
         arguments = next((asked[key] for key in _ARGUMENT_KEYS if asked.get(key) is not None), None)
-        self._asked[_id_of(call) or name] = ToolUse(name, arguments)
+        call_id = _id_of(call)
+        if (key := call_id or name) not in self._asked_in_turn:
+            self._asked_in_turn.add(key)
+            self._asked[key] = []
+        self._asked[key].append(ToolUse(name, arguments, call_id))
 
 
 def _tool_name(tool: dict[str, Any]) -> str | None:
