@@ -2,6 +2,7 @@
 
 import gc
 import linecache
+import re
 import sys
 from contextlib import contextmanager
 
@@ -87,7 +88,8 @@ def watching():
 
 def places(recording):
     """By name: the line of code at each agent's and tool's place, its SDK and its framework."""
-    rows = recording.traces()._profile.rows("FROM places")
+    rows = recording.traces().sql("FROM places")
+    assert not any(re.match(r"/|\.\.", row["file"] or "") for row in rows), rows
     return {
         row["name"]: (
             linecache.getline(row["file"] or "", row["line"] or 0).strip(),

@@ -12,7 +12,10 @@ from tollgraph.profiles.engine import Connection
 from tollgraph.profiles.profile import Profile
 from tollgraph.store.trace_index import StoredFile
 
-_VIEWS = "The views are: requests, runs, handoffs, calls, fees, content, edges, agents, deliveries, spans."
+_VIEWS = (
+    "The views are: requests, runs, handoffs, calls, fees, content, edges, agents, places, tool_offers, "
+    "deliveries, spans."
+)
 Table = tuple[list[str], list[tuple[Any, ...]]]  # column names, and rows
 
 

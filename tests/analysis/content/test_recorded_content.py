@@ -3,7 +3,7 @@
 import pytest
 
 import tollgraph
-from benchmarks.recordings import RECORDINGS, as_traces
+from benchmarks.recordings import RECORDINGS, as_traces, recorded
 
 pytestmark = pytest.mark.skipif(not RECORDINGS.is_dir(), reason="the recordings are absent")
 
@@ -32,3 +32,12 @@ def test_a_support_agents_input_is_mostly_its_system_prompt_and_schemas(tmp_path
     assert sum(row["usd"] for row in kinds.values()) == pytest.approx((2 * tokens_in + 8 * tokens_out) / 1e6)
     assert (system, schemas) == pytest.approx((0.57, 0.24), abs=0.08)
     assert "the spans state 32% of the cost shown" in " ".join(traces.report().warnings)
+
+
+def test_the_content_of_simulated_customers_sums_to_their_bill(tmp_path):
+    runs = recorded("tau2/customer")
+    usages = [call["usage"] for run in runs for one in run["conversations"] for call in one["calls"]]
+    kinds = by_kind(tollgraph.load(as_traces("tau2/customer", tmp_path)))
+
+    bill = sum(2 * usage["input"] + 8 * usage["output"] for usage in usages) / 1e6
+    assert sum(row["usd"] for row in kinds.values()) == pytest.approx(bill)

@@ -13,7 +13,8 @@ from tollgraph.reports.spreadsheet import to_csv
 def command(text: str, source: Source, output: Output) -> None:
     """Query the profile with DuckDB SQL.
 
-    The views are requests, runs, handoffs, calls, edges, agents, deliveries and spans. For example:
+    The views are requests, runs, handoffs, calls, fees, content, edges, agents, places, tool_offers,
+    deliveries and spans. For example:
 
     \b
       tollgraph sql "SELECT model, sum(cost_usd) FROM calls GROUP BY model"
