@@ -82,6 +82,9 @@ class Agent(Section):
     team: str | None = None
     # The reason why this agent must stay, whatever it costs.
     required: str | None = None
+    can_wait: bool | None = Field(
+        None, description="Whether its answers may be slow, so that `advise` can offer flex or batch prices."
+    )
 
 
 class EdgeSettings(Section):

@@ -31,6 +31,7 @@ class Labelled:
 
     entries: Sequence[tuple[str, Sequence[str]]]
     commands: bool = False
+    heading: str | None = None
 
 
 Document = list[Paragraph | Table | Labelled]

@@ -28,6 +28,8 @@ def _lines(block: Paragraph | Table | Labelled) -> Iterator[str]:
         yield _row("---:" if kind == "r" else "---" for kind in block.align)
         yield from (_row(map(escape, row)) for row in block.rows)
     elif isinstance(block, Labelled):
+        if block.heading:
+            yield from (f"**{escape(block.heading)}**", "")
         for label, lines in block.entries:
             texts = [_code(line) if block.commands else escape(line) for line in lines]
             if len(texts) == 1:

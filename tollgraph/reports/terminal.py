@@ -52,6 +52,8 @@ def _print_labelled(console: Console, block: Labelled) -> None:
     labelled = [(label, index, line) for label, lines in block.entries for index, line in enumerate(lines)]
     width = max(6, *(len(label) for label, _, _ in labelled))
     rows = [[("" if index else label).ljust(width), line] for label, index, line in labelled]
+    if block.heading:
+        console.print(Text(block.heading, style="bold"))
     if block.commands:
         for row in rows:
             console.print(Text(printable((" " * _GAP).join(row))), soft_wrap=True)

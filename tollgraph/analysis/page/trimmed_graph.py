@@ -8,7 +8,6 @@ from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.results import Figures, Result
 
 USER = "(user)"
-UNATTRIBUTED = "(unattributed)"
 MOST_AGENTS = 16
 MOST_EDGES = 26
 # A costly agent brings its callers along, however cheap, unless it takes more than this to reach it.

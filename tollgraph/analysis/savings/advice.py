@@ -8,23 +8,28 @@ from pydantic import Field
 from tollgraph.analysis.bill import graph
 from tollgraph.analysis.bill.findings import findings, link_to
 from tollgraph.analysis.content.origins import state_flow
+from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.results import Number, Versioned, period_of
 from tollgraph.analysis.savings.advisers import all_remedies
+from tollgraph.analysis.savings.agent_facts import agent_facts
 from tollgraph.analysis.savings.class_checks import ClassAnswers, class_answers
-from tollgraph.analysis.savings.remedy import Evidence, Remedy
-from tollgraph.analysis.savings.whatif import Forecaster
+from tollgraph.analysis.savings.remedy import LEAST_SAVING, Evidence, Remedy
+from tollgraph.analysis.savings.whatif import Forecast, Forecaster
 from tollgraph.model.changes import Changes
+from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
 
 # Below this, a rate says more about chance than about the graph.
 FEWEST_REQUESTS = 10
+# With fewer requests, this many calls still show what an agent's prompts hold.
+FEWEST_CALLS = 30
 MOST_FIXES = 8
-# The least share of the bill that a fix must save.
-LEAST_SAVING = 0.01
+# A change that puts quality at risk must save this share of the bill by itself.
+WORTH_TRYING = 0.03
 
 
 class Fix(Remedy):
-    saving_usd: Number  # over the recorded requests, once the fixes above it are made
+    saving_usd: Number  # over the recorded requests, once the certain fixes and the larger ones are made
     saving_alone_usd: Number
     monthly_saving_usd: Number | None
     link: str | None
@@ -39,60 +44,90 @@ class Advice(Versioned):
     fixes: list[Fix] = Field(default_factory=list)
     saving_usd: Number = 0  # of all the fixes together
     monthly_saving_usd: Number | None = None
+    certain_saving_usd: Number = Field(0, description="Of the fixes that are certain.")
+    untried_saving_usd: Number = Field(0, description="The most that the other fixes would add to that.")
     overlap_usd: Number = 0  # what adding up the fixes' savings alone would count twice
     classes: list[ClassAnswers] = Field(default_factory=list)
 
+    def certain_first(self) -> list[Fix]:
+        """The order in which the fixes were priced, and are best made."""
+        return sorted(self.fixes, key=lambda fix: not fix.certain)
 
-def _withheld(profile: Profile) -> str | None:
-    complete = profile.value("SELECT count(*) FROM requests WHERE NOT incomplete")
-    if complete < FEWEST_REQUESTS:
-        return f"Too few requests to advise on: {complete} complete, and advice needs {FEWEST_REQUESTS}."
+
+def _withheld(profile: Profile, complete: int) -> str | None:
+    calls = profile.value("SELECT coalesce(sum(calls), 0) FROM requests")
+    if complete < FEWEST_REQUESTS and calls < FEWEST_CALLS:
+        return (
+            f"Too few requests to advise on: {complete} complete, with {counted(calls, 'call')}. "
+            f"Advice needs {FEWEST_REQUESTS} requests or {FEWEST_CALLS} calls."
+        )
     if not profile.value("SELECT coalesce(sum(cost_usd), 0) > 0 FROM requests"):
         return "No call has a known cost above $0, so no saving can be priced."
-    if not profile.value("SELECT count(kind) FROM handoffs"):
-        return "No call is in an agent, so there is no handoff to advise on."
     return None
 
 
-def _ranked(forecaster: Forecaster, candidates: Iterable[Remedy]) -> Iterator[tuple[Remedy, float, float]]:
-    """Each remedy with what it adds to those before it, and what it saves alone. The best comes next."""
-    made, bill = Changes(), forecaster.bill_usd
+class _Savings:
+    """What sets of changes save, each priced once."""
+
+    def __init__(self, forecaster: Forecaster) -> None:
+        self.bill_usd = forecaster.bill_usd
+        self._forecaster = forecaster
+        self._known: dict[str, Forecast] = {}
+
+    def forecast(self, changes: Changes) -> Forecast:
+        key = changes.model_dump_json()
+        if key not in self._known:
+            try:
+                self._known[key] = self._forecaster.forecast(changes, self._forecaster.volumes(changes))
+            except TollgraphError:  # such as a tier or a lifetime that the model lacks
+                self._known[key] = Forecast(self.bill_usd, lacks_rates=False)
+        return self._known[key]
+
+    def usd(self, changes: Changes) -> float:
+        return self.bill_usd - self.forecast(changes).bill_usd
+
+
+def _ranked(savings: _Savings, candidates: Iterable[Remedy]) -> Iterator[tuple[Remedy, float]]:
+    """Each remedy with what it adds to those before it: the certain ones first, and then the best."""
+    made = Changes()
     # What a remedy adds can only fall as others are made, so only the leader needs pricing again.
-    priced = ((bill - forecaster.forecast(remedy.changes).bill_usd, remedy) for remedy in candidates)
-    waiting = [(usd, usd, made, remedy) for usd, remedy in priced]
+    waiting = [(savings.usd(remedy.changes), made, remedy) for remedy in candidates]
+    waiting = [entry for entry in waiting if entry[2].certain or entry[0] >= WORTH_TRYING * savings.bill_usd]
     while waiting:
-        waiting.sort(key=lambda entry: entry[0])
-        adds, alone, priced_after, remedy = waiting.pop()
-        if adds < LEAST_SAVING * forecaster.bill_usd:
-            return
+        waiting.sort(key=lambda entry: (entry[2].certain, entry[0]))
+        adds, priced_after, remedy = waiting.pop()
+        if adds < LEAST_SAVING * savings.bill_usd:
+            continue
         if priced_after is made:
-            yield remedy, adds, alone
-            made, bill = made | remedy.changes, bill - adds
+            yield remedy, adds
+            made |= remedy.changes
         else:
-            waiting.append((bill - forecaster.forecast(made | remedy.changes).bill_usd, alone, made, remedy))
+            waiting.append((savings.usd(made | remedy.changes) - savings.usd(made), made, remedy))
 
 
 def advise(profile: Profile) -> Advice:
     profile.require_requests()
-    if withheld := _withheld(profile):
+    complete = profile.value("SELECT count(*) FROM requests WHERE NOT incomplete")
+    if withheld := _withheld(profile, complete):
         return Advice(requests=profile.value("SELECT count(*) FROM requests"), withheld=withheld)
     period, edges, flow = period_of(profile), graph.edges(profile), state_flow(profile)
     assert period is not None
-    found = findings(profile, edges)
+    found = findings(profile, edges)[: 2 * MOST_FIXES] if complete >= FEWEST_REQUESTS else []
     with profile.question() as question:
         forecaster = Forecaster(profile, question)
-        remedies = all_remedies(Evidence(profile, question, edges, found[: 2 * MOST_FIXES], flow))
-        ranked = list(itertools.islice(_ranked(forecaster, remedies), MOST_FIXES))
-    fixes = [
-        Fix(
-            **dict(remedy),
-            saving_usd=adds,
-            saving_alone_usd=alone,
-            monthly_saving_usd=period.monthly(adds),
-            link=link_to(profile, remedy.request),
-        )
-        for remedy, adds, alone in ranked
-    ]
+        savings, agents = _Savings(forecaster), agent_facts(profile)
+        evidence = Evidence(profile, question, edges, found, flow, agents, savings.bill_usd, savings.usd)
+        fixes = [
+            Fix(
+                **dict(remedy) | {"is_bound": remedy.is_bound or savings.forecast(remedy.changes).is_bound},
+                saving_usd=adds,
+                saving_alone_usd=savings.usd(remedy.changes),
+                monthly_saving_usd=period.monthly(adds),
+                link=link_to(profile, remedy.request),
+            )
+            for remedy, adds in itertools.islice(_ranked(savings, all_remedies(evidence)), MOST_FIXES)
+        ]
+    fixes.sort(key=lambda fix: -fix.saving_usd)
     saving = sum(fix.saving_usd for fix in fixes)
     return Advice(
         requests=forecaster.requests,
@@ -102,6 +137,8 @@ def advise(profile: Profile) -> Advice:
         fixes=fixes,
         saving_usd=saving,
         monthly_saving_usd=period.monthly(saving),
+        certain_saving_usd=sum(fix.saving_usd for fix in fixes if fix.certain),
+        untried_saving_usd=sum(fix.saving_usd for fix in fixes if not fix.certain),
         overlap_usd=round(sum(fix.saving_alone_usd for fix in fixes) - saving, 9),
         classes=class_answers(profile, found, flow, FEWEST_REQUESTS),
     )

@@ -155,30 +155,37 @@ class Forecaster:
             any(one.is_bound for one in reasoning.values()),
         )
 
-    def swaps(self, changes: Changes) -> Iterator[Swap]:
+    def volumes(self, changes: Changes) -> dict[str, float | None]:
+        """How much more each moved agent writes on its new model, where that is measured."""
         pricer = Pricer(self._profile.config, changes.prices_on)
+        volumes = {}
         for agent, model in changes.move.items():
-            if agent in changes.drop:
-                raise TollgraphError(f"{agent} cannot be both moved and dropped. Choose one.")
             tariff = pricer.tariff(PriceKey(request_model=model))
             if not tariff.rates_at(datetime.now(UTC)):
                 raise TollgraphError(
                     f'{model} has no price. Add it to tollgraph.toml, under [models."{model}"].'
                 )
-            alone = Changes(move={agent: model})
-            as_now, doubled = (self.forecast(alone, {agent: volume}).bill_usd for volume in (1, 2))
-            room = self.bill_usd - as_now
             current = self._profile.value(
                 "SELECT mode(model ORDER BY model) FROM calls WHERE agent = $agent AND NOT escalated AND model <> $new",
                 agent=agent,
                 new=tariff.model,
             )
+            volumes[agent] = (
+                volume_factor(self._profile, agent, current, tariff.model or model) if current else None
+            )
+        return volumes
+
+    def swaps(self, changes: Changes) -> Iterator[Swap]:
+        for agent, volume in self.volumes(changes).items():
+            if agent in changes.drop:
+                raise TollgraphError(f"{agent} cannot be both moved and dropped. Choose one.")
+            alone = Changes(move={agent: changes.move[agent]})
+            as_now, doubled = (self.forecast(alone, {agent: factor}).bill_usd for factor in (1, 2))
+            room = self.bill_usd - as_now
             yield Swap(
                 agent=agent,
-                model=model,
-                volume_factor=volume_factor(self._profile, agent, current, tariff.model or model)
-                if current
-                else None,
+                model=changes.move[agent],
+                volume_factor=volume,
                 break_even_factor=1 + room / (doubled - as_now) if room > 0 and doubled > as_now else None,
             )
 

@@ -3,18 +3,23 @@ import click
 from tollgraph.cli.options import Source, paths_argument, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import next_steps
-from tollgraph.reports.screens.advise import advice_screen
+from tollgraph.reports.screens.advise import MOST_IN_FULL, advice_screen
 
 
 @click.command()
 @reads_traces(paths_argument)
+@click.option(
+    "--all", "in_full", is_flag=True, help="Explain every fix, and answer four questions about each class."
+)
 @writes()
-def command(source: Source, output: Output) -> None:
+def command(source: Source, output: Output, in_full: bool) -> None:
     """Rank what to fix by what it would save."""
     traces = source.open()
     advice = traces.advise()
-    step = source.command("doctor" if advice.withheld else "report")
-    if advice.fixes:
-        step = source.command("whatif", *advice.fixes[0].changes.options())
-    output.show(advice, lambda: [*advice_screen(advice), next_steps(step)])
+    steps = [source.command("doctor" if advice.withheld else "report")]
+    if fixes := advice.certain_first():
+        steps = [source.command("request", fixes[0].request)]
+        if not in_full and (advice.classes or len(fixes) > MOST_IN_FULL):
+            steps.append(source.command("advise", "--all"))
+    output.show(advice, lambda: [*advice_screen(advice, in_full=in_full), next_steps(*steps)])
     output.warn(traces.warnings)

@@ -60,6 +60,18 @@ def saving(usd: float, monthly_usd: float | None, advice: Advice) -> str:
     )
 
 
+def savings(advice: Advice) -> str:
+    """Of all the fixes, with those that are certain apart."""
+    months = (advice.monthly_cost_usd or 0) / (advice.cost_usd or 1)
+    certain, untried = (
+        saving(usd, usd * months, advice) for usd in (advice.certain_saving_usd, advice.untried_saving_usd)
+    )
+    if not advice.certain_saving_usd:
+        return f"No saving is certain. Up to {untried} is worth trying."
+    more = f" Up to {untried} more is worth trying." if advice.untried_saving_usd else ""
+    return f"{certain} can be saved with the same models, told the same.{more}"
+
+
 def moment(start: datetime, step_s: int) -> str:
     return f"{start.day} {start:%b} " + (f"{start:%H:%M}" if step_s < DAY_S else f"{start.year}")
 

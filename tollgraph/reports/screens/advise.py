@@ -1,12 +1,14 @@
 """`tollgraph advise`."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
 
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.savings.advice import Advice, Fix
+from tollgraph.analysis.savings.advice import FEWEST_REQUESTS, Advice, Fix
+from tollgraph.analysis.savings.remedy import NO_RISK
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
-from tollgraph.reports.numbers import at_least, money, percent
-from tollgraph.reports.phrases import edge_name
+from tollgraph.reports.numbers import at_least, money
 
 _QUESTIONS = {
     "fan_out": "How is fan-out decided?",
@@ -14,7 +16,7 @@ _QUESTIONS = {
     "payload": "How much is passed on?",
     "agents": "Is every output read?",
 }
-_ID_CHARS = 16
+MOST_IN_FULL = 4
 
 
 def _scale(advice: Advice) -> tuple[float, str]:
@@ -24,17 +26,53 @@ def _scale(advice: Advice) -> tuple[float, str]:
     return 1_000 / advice.requests, "per 1,000 requests"
 
 
-def _fix(rank: int, fix: Fix, scale: float) -> Labelled:
-    where = fix.caller if fix.kind == "fan_out" else edge_name(fix.caller, fix.callee)
+def about(usd: float, *, is_bound: bool) -> str:
+    return f"{'up to ' if is_bound else ''}~{money(usd)}"
+
+
+def _answer(advice: Advice) -> list[str]:
+    """Only what is certain is called a saving."""
+    scale, unit = _scale(advice)
+    bill = f"{at_least('~' + money((advice.cost_usd or 0) * scale), advice.is_floor)} {unit}"
+    certain, untried = (money(usd * scale) for usd in (advice.certain_saving_usd, advice.untried_saving_usd))
+    if advice.certain_saving_usd:
+        more = [f"Up to ~{untried} more is worth trying."] if advice.untried_saving_usd else []
+        return [f"~{certain} of {bill} can be saved with the same models, told the same.", *more]
+    if advice.fixes:
+        tries = counted(len(advice.fixes), "change", "is/are")
+        return [f"No saving is certain in {bill}.", f"{tries} worth trying, for up to ~{untried}."]
+    return [f"Nothing stands out to fix in {bill}."]
+
+
+def _title(fix: Fix, scale: float) -> str:
+    return f"{fix.title}: {about(fix.saving_usd * scale, is_bound=fix.is_bound)}"
+
+
+def _in_full(rank: int, fix: Fix, scale: float) -> Labelled:
     return Labelled(
         [
-            (str(rank), [f"{fix.title} ({where}): ~{money(fix.saving_usd * scale)}"]),
-            ("Seen", [f"{fix.evidence[0].upper()}{fix.evidence[1:]} (request {fix.request[:_ID_CHARS]})"]),
+            (str(rank), [_title(fix, scale)]),
+            ("Seen", [f"{fix.evidence[0].upper()}{fix.evidence[1:]}"]),
             ("Change", [fix.change]),
-            ("Risk", [fix.risk]),
+            (
+                "Where",
+                [": ".join(filter(None, (fix.place, fix.setting)))] if fix.place or fix.setting else [],
+            ),
+            ("Risk", [fix.risk] if fix.risk != NO_RISK else []),
             ("Trace", [fix.link] if fix.link else []),
         ]
     )
+
+
+def _fixes(advice: Advice, most: int) -> Iterator[Paragraph | Labelled]:
+    scale, _ = _scale(advice)
+    ranked = list(enumerate(advice.certain_first(), 1))
+    for heading, is_certain in (("Certain", True), ("Worth trying", False)):
+        fixes = [(rank, fix) for rank, fix in ranked if fix.certain == is_certain]
+        blocks = [_in_full(rank, fix, scale) for rank, fix in fixes if rank <= most]
+        blocks.append(Labelled([(str(rank), [_title(fix, scale)]) for rank, fix in fixes if rank > most]))
+        if fixes:
+            yield from (replace(blocks[0], heading=heading), *blocks[1:])
 
 
 def _questions(advice: Advice) -> Table:
@@ -52,21 +90,15 @@ def _questions(advice: Advice) -> Table:
     return Table(["", ""], "lw", rows)
 
 
-def advice_screen(advice: Advice) -> Document:
+def advice_screen(advice: Advice, *, in_full: bool = False) -> Document:
     if advice.withheld:
         return [Paragraph([advice.withheld], lead=True)]
-    scale, unit = _scale(advice)
-    bill = f"{at_least('~' + money((advice.cost_usd or 0) * scale), advice.is_floor)} {unit}"
-    answer = f"Nothing stands out to fix in {bill}."
-    if advice.fixes and advice.cost_usd:
-        saving = (
-            f"~{money(advice.saving_usd * scale)} of {bill} ({percent(advice.saving_usd / advice.cost_usd)})"
-        )
-        answer = f"{counted(len(advice.fixes), 'change')} would save {saving}."
-    note = "Each saving is on top of those above it, so they add up. Alone, a later one may save more."
+    notes = ["Each saving is on top of those above it, so they add up."] if advice.overlap_usd > 0 else []
+    if advice.requests < FEWEST_REQUESTS:
+        notes.append(f"This rests on {counted(advice.requests, 'request')}. Others may differ.")
     return [
-        Paragraph([answer], lead=True),
-        *(_fix(rank, fix, scale) for rank, fix in enumerate(advice.fixes, 1)),
-        _questions(advice),
-        Labelled([("Notes", [note] if advice.overlap_usd > 0 else [])]),
+        Paragraph(_answer(advice), lead=True),
+        *_fixes(advice, len(advice.fixes) if in_full else MOST_IN_FULL),
+        *([_questions(advice)] if in_full else []),
+        Labelled([("Notes", notes)]),
     ]

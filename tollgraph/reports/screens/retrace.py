@@ -7,7 +7,7 @@ from tollgraph.reports.diagrams.mermaid import to_mermaid
 from tollgraph.reports.document import Document, Paragraph, Table
 from tollgraph.reports.markdown import escape, to_markdown
 from tollgraph.reports.numbers import count
-from tollgraph.reports.phrases import dates, edge_name
+from tollgraph.reports.phrases import dates
 from tollgraph.reports.screens.advise import advice_screen
 from tollgraph.reports.screens.check import answer, check_screen
 from tollgraph.reports.screens.contracts import contract_blocks
@@ -48,11 +48,8 @@ def summary_screen(review: Review) -> Document:
 
 
 def _decisions(review: Review) -> str:
-    boxes = [
-        f"- [ ] {escape(fix.title)} ({escape(edge_name(fix.caller, fix.callee))}): do it, or say why not"
-        for fix in review.advice.fixes
-    ]
-    return "\n".join([to_markdown(advice_screen(review.advice)), *boxes]).rstrip() + "\n"
+    boxes = [f"- [ ] {escape(fix.title)}: do it, or say why not" for fix in review.advice.certain_first()]
+    return "\n".join([to_markdown(advice_screen(review.advice, in_full=True)), *boxes]).rstrip() + "\n"
 
 
 def review_markdown(review: Review) -> str:

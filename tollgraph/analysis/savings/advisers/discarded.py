@@ -20,6 +20,7 @@ def remedies(evidence: Evidence) -> Iterator[Remedy]:
                 "prompt, tool call or answer",
                 request=output.example_request,
                 change="Drop it, or mark it as required in the config",
+                place=evidence.place_of(output.agent),
                 risk="Code that is not traced may read its output",
                 changes=Changes(drop=[output.agent]),
             )

@@ -11,10 +11,12 @@ def remedies(evidence: Evidence) -> Iterator[Remedy]:
         if not finding.by_design:
             yield Remedy.of(
                 finding,
-                title="Escalate half as often",
-                change=f"Tighten the test by which {edge.callee} escalates",
+                is_bound=True,
+                title=f"Let {edge.callee} escalate less often",
+                change="Tighten the test by which it escalates. The figure is for no escalations at all",
+                place=evidence.place_of(edge.callee),
                 risk="Answers may get worse: watch the pass rate"
                 if evidence.profile.value("SELECT count(passed) FROM requests")
                 else "Effect on quality unknown: no outcomes are recorded",
-                changes=Changes(remove_escalations={edge.ends.option: 0.5}),
+                changes=Changes(remove_escalations={edge.ends.option: 1}),
             )

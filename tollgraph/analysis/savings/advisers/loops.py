@@ -1,20 +1,38 @@
-"""An agent that is handed to more than once in a request."""
+"""Two agents that go back and forth, because the first handoff lacked something."""
 
 from collections.abc import Iterator
 
 from tollgraph.analysis.savings.remedy import Evidence, Remedy
 from tollgraph.model.changes import Changes
+from tollgraph.profiles.engine import sql
+from tollgraph.profiles.question import Row
+
+_NEARLY_ALWAYS = 0.9
+_QUESTION_SIZE = 0.7
+
+
+def _look_like_questions(loops: Row) -> bool:
+    """A set number of rounds is the app's choice. So are subtasks and reviews, whose every turn is a full answer."""
+    return bool(loops["usual_share"] < _NEARLY_ALWAYS and (loops["asking_size"] or 1) < _QUESTION_SIZE)
 
 
 def remedies(evidence: Evidence) -> Iterator[Remedy]:
     for finding, edge in evidence.found("loops"):
-        if edge.clarifications == edge.loops:
-            title = f"Spare {edge.caller} and {edge.callee} their clarifications"
-            change = "Send what is needed the first time, and hold this edge to a contract"
-            risk = "The first handoff grows"
-        else:
-            title = f"Hand to {edge.callee} once, if it can be done"
-            change = "If the repeats supply what was missing, send it the first time and add a contract"
+        loops = evidence.sample.row(sql("analysis/savings/advisers/loops"), **edge.ends._asdict())
+        if loops["declared_share"] > 0.5:
+            seen, risk = "declared as clarifications", "The first handoff grows"
+        elif loops["usual_share"] is not None and _look_like_questions(loops):
+            seen = "each after a short answer, as if to a question"
             risk = 'If they are subtasks or reviews, this saves nothing: declare purpose="subtask"'
-        changes = Changes(remove_loops={edge.ends.option: 1})
-        yield Remedy.of(finding, title=title, change=change, risk=risk, changes=changes)
+        else:
+            continue
+        yield Remedy.of(
+            finding,
+            is_bound=True,
+            title=f"Spare {edge.caller} and {edge.callee} their questions",
+            evidence=f"{finding.evidence}, {seen}",
+            change="Send what is asked for the first time, and hold the handoff to a contract",
+            place=evidence.place_of(edge.caller),
+            risk=risk,
+            changes=Changes(remove_loops={edge.ends.option: 1}),
+        )

@@ -11,8 +11,10 @@ def remedies(evidence: Evidence) -> Iterator[Remedy]:
         if finding.cost_usd:
             yield Remedy.of(
                 finding,
+                is_bound=True,
                 title=f"Stop {edge.callee} failing",
                 change="Find why billed attempts fail: a token limit, a schema or a timeout",
+                place=evidence.place_of(edge.callee),
                 risk="Some failures are the provider's, and will stay",
                 changes=Changes(remove_retries={edge.ends.option: 1}),
             )

@@ -1,0 +1,44 @@
+"""A tool whose results are large, and are paid for again in every later call."""
+
+from collections.abc import Iterator
+
+from tollgraph.analysis.savings.remedy import Evidence, Remedy
+from tollgraph.analysis.savings.tool_roles import gives_the_work
+from tollgraph.model.changes import Changes
+from tollgraph.profiles.engine import sql
+from tollgraph.profiles.question import Row
+
+LARGE_TOKENS = 2_000
+_SMALLEST_CAP = 1_000
+_FEWEST_RESULTS = 3
+_MOST_TOOLS = 4
+
+
+def _is_there_to_be_read(evidence: Evidence, tool: Row) -> bool:
+    """Another agent's answer, a file to work on, or the one text that its agent exists to digest."""
+    if tool["starts_runs"] or gives_the_work(tool["name"]) or tool["name"] in evidence.agents:
+        return True
+    offered = evidence.profile.value("SELECT count(*) FROM tool_offers WHERE agent = $agent", **tool)
+    return bool(offered <= 1 and tool["reads"] < 1.2 and tool["results_per_run"] < 1.2)
+
+
+def remedies(evidence: Evidence) -> Iterator[Remedy]:
+    query = sql("analysis/savings/advisers/tool_result")
+    for tool in evidence.sample.rows(query, large=LARGE_TOKENS, most=_MOST_TOOLS):
+        name, agent = tool["name"], evidence.agents.get(tool["agent"])
+        if not agent or tool["large_results"] < _FEWEST_RESULTS or _is_there_to_be_read(evidence, tool):
+            continue
+        cap = max(int(float(f"{tool['tokens'] / 4:.1g}")), _SMALLEST_CAP)
+        size = float(f"{tool['tokens']:.2g}")
+        reads = "once" if tool["reads"] < 1.05 else f"{tool['reads']:.2g} times"
+        yield Remedy.to(
+            [agent],
+            kind="tool_result",
+            title=f"Return less from {name}",
+            evidence=f"Its results have about {size:,.0f} tokens, and each is read {reads}",
+            request=tool["request"],
+            change=f"Filter, rank or page what it returns, down to about {cap:,} tokens",
+            place=tool["place"] or agent.place,
+            risk="The part that matters may be left out, and asking again costs a call",
+            changes=Changes(cap_tool_result={name: cap}),
+        )

@@ -1,0 +1,38 @@
+"""What the traces say about each agent's calls, and about the code that makes them."""
+
+from typing import NamedTuple
+
+from tollgraph.model.conventions import UNATTRIBUTED
+from tollgraph.profiles.engine import sql
+from tollgraph.profiles.profile import Profile
+
+
+class AgentFacts(NamedTuple):
+    """Where its calls differ, a name is the commonest one, and tokens are the mean of a call."""
+
+    name: str
+    caller: str
+    calls: int
+    requests: int
+    cost_usd: float
+    request: str  # the one with its costliest call
+    provider: str | None
+    model: str | None
+    tier: str | None
+    models: int
+    effort: str | None
+    reasoning_tokens: float
+    answer_tokens: float  # output that is not reasoning
+    largest_input_tokens: int
+    follow_up_share: float  # of its calls, those that continue an earlier one
+    place: str | None
+    sdk: str | None
+    framework: str | None
+
+    @property
+    def label(self) -> str:
+        return "the app" if self.name == UNATTRIBUTED else self.name
+
+
+def agent_facts(profile: Profile) -> dict[str, AgentFacts]:
+    return {row["name"]: AgentFacts(**row) for row in profile.rows(sql("analysis/savings/agent_facts"))}
