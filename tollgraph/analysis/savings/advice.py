@@ -44,8 +44,10 @@ class Advice(Versioned):
     fixes: list[Fix] = Field(default_factory=list)
     saving_usd: Number = 0  # of all the fixes together
     monthly_saving_usd: Number | None = None
-    certain_saving_usd: Number = Field(0, description="Of the fixes that are certain.")
-    untried_saving_usd: Number = Field(0, description="The most that the other fixes would add to that.")
+    certain_saving_usd: Number = Field(default=0, description="Of the fixes that are certain.")
+    untried_saving_usd: Number = Field(
+        default=0, description="The most that the other fixes would add to that."
+    )
     overlap_usd: Number = 0  # what adding up the fixes' savings alone would count twice
     classes: list[ClassAnswers] = Field(default_factory=list)
 
@@ -119,7 +121,8 @@ def advise(profile: Profile) -> Advice:
         evidence = Evidence(profile, question, edges, found, flow, agents, savings.bill_usd, savings.usd)
         fixes = [
             Fix(
-                **dict(remedy) | {"is_bound": remedy.is_bound or savings.forecast(remedy.changes).is_bound},
+                **remedy.model_dump(exclude={"is_bound"}),
+                is_bound=remedy.is_bound or savings.forecast(remedy.changes).is_bound,
                 saving_usd=adds,
                 saving_alone_usd=savings.usd(remedy.changes),
                 monthly_saving_usd=period.monthly(adds),

@@ -26,16 +26,20 @@ _MOST_NAMED = 3
 
 class Remedy(Result):
     kind: str
-    certain: bool = Field(False, description="The same model is told the same things, so no trial is needed.")
-    is_bound: bool = Field(False, description="The saving is the most that the change could give.")
+    certain: bool = Field(
+        default=False, description="The same model is told the same things, so no trial is needed."
+    )
+    is_bound: bool = Field(default=False, description="The saving is the most that the change could give.")
     title: str
     caller: str
     callee: str
     evidence: str
     request: str  # one to look at
     change: str
-    place: str | None = Field(None, description="The file and line of the agent, call or tool to change.")
-    setting: str | None = Field(None, description="What to set, in the SDK or framework in use.")
+    place: str | None = Field(
+        default=None, description="The file and line of the agent, call or tool to change."
+    )
+    setting: str | None = Field(default=None, description="What to set, in the SDK or framework in use.")
     risk: str
     changes: Changes  # the what-if that prices it
 

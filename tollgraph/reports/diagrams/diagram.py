@@ -5,7 +5,8 @@ from typing import Literal
 
 from tollgraph.analysis.bill.graph import AgentFigures
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.page.trimmed_graph import UNATTRIBUTED, Measure, Outline, amount_of
+from tollgraph.analysis.page.trimmed_graph import Measure, Outline, amount_of
+from tollgraph.model.conventions import UNATTRIBUTED
 from tollgraph.reports.diagrams.text import fit
 from tollgraph.reports.numbers import at_least, count, money, share_of
 from tollgraph.reports.phrases import amplifiers

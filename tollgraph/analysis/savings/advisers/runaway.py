@@ -28,7 +28,8 @@ def remedies(evidence: Evidence) -> Iterator[Remedy]:
             [agent],
             kind="runaway",
             title=f"Stop {agent.label} repeating {tool or 'a tool call'}",
-            evidence=f"Up to {most:,} calls in a run have the same arguments and result, in {counted(requests, 'request')}",
+            evidence=f"Up to {most:,} calls in a run have the same arguments and result, "
+            f"in {counted(requests, 'request')}",
             request=found[0].request,
             change="Make the result say what to do next, and end the run if it repeats all the same",
             setting=f"{limit}, or {cap}" if limit else cap,

@@ -1,0 +1,1 @@
+"""An on-call assistant on deepagents, which does not import tollgraph."""
