@@ -3,7 +3,6 @@
 import re
 
 from examples.model_server import Prompt, Reply, ToolCall
-from tollgraph.providers.settings import effort_of
 
 PATIENCE = 30  # how often it does as a tool's "Try again" says
 REASONING_TOKENS = {"low": 60, "high": 2_500}
@@ -41,8 +40,12 @@ def logs(prompt: Prompt) -> Reply:
 
 
 def severity(prompt: Prompt) -> Reply:
+    body = prompt.body
+    effort = body.get("reasoning_effort") or (body.get("reasoning") or body.get("output_config") or {}).get(
+        "effort"
+    )
     rating = "high" if _alert(prompt)[1] in ("checkout", "payments") else "medium"
-    return Reply(rating, reasoning_tokens=REASONING_TOKENS.get(effort_of(prompt.body), 0))
+    return Reply(rating, reasoning_tokens=REASONING_TOKENS.get(effort, 0))
 
 
 def oncall_script(prompt: Prompt) -> Reply:

@@ -41,7 +41,7 @@ def run(folder, model, *flaws, log_lines=None):
     bill = (
         (used.input_tokens - cached) * fresh + used.cache_read_tokens * read + used.cache_write_tokens * write
     )
-    return tollgraph.open(folder).advise(), (bill + used.output_tokens * output) / 1e6
+    return tollgraph.load(store=folder).advise(), (bill + used.output_tokens * output) / 1e6
 
 
 @pytest.fixture(scope="module", params=MODELS)
