@@ -18,7 +18,7 @@ from examples.support.tickets import make_tickets
 @click.option("--requests", type=click.IntRange(min=1), default=60, help="How many tickets to answer.")
 @click.option("--seed", default=0, help="Chooses the tickets.")
 @click.option(
-    "--design", type=click.Choice(list(DESIGNS)), default="flawed", help="lean fixes all four flaws."
+    "--design", type=click.Choice(list(DESIGNS)), default="flawed", help="lean fixes all six flaws."
 )
 @click.option(
     "--variant", default="graph", help="The requests' label. baseline makes one strong call instead."

@@ -28,10 +28,14 @@ class Design:
     drafter_background: int | None = None
     # Loops: whether billing sends the facts of the order, for which policy otherwise has to ask.
     policy_gets_facts: bool = False
+    # Cache: whether policy's long system prompt starts with the time, so that no call can reuse it.
+    policy_has_clock: bool = True
+    # Reasoning: how hard the supervisor thinks about its short brief.
+    supervisor_effort: Literal["none", "high"] = "high"
 
     models: Mapping[str, str] = field(default_factory=dict)  # Changes to MODELS.
     dropped: frozenset[str] = frozenset()  # Agents to do without: any but the supervisor.
-    cached: frozenset[str] = frozenset()  # Agents that ask Anthropic to cache their system prompt.
+    cached: frozenset[str] = frozenset({"policy"})  # Agents that ask Anthropic to cache their system prompt.
 
     def model(self, role: str) -> str:
         return self.models.get(role, MODELS[role])
@@ -39,5 +43,12 @@ class Design:
 
 DESIGNS = {
     "flawed": Design(),
-    "lean": Design(specialists="needed", escalate_below=0.5, drafter_background=0, policy_gets_facts=True),
+    "lean": Design(
+        specialists="needed",
+        escalate_below=0.5,
+        drafter_background=0,
+        policy_gets_facts=True,
+        policy_has_clock=False,
+        supervisor_effort="none",
+    ),
 }

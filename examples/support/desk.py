@@ -1,4 +1,4 @@
-"""The support desk: eight agents, and four flaws that a `Design` can switch off.
+"""The support desk: eight agents, and six flaws that a `Design` can switch off.
 
 supervisor ─┬─ triage
             ├─ billing ─┬─ knowledge
@@ -11,6 +11,7 @@ supervisor ─┬─ triage
 import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from itertools import cycle
 
 import tollgraph
@@ -126,7 +127,13 @@ class Desk:
         speakers = cycle(["user", "assistant"])
         messages = [{"role": next(speakers), "content": turn} for turn in turns]
         model, cache = self.design.model(role or agent), agent in self.design.cached
-        return self.models.ask(model, SYSTEM_PROMPTS[agent], messages, stream=stream, cache=cache)
+        system = SYSTEM_PROMPTS[agent]
+        # Flaw 5, cache: the handbook comes after the time, so it is written to the cache and never read.
+        if agent == "policy" and self.design.policy_has_clock:
+            system = f"It is {datetime.now(UTC).isoformat(timespec='milliseconds')}. {system}"
+        # Flaw 6, reasoning: the brief is three sentences.
+        effort = self.design.supervisor_effort if agent == "supervisor" else None
+        return self.models.ask(model, system, messages, stream=stream, cache=cache, effort=effort)
 
 
 def open_case(ticket: Ticket) -> Case:

@@ -28,7 +28,16 @@ class Models:
             ),
         )
 
-    def ask(self, model: str, system: str, messages: Messages, *, stream: bool, cache: bool) -> str:
+    def ask(
+        self,
+        model: str,
+        system: str,
+        messages: Messages,
+        *,
+        stream: bool,
+        cache: bool,
+        effort: str | None = None,
+    ) -> str:
         model = self.only_model or model
         if self.claude and model.startswith("claude"):
             block = {"type": "text", "text": system}
@@ -38,6 +47,8 @@ class Models:
             return _ask_anthropic(self.claude, request, stream)
         messages = [{"role": "system", "content": system}, *messages]
         request = {"model": model, "max_completion_tokens": self.max_tokens, "messages": messages}
+        if effort and not self.only_model:  # Another model may refuse it.
+            request["reasoning_effort"] = effort
         return _ask_openai(self.gpt, request, stream)
 
 

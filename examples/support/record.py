@@ -1,7 +1,7 @@
 """Remake the recording that `tollgraph demo` loads: `python -m examples.support.record`.
 
 Tokens, models and structure are as recorded. The scripted model answers at once, so times are redrawn:
-requests are spread over a week and calls last as long as real ones might. Ids are seeded, so that those
+requests come in bursts over a week, and calls last as long as real ones might. Ids are seeded, so that those
 quoted in the docs outlive a new recording.
 """
 
@@ -23,6 +23,8 @@ from examples.support.tickets import make_tickets
 
 TARGET = Path(__file__).parents[2] / "tollgraph" / "cli" / "demo.jsonl.gz"
 REQUESTS = 150
+BURST_REQUESTS = 10
+SECONDS_APART = 90  # within a burst
 WEEK_START = datetime(2026, 12, 14, tzinfo=UTC).timestamp()
 WEEK_SECONDS = 7 * 24 * 3600
 GAP_SECONDS = 0.002
@@ -58,7 +60,9 @@ class Redrawing:
 
     def week(self) -> list[Span]:
         for index, request in enumerate(self.children[None]):
-            start = WEEK_START + WEEK_SECONDS * (index + self.dice.random()) / REQUESTS
+            burst, place = divmod(index, BURST_REQUESTS)
+            burst_start = WEEK_START + (WEEK_SECONDS - 3600) * burst / (REQUESTS / BURST_REQUESTS - 1)
+            start = burst_start + SECONDS_APART * (place + self.dice.random() / 2)
             self.place(request, {"traceId": self.dice.randbytes(16).hex()}, start)
         return self.spans
 

@@ -79,9 +79,11 @@ def supervisor(reading: Reading) -> Reply:
     urgency = (
         "It is routine, and a short answer will do" if routine else "They are put out, so settle it today"
     )
+    thinks_hard = reading.prompt.body.get("reasoning_effort") == "high"
     return Reply(
         f"The customer who placed {{order}} has {asks}. {urgency}. Check the records before promising "
-        "anything, and tell me what you find so that we send one reply."
+        "anything, and tell me what you find so that we send one reply.",
+        reasoning_tokens=reading.dice("thinking").randint(600, 1_000) if thinks_hard else 0,
     )
 
 
@@ -128,7 +130,9 @@ def policy(reading: Reading) -> Reply:
     sections = {"duplicate": 3, "newsletter": 5, "invoice": 10}
     section = next((number for word, number in sections.items() if word in reading.text), 11)
     ruling = (
-        f"Approved under section {section}. Nothing proposed for {{order}} needs a team lead's signature."
+        f"Approved under section {section}. Nothing proposed for {{order}} needs a team lead's signature. "
+        "Tell the customer what was decided and when they can expect it, and note the section in the order's "
+        "record, so that whoever picks up a reply can see why it was allowed."
     )
     return Reply(ruling, reasoning_tokens=40)
 

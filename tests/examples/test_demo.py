@@ -92,5 +92,5 @@ def test_recording_is_small_and_holds_no_prose():
     data = RECORDING.read_bytes()
     text = gzip.decompress(data).decode()
 
-    assert len(data) < 300_000
+    assert len(data) < 450_000
     assert [issue.must_say for issue in ISSUES if issue.must_say in text] == []

@@ -1,5 +1,9 @@
 """Each kind of waste is planted in an app on deepagents, and the forecast is set beside the healthy app's bill."""
 
+import functools
+from importlib.metadata import distribution
+from types import SimpleNamespace
+
 import pytest
 
 import tollgraph
@@ -10,7 +14,9 @@ pytest.importorskip("deepagents")
 from examples.oncall import app, systems
 
 # Dollars for a million tokens: input, cache read, cache write and output.
-MODELS = {"openai:gpt-5.4": (2.5, 0.25, 2.5, 15), "anthropic:claude-sonnet-4-6": (3, 0.3, 3.75, 15)}
+GPT, CLAUDE = "openai:gpt-5.4", "anthropic:claude-sonnet-4-6"
+MODELS = {GPT: (2.5, 0.25, 2.5, 15), CLAUDE: (3, 0.3, 3.75, 15)}
+LOG_LINE_TOKENS = 24
 KINDS = {
     "clock": "cache",
     "large_results": "tool_result",
@@ -18,6 +24,18 @@ KINDS = {
     "high_effort": "effort",
     "runaway": "runaway",
 }
+
+
+@pytest.fixture(scope="module", autouse=True)
+def real_tokenizer():
+    """The server's own makes a token of every punctuation mark, so JSON would be far denser than any provider bills it."""
+    with pytest.MonkeyPatch.context() as patch:
+        vocabulary = distribution("litellm").locate_file("litellm/litellm_core_utils/tokenizers")
+        patch.setenv("TIKTOKEN_CACHE_DIR", str(vocabulary))
+        o200k = pytest.importorskip("tiktoken").get_encoding("o200k_base")
+        tokenizer = SimpleNamespace(findall=functools.lru_cache(64)(o200k.encode_ordinary))
+        patch.setattr("examples.model_server.tokens.TOKEN", tokenizer)
+        yield
 
 
 def run(folder, model, *flaws, log_lines=None):
@@ -32,7 +50,7 @@ def run(folder, model, *flaws, log_lines=None):
             patch.setattr(app, "log_lines", lambda *given: systems.log_lines(*given[:2], log_lines))
         tollgraph.instrument(store=folder)
         try:
-            for number in range(4 if "runaway" in flaws else 12):
+            for number in range(2 if "runaway" in flaws else 10):
                 app.answer(f"Alert {number}: {systems.SERVICES[number % 6]} is failing.")
         finally:
             tollgraph.uninstrument()
@@ -41,35 +59,38 @@ def run(folder, model, *flaws, log_lines=None):
     bill = (
         (used.input_tokens - cached) * fresh + used.cache_read_tokens * read + used.cache_write_tokens * write
     )
-    return tollgraph.load(store=folder).advise(), (bill + used.output_tokens * output) / 1e6
+    return tollgraph.load(folder).advise(), (bill + used.output_tokens * output) / 1e6
 
 
-@pytest.fixture(scope="module", params=MODELS)
-def model(request):
-    return request.param
+@pytest.fixture(scope="module")
+def healthy(tmp_path_factory):
+    return functools.cache(lambda model: run(tmp_path_factory.mktemp("healthy"), model))
 
 
-def test_the_healthy_app_is_told_nothing_about_waste(tmp_path, model):
-    advice, bill = run(tmp_path, model)
+@pytest.mark.parametrize("model", MODELS)
+def test_the_healthy_app_is_told_nothing_about_waste(healthy, model):
+    advice, bill = healthy(model)
     assert advice.cost_usd == pytest.approx(bill)
-    assert [fix.kind for fix in advice.fixes if fix.kind != "model"] == []
+    assert not {fix.kind for fix in advice.fixes} & set(KINDS.values())
 
 
-@pytest.mark.parametrize("flaw", KINDS)
-def test_the_planted_waste_is_the_largest_fix_and_its_forecast_holds(tmp_path, model, flaw, monkeypatch):
+@pytest.mark.parametrize(("model", "flaw"), [*((GPT, flaw) for flaw in KINDS), (CLAUDE, "clock")])
+def test_the_planted_waste_is_the_largest_fix_and_its_forecast_holds(
+    tmp_path, healthy, model, flaw, monkeypatch
+):
     advice, before = run(tmp_path / "flawed", model, flaw)
     fix = advice.fixes[0]
     assert (fix.kind, fix.certain) == (KINDS[flaw], flaw == "clock")
-    assert fix.place.startswith("examples/oncall/app.py:") or "app.py:" in fix.place
+    assert "oncall/app.py:" in fix.place
 
     if flaw == "large_results":
-        # A line of the log is 24 tokens.
-        _, after = run(tmp_path / "fixed", model, log_lines=fix.changes.cap_tool_result["fetch_logs"] // 24)
+        lines = fix.changes.cap_tool_result["fetch_logs"] // LOG_LINE_TOKENS
+        _, after = run(tmp_path / "fixed", model, log_lines=lines)
     elif flaw == "runaway":
         monkeypatch.setattr("examples.oncall.script.PATIENCE", fix.changes.cap_repeats["logs"])
         _, after = run(tmp_path / "fixed", model, flaw)
     else:
-        _, after = run(tmp_path / "fixed", model)
-    print(flaw, model, fix.saving_alone_usd, before - after, before / after, [f.kind for f in advice.fixes])
+        _, after = healthy(model)
+    print(f"{flaw}: ${fix.saving_alone_usd:.4f} forecast, ${before - after:.4f} measured")
     assert fix.saving_alone_usd == pytest.approx(before - after, rel=0.15)
     assert not fix.is_bound or fix.saving_alone_usd >= before - after

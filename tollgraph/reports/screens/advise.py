@@ -48,16 +48,19 @@ def _title(fix: Fix, scale: float) -> str:
     return f"{fix.title}: {about(fix.saving_usd * scale, is_bound=fix.is_bound)}"
 
 
+def _where(fix: Fix) -> list[str]:
+    if fix.place and fix.setting:
+        return [f"{fix.place} ({fix.setting})"]
+    return [text for text in (fix.place, fix.setting) if text]
+
+
 def _in_full(rank: int, fix: Fix, scale: float) -> Labelled:
     return Labelled(
         [
             (str(rank), [_title(fix, scale)]),
             ("Seen", [f"{fix.evidence[0].upper()}{fix.evidence[1:]}"]),
             ("Change", [fix.change]),
-            (
-                "Where",
-                [": ".join(filter(None, (fix.place, fix.setting)))] if fix.place or fix.setting else [],
-            ),
+            ("Where", _where(fix)),
             ("Risk", [fix.risk] if fix.risk != NO_RISK else []),
             ("Trace", [fix.link] if fix.link else []),
         ]
