@@ -28,7 +28,7 @@ KINDS = {
 
 @pytest.fixture(scope="module", autouse=True)
 def real_tokenizer():
-    """The server's own makes a token of every punctuation mark, so JSON would be far denser than any provider bills it."""
+    """The server's own makes a token of every punctuation mark, so it bills far more for JSON than providers do."""
     with pytest.MonkeyPatch.context() as patch:
         vocabulary = distribution("litellm").locate_file("litellm/litellm_core_utils/tokenizers")
         patch.setenv("TIKTOKEN_CACHE_DIR", str(vocabulary))

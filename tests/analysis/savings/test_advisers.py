@@ -1,12 +1,23 @@
-"""Each kind of advice on ten small requests, with its saving worked out by hand in millionths of a dollar."""
+"""Each kind of advice on ten small requests, and apps that only look as if they needed it.
+
+Savings are worked out by hand, in millionths of a dollar. A plain call costs 100 + 2 × 50 = 200.
+"""
 
 import json
 
 import pytest
 
-from tests.support.conversations import CLAUDE
+from tests.support.conversations import CLAUDE, GPT, MARK, answer, chat, result, user
 from tests.support.graphs import PRICES, agent, call, micro, profile_of, request, tool, worked_example
 from tollgraph.analysis.savings.advice import advise
+from tollgraph.reports.screens.advise import advice_screen
+
+MODELS = PRICES | {
+    CLAUDE: {"input": 1, "output": 0, "cache_read": 0.1, "cache_write": 1.25},
+    GPT: {"input": 1, "output": 0},
+}
+CONFIG = {"agents": {"nightly": {"can_wait": True}}}
+SYSTEM = "s" * 2_000
 
 
 def measured(number):
@@ -16,57 +27,129 @@ def measured(number):
     )
 
 
-def requests(index):
-    """One request of each class. A plain call costs 100 + 2 × 50 = 200."""
+def schemas(*names):
+    """Each has 1,000 characters, with its comma or bracket."""
+    bare = {name: len(json.dumps({"name": name, "description": ""}, separators=(",", ":"))) for name in names}
+    return [{"name": name, "description": "d" * (999 - bare[name])} for name in names]
+
+
+def tool_loop(*results, model=GPT, **same):
+    """A question of 100 tokens, and then an answer of 100 and a result for each further call."""
+    messages, calls = [user(100)], []
+    for turn, new in enumerate([*results, None]):
+        called = [new["name"]] if new else []
+        calls.append(chat("", messages, 10 * turn, model=model, called_tools=called, **same))
+        messages = [*messages, answer(100), new]
+    return calls
+
+
+def side_by_side():
+    return agent("lead", call(), *(agent(name, call(at=(2, 3)), at=(2, 3)) for name in "wxyz"))
+
+
+def wasteful(index):
+    """What one request of each class holds."""
     escalated = [call(400, 100, model="large")] if index % 2 else []
-    branches = [agent(name, call(at=(2, 3)), at=(2, 3)) for name in "wxyz"]
-    chain = [agent("a", call(100, 1_000)), agent("b", call(1_100, 1_000)), agent("c", call(2_100, 10))]
-    prefix = {"system_chars": 6_000, "tools_chars": 0, "messages_chars": 2_000, "prefix_checksum": 1}
-    unused = json.dumps({"answer_seen": True, "outputs": [{"id": 2, "used": False}]})
-    uncached = {"model": CLAUDE, "cache_read_tokens": 0}
-    turns = [
-        step for tokens in (100, 5_000, 5_000, 5_000) for step in (call(tokens, 0, **uncached), tool("t"))
-    ]
-    return [
-        worked_example("loops"),
-        request("escalation", agent("a", call(), *escalated)),
-        request("retries", agent("a", call(failed=True), call())),
-        request("fan_out", agent("lead", call(), *branches)),
-        request("payload", *chain),
-        request("context", agent("a", *turns)),
-        request("cache", agent("a", call(2_000, 0, **prefix, **uncached)), day=index / 1_000),
-        request("discarded", agent("lead", measured(1), agent("critic", measured(2))), composition=unused),
-    ]
+    asked_again = [call(), agent("b", call(), purpose="clarification")]
+    notes = agent("research", call(100, 2_000), tool("t"), call(2_200, 100))
+    clock = f"It is 2026-06-01 00:00:{10 + index}. ".ljust(2_000, "c")
+    return {
+        "loops": agent("a", call(), agent("b", call()), *asked_again),
+        "escalation": agent("a", call(), *escalated),
+        "retries": agent("a", call(failed=True), call()),
+        "payload": agent("lead", call(), notes, agent("writer", call(2_200, 10))),
+        "context": agent("a", *tool_loop(*(result("read_file", 4_900, c) for c in "xyz"), model=CLAUDE)),
+        "cache": agent("a", chat(clock, [user(100, chr(97 + index))], 20 * index, head=MARK, write=2_000)),
+        "tool_result": agent("a", *tool_loop(result("logs", 8_000, "x"), result("logs", 8_000, "y"))),
+        "tool_schemas": agent("a", *tool_loop(result("a", 100), tools=schemas(*"abcdef", "transfer_to_human"))),
+        "effort": agent("a", call(100, 1_010, reasoning_tokens=1_000, effort="high")),
+        "model": agent(
+            "lead", agent("router", call(1_000, 10, model="gpt-4.1")), agent("writer", call(100, 500))
+        ),
+        "service_tier": agent("nightly", call(1_000, 100, model="gpt-5")),
+        "runaway": agent("a", *tool_loop(*[{**result("status", 100), "arguments": "{}"}] * 8)),
+    }
+
+
+def sound(index):
+    page = agent("summariser", call(9_000, 300))
+    debate = [agent(name, call(500, 300)) for name in ("bull", "bear") * 3]
+    return {
+        "a page summariser": agent("lead", call(), *[page] * 3, call(1_100, 50)),
+        "a fixed number of rounds": agent("judge", call(), *debate, call(2_000, 50)),
+        "one fixed team": side_by_side(),
+        "a chain that passes answers on": agent(
+            "app", agent("a", call(100, 1_000)), agent("b", call(1_100, 1_000)), agent("c", call(2_100, 10))
+        ),
+        "a file that was asked for": agent("a", *tool_loop(*(result("read_file", 8_000, c) for c in "xy"))),
+        "a few spare tools": agent("a", *tool_loop(result("a", 100), tools=schemas(*"abc"))),
+        "long reasoning for a long answer": agent("a", call(100, 5_000, reasoning_tokens=4_000, effort="high")),
+        "an app whose every answer is short": agent("a", call(1_000, 10, model="gpt-4.1")),
+        "work that someone waits for": agent("a", call(1_000, 100, model="gpt-5")),
+        "calls too far apart to cache": agent("a", chat(SYSTEM, [user(100)], 20_000 * index)),
+    }
 
 
 @pytest.fixture(scope="module")
-def wasteful(tmp_path_factory):
-    return profile_of(
-        tmp_path_factory.mktemp("store"),
-        *(one for index in range(10) for one in requests(index)),
-        models=PRICES | {CLAUDE: PRICES["small"] | {"cache_write": 1}},
-    )
+def store(tmp_path_factory):
+    unused = json.dumps({"answer_seen": True, "outputs": [{"id": 2, "used": False}]})
+    requests = []
+    for index in range(10):
+        requests += [request(name, app) for name, app in (wasteful(index) | sound(index)).items()]
+        unread = agent("lead", measured(1), agent("critic", measured(2)))
+        requests.append(request("discarded", unread, composition=unused))
+    return profile_of(tmp_path_factory.mktemp("store"), *requests, models=MODELS, **CONFIG)
 
 
 @pytest.mark.parametrize(
-    ("kind", "options", "saving"),
+    ("kind", "options", "saving", "is_certain"),
     [
-        # The second drafter (1,200) and the call that asked for it (600).
-        ("loops", "--remove-loops supervisor:drafter", 10 * 1_800),
-        # Half of five calls to the large model.
-        ("escalation", "--remove-escalations (user):a=0.5", 5 * 6_000 / 2),
-        ("retries", "--remove-retries (user):a", 10 * 200),
-        ("fan_out", "--cap-fan-out lead=2", 10 * 2 * 200),
-        # c needs the request and b's answer, but not a's.
-        ("payload", "--cap-payload b:c=1100", 10 * 1_000),
-        # Each call reads the prompt before it at a tenth of the price, if that is long enough to cache.
-        ("context", "--cache-history a", 10 * 0.9 * (5_000 + 5_000)),
-        # Three quarters of the prompt are fixed, and only the first request misses.
-        ("cache", "--cache-prefix a", 9 * 0.9 * 1_500),
-        ("discarded", "--drop critic", 10 * 200),
+        # The second run of b, and the call that asked for it.
+        ("loops", "--remove-loops a:b", 10 * 400, False),
+        ("escalation", "--remove-escalations (user):a", 5 * 6_000, False),
+        ("retries", "--remove-retries (user):a", 10 * 200, False),
+        # The writer needs the request and the answer of 100, but not the notes.
+        ("payload", "--cap-payload lead:writer=200", 10 * 2_000, False),
+        # The prompts are 100, 5,100, 10,100 and 15,100. The last three are written, and two of them are read.
+        ("context", "--cache-history a", 10 * (0.9 * 15_200 - 0.25 * 15_100), True),
+        # Nine requests read the system prompt where they wrote it.
+        ("cache", "--cache-prefix a", 9 * (1.25 - 0.1) * 2_000, True),
+        # The first result is read twice, and the second once.
+        ("tool_result", "--cap-tool-result logs=2000", 10 * 3 * 6_000, False),
+        # The way out stays on offer, though it was never taken.
+        ("tool_schemas", "--hide-tools a=b,c,d,e,f", 10 * 2 * 5_000, False),
+        ("effort", "--effort a=low", 10 * 2 * 1_000, False),
+        # From $2 and $8 to $0.40 and $1.60.
+        ("model", "--move router=gpt-4.1-mini", 10 * (1_000 * 1.6 + 10 * 6.4), False),
+        # Half of $1.25 and $10.
+        ("service_tier", "--service-tier nightly=flex", 10 * (1_250 + 1_000) / 2, True),
+        # Of the prompts 100, 300 … 1,700, the first three stay.
+        ("runaway", "--cap-repeats a=2", 10 * (8_100 - 900), False),
+        ("discarded", "--drop critic", 10 * 200, False),
     ],
 )
-def test_each_kind_of_waste_gets_its_fix(wasteful, kind, options, saving):
-    (fix,) = [fix for fix in advise(wasteful.narrowed(request_class=kind)).fixes if fix.kind == kind]
-    assert " ".join(fix.changes.options()) == options
-    assert micro(fix.saving_alone_usd) == pytest.approx(saving)
+def test_each_kind_of_waste_gets_its_fix(store, kind, options, saving, is_certain):
+    (fix,) = [fix for fix in advise(store.narrowed(request_class=kind)).fixes if fix.kind == kind]
+    assert (" ".join(fix.changes.options()), fix.certain) == (options, is_certain)
+    assert micro(fix.saving_alone_usd) == pytest.approx(saving, rel=0.005)
+
+
+@pytest.mark.parametrize("app", sound(0))
+def test_a_sound_design_is_left_alone(store, app):
+    assert advise(store.narrowed(request_class=app)).fixes == []
+
+
+def test_the_same_team_for_different_classes_is_a_bound_and_not_in_the_headline(tmp_path):
+    requests = [request(name, side_by_side()) for name in ("easy", "hard") * 5]
+    advice = advise(profile_of(tmp_path, *requests))
+    (fix,) = advice.fixes
+
+    assert (fix.kind, fix.is_bound, fix.changes.cap_fan_out) == ("fan_out", True, {"lead": 1})
+    assert (advice.certain_saving_usd, micro(advice.untried_saving_usd)) == (0, 10 * 3 * 200)
+    assert advice_screen(advice)[0].lines[0].startswith("No saving is certain")
+
+
+def test_one_long_request_gets_advice(tmp_path):
+    results = [result("logs", 8_000, chr(65 + turn)) for turn in range(30)]
+    advice = advise(profile_of(tmp_path, request("long", agent("a", *tool_loop(*results))), models=MODELS))
+    assert [fix.kind for fix in advice.fixes] == ["tool_result"]

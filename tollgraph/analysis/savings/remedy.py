@@ -53,7 +53,7 @@ class Remedy(Result):
         """One change to several agents, of which the first is the costliest."""
         first = agents[0]
         places = list(dict.fromkeys(agent.place for agent in agents if agent.place))
-        about = {"caller": first.caller, "callee": first.name, "request": first.request}
+        about: dict[str, Any] = {"caller": first.caller, "callee": first.name, "request": first.request}
         return cls(**about | {"place": ", ".join(places[:_MOST_NAMED]) or None} | fields)
 
 
