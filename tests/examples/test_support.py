@@ -29,9 +29,17 @@ PRICES = {
 }
 
 
+def input_at_full_price(attempt):
+    """Only Sonnet caches here. A read costs a tenth, and a write a quarter more."""
+    return attempt.input_tokens - 0.9 * attempt.cache_read_tokens + 0.25 * attempt.cache_write_tokens
+
+
 def bill(attempts):
     return (
-        sum(a.input_tokens * PRICES[a.model][0] + a.output_tokens * PRICES[a.model][1] for a in attempts)
+        sum(
+            input_at_full_price(a) * PRICES[a.model][0] + a.output_tokens * PRICES[a.model][1]
+            for a in attempts
+        )
         / 1e6
     )
 
@@ -75,7 +83,7 @@ def test_each_agent_equals_the_ledger(flawed):
     assert {row.name: figures(row) for row in flawed.report.agents} == counted
 
 
-def test_findings_are_the_four_flaws_on_their_edges(flawed):
+def test_findings_are_the_flaws_of_the_graph_on_their_edges(flawed):
     found = {(finding.kind, finding.caller, finding.callee) for finding in flawed.report.findings}
 
     assert found == {
@@ -105,7 +113,7 @@ def test_lean_design_has_no_finding_and_costs_under_half(flawed, lean):
 
 def test_cached_prompt_and_swapped_and_dropped_agents_reach_the_server(recording):
     design = Design(
-        cached=frozenset({"policy"}), dropped=frozenset({"knowledge"}), models={"drafter": "gpt-5.4-mini"}
+        policy_has_clock=False, dropped=frozenset({"knowledge"}), models={"drafter": "gpt-5.4-mini"}
     )
     ledger = run_scripted(make_tickets(2), design)
     totals, counted = recording.report().totals, asdict(ledger.total())

@@ -34,13 +34,17 @@ def schemas(*names):
 
 
 def tool_loop(*results, model=GPT, **same):
-    """A question of 100 tokens, and then an answer of 100 and a result for each further call."""
+    """A system prompt and a question of 100 tokens each, and then an answer of 100 and a result for each further call."""
     messages, calls = [user(100)], []
     for turn, new in enumerate([*results, None]):
         called = [new["name"]] if new else []
-        calls.append(chat("", messages, 10 * turn, model=model, called_tools=called, **same))
+        calls.append(chat("s" * 100, messages, 10 * turn, model=model, called_tools=called, **same))
         messages = [*messages, answer(100), new]
     return calls
+
+
+def stuck(tokens):
+    return tool("status", use_key=1), call(tokens, 0)
 
 
 def side_by_side():
@@ -51,23 +55,29 @@ def wasteful(index):
     """What one request of each class holds."""
     escalated = [call(400, 100, model="large")] if index % 2 else []
     asked_again = [call(), agent("b", call(), purpose="clarification")]
-    notes = agent("research", call(100, 2_000), tool("t"), call(2_200, 100))
+    notes = [agent(name, call(100, 1_000), tool("t"), call(1_200, 100)) for name in ("web", "files")]
     clock = f"It is 2026-06-01 00:00:{10 + index}. ".ljust(2_000, "c")
     return {
         "loops": agent("a", call(), agent("b", call()), *asked_again),
         "escalation": agent("a", call(), *escalated),
         "retries": agent("a", call(failed=True), call()),
-        "payload": agent("lead", call(), notes, agent("writer", call(2_200, 10))),
+        "payload": agent("lead", call(), *notes, agent("writer", call(2_300, 10))),
         "context": agent("a", *tool_loop(*(result("read_file", 4_900, c) for c in "xyz"), model=CLAUDE)),
         "cache": agent("a", chat(clock, [user(100, chr(97 + index))], 20 * index, head=MARK, write=2_000)),
         "tool_result": agent("a", *tool_loop(result("logs", 8_000, "x"), result("logs", 8_000, "y"))),
-        "tool_schemas": agent("a", *tool_loop(result("a", 100), tools=schemas(*"abcdef", "transfer_to_human"))),
+        "tool_schemas": agent(
+            "a", *tool_loop(result("a", 100), tools=schemas(*"abcdef", "transfer_to_human"))
+        ),
         "effort": agent("a", call(100, 1_010, reasoning_tokens=1_000, effort="high")),
         "model": agent(
-            "lead", agent("router", call(1_000, 10, model="gpt-4.1")), agent("writer", call(100, 500))
+            "lead",
+            agent("router", call(1_000, 10, model="gpt-4.1")),
+            agent("writer", call(100, 500, model="gpt-4.1")),
         ),
         "service_tier": agent("nightly", call(1_000, 100, model="gpt-5")),
-        "runaway": agent("a", *tool_loop(*[{**result("status", 100), "arguments": "{}"}] * 8)),
+        "runaway": agent(
+            "a", call(100, 0), *(step for turn in range(1, 9) for step in stuck(100 + 200 * turn))
+        ),
     }
 
 
@@ -83,7 +93,9 @@ def sound(index):
         ),
         "a file that was asked for": agent("a", *tool_loop(*(result("read_file", 8_000, c) for c in "xy"))),
         "a few spare tools": agent("a", *tool_loop(result("a", 100), tools=schemas(*"abc"))),
-        "long reasoning for a long answer": agent("a", call(100, 5_000, reasoning_tokens=4_000, effort="high")),
+        "long reasoning for a long answer": agent(
+            "a", call(100, 5_000, reasoning_tokens=4_000, effort="high")
+        ),
         "an app whose every answer is short": agent("a", call(1_000, 10, model="gpt-4.1")),
         "work that someone waits for": agent("a", call(1_000, 100, model="gpt-5")),
         "calls too far apart to cache": agent("a", chat(SYSTEM, [user(100)], 20_000 * index)),
@@ -95,7 +107,7 @@ def store(tmp_path_factory):
     unused = json.dumps({"answer_seen": True, "outputs": [{"id": 2, "used": False}]})
     requests = []
     for index in range(10):
-        requests += [request(name, app) for name, app in (wasteful(index) | sound(index)).items()]
+        requests += [request(name, app, day=200) for name, app in (wasteful(index) | sound(index)).items()]
         unread = agent("lead", measured(1), agent("critic", measured(2)))
         requests.append(request("discarded", unread, composition=unused))
     return profile_of(tmp_path_factory.mktemp("store"), *requests, models=MODELS, **CONFIG)
@@ -108,10 +120,10 @@ def store(tmp_path_factory):
         ("loops", "--remove-loops a:b", 10 * 400, False),
         ("escalation", "--remove-escalations (user):a", 5 * 6_000, False),
         ("retries", "--remove-retries (user):a", 10 * 200, False),
-        # The writer needs the request and the answer of 100, but not the notes.
-        ("payload", "--cap-payload lead:writer=200", 10 * 2_000, False),
-        # The prompts are 100, 5,100, 10,100 and 15,100. The last three are written, and two of them are read.
-        ("context", "--cache-history a", 10 * (0.9 * 15_200 - 0.25 * 15_100), True),
+        # The writer needs the request and the two answers of 100, but not the notes.
+        ("payload", "--cap-payload lead:writer=300", 10 * 2_000, False),
+        # The prompts are 200, 5,200, 10,200 and 15,200. The last three are written, and two of them are read.
+        ("context", "--cache-history a", 10 * (0.9 * 15_400 - 0.25 * 15_200), True),
         # Nine requests read the system prompt where they wrote it.
         ("cache", "--cache-prefix a", 9 * (1.25 - 0.1) * 2_000, True),
         # The first result is read twice, and the second once.

@@ -85,7 +85,7 @@ RERUNS = {
     "fan-out": (Design(specialists=2), {"cap_fan_out": {"supervisor": 4}}),
     "loops": (Design(policy_gets_facts=True), {"remove_loops": {"billing:policy": 1}}),
     "escalations": (Design(escalate_below=0), {"remove_escalations": {"supervisor:billing": 1}}),
-    "cache": (Design(cached=frozenset({"policy"})), {"cache_prefix": {"policy": None}}),
+    "cache": (Design(policy_has_clock=False), {"cache_prefix": {"policy": None}}),
 }
 
 
@@ -131,20 +131,21 @@ def test_another_dates_prices_are_those_of_a_rerun_on_that_date(tmp_path):
 def test_following_the_advice_saves_what_it_said(example):
     flawed = example.narrowed(variant="flawed")
     advice = advise(flawed)
-    four = advice.fixes[:4]
-    saving = sum(fix.saving_usd for fix in four) / advice.requests
+    saving = advice.saving_usd / advice.requests
     measured = mean(example, "flawed") - mean(example, "lean")
     print(f"saving: {saving:.5f} forecast, {measured:.5f} measured")
 
-    assert {(fix.kind, fix.caller if fix.kind == "fan_out" else fix.callee) for fix in four} == {
-        *(("fan_out", "supervisor"), ("escalation", "billing"), ("payload", "drafter"), ("loops", "policy"))
+    # Most of what the drafter is handed is a customer's orders, which it might be there to read.
+    assert {(fix.kind, fix.caller if fix.kind == "fan_out" else fix.callee) for fix in advice.fixes} == {
+        *(("fan_out", "supervisor"), ("escalation", "billing"), ("loops", "policy")),
+        *(("cache", "policy"), ("effort", "supervisor")),
     }
     assert measured == pytest.approx(saving, rel=0.15)
     assert advice.saving_usd < sum(fix.saving_alone_usd for fix in advice.fixes)
     assert {answers.fan_out.verdict for answers in advice.classes} == {"inherited"}
 
 
-def test_the_lean_design_has_none_of_the_four_flaws(example):
+def test_the_lean_design_has_none_of_the_flaws(example):
     advice = advise(example.narrowed(variant="lean"))
     assert {fix.kind for fix in advice.fixes} <= {"cache"}
     assert {answers.fan_out.verdict for answers in advice.classes} == {"chosen"}
