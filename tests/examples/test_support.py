@@ -30,8 +30,8 @@ PRICES = {
 
 
 def input_at_full_price(attempt):
-    """Only Sonnet caches here. A read costs a tenth, and a write a quarter more."""
-    return attempt.input_tokens - 0.9 * attempt.cache_read_tokens + 0.25 * attempt.cache_write_tokens
+    """Only Sonnet caches here. A read costs a twentieth, and a write a quarter more."""
+    return attempt.input_tokens - 0.95 * attempt.cache_read_tokens + 0.25 * attempt.cache_write_tokens
 
 
 def bill(attempts):
