@@ -82,7 +82,7 @@ docs: $(VENV)/ready
 	$(BIN)/python docs/generate.py
 
 graph: $(VENV)/ready
-	$(BIN)/python docs/draw_graph.py
+	$(BIN)/tollgraph report tollgraph/cli/demo.jsonl.gz -o docs/graph.svg
 
 benchmarks: $(VENV)/ready
 	$(BIN)/python -m benchmarks
