@@ -94,7 +94,7 @@ def test_the_readme_picture_is_the_example(traces):
     picture = Path(__file__).parents[3] / "docs" / "graph.svg"
     current = traces("example").run("report", "--format", "svg")
 
-    assert texts(picture.read_bytes()) == texts(current), "run: python docs/draw_graph.py"
+    assert texts(picture.read_bytes()) == texts(current), "run: make graph"
 
 
 ENDS = st.integers(0, 7)
