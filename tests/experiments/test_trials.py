@@ -109,6 +109,21 @@ def test_several_run_at_a_time_and_each_gets_only_its_own_change(provider, is_as
     assert len(loops) == is_async
 
 
+def test_a_sync_app_with_an_event_loop_inside_stays_on_one_thread(provider):
+    client, threads = openai.AsyncOpenAI(), set()
+
+    def app(question):
+        threads.add(threading.current_thread())
+        asked = client.chat.completions.create(
+            model="large", messages=[{"role": "user", "content": question}]
+        )
+        return own.run(asked).choices[0].message.content
+
+    with asyncio.Runner() as own, Trials(TASKS, app, graded) as trials:
+        assert [run.score for run in trials.run([TODAY], TASKS)["today"].values()] == [0.75] * 12
+    assert threads == {threading.current_thread()}
+
+
 def test_a_change_that_matches_no_call_stops_early_and_leaves_nothing_to_reuse(provider):
     tasks, app = read_tasks(rows(50)), solver()
     for _ in range(2):

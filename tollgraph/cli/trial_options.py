@@ -28,7 +28,7 @@ _OPTIONS = [
     click.option("--judge-model", metavar="MODEL", help="Or ask this model if each answer is as good as today's."),
     click.option("--margin", default=0.05, metavar="SHARE", help="The loss of score that you accept. Default: 0.05."),
     click.option("--repeats", default=1, type=click.IntRange(1), metavar="N", help="Runs of each task. Default: 1."),
-    click.option("--concurrency", default=4, type=click.IntRange(1), metavar="N", help="Runs at once. Default: 4."),
+    click.option("--concurrency", type=click.IntRange(1), metavar="N", help="Runs at once. Default: up to 4."),
     click.option("--max-cost-usd", type=float, metavar="USD", help="Stop before the runs cost more than this."),
     click.option("--store", metavar="FOLDER", help="The store. Default: $TOLLGRAPH_STORE, else ./.tollgraph."),
     click.option("--config", metavar="FILE", help="The config. Default: ./tollgraph.toml, if it exists."),
@@ -51,7 +51,7 @@ class Setup:
     judge_model: str | None
     margin: float
     repeats: int
-    concurrency: int
+    concurrency: int | None
     max_cost_usd: float | None
     store: str | None
     config: str | None

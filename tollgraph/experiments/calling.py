@@ -36,6 +36,9 @@ class Caller:
             self._thread = threading.Thread(target=self._runner.get_loop().run_forever, daemon=True)
             self._thread.start()
 
+    def owns(self, loop: asyncio.AbstractEventLoop) -> bool:
+        return loop is self._runner.get_loop()
+
     def close(self) -> None:
         if self._thread:
             loop = self._runner.get_loop()

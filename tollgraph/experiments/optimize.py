@@ -145,7 +145,7 @@ def optimize(
     margin: float = 0.05,
     max_latency_s: float | None = None,
     repeats: int = 1,
-    concurrency: int = 4,
+    concurrency: int | None = None,
     store: str | os.PathLike[str] | None = None,
     progress: bool = True,
 ) -> Optimized:

@@ -3,7 +3,9 @@
 import json
 import os
 import random
+import sys
 import time
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
@@ -32,6 +34,8 @@ Job = Callable[[], None]
 
 MOST_ERRORS_IN_A_ROW = 5
 _PASS_MARK = 0.5
+_USUAL_CONCURRENCY = 4
+_RUNS_TO_WATCH = 3  # enough to see each side of a task
 _RUNS_WITHOUT_A_CALL = 20
 _MORE_THAN_ANY_RUN = 1_000_000
 
@@ -95,11 +99,21 @@ class Attempt:
 
 
 class Runner:
-    """Making one switches tracing on. With a concurrency of 1, everything runs on the caller's thread."""
+    """Making one switches tracing on. With a concurrency of 1, everything runs on the caller's thread.
+
+    With None, the first few runs do. Then several run at a time, unless the app turns out to run an event loop
+    of its own, as `run_sync` does in agent frameworks: a client that it shares would break on a second loop.
+    """
 
     def __init__(
-        self, store: str | os.PathLike[str] | None, *, concurrency: int = 1, max_cost_usd: float | None = None
+        self,
+        store: str | os.PathLike[str] | None,
+        *,
+        concurrency: int | None = 1,
+        max_cost_usd: float | None = None,
     ) -> None:
+        self._runs_to_watch = _RUNS_TO_WATCH if concurrency is None else 0
+        concurrency = _USUAL_CONCURRENCY if concurrency is None else concurrency
         if not isinstance(concurrency, int) or concurrency < 1:
             raise TollgraphError(f"concurrency is {concurrency!r}. Give a whole number from 1 up.")
         config = load_config(None)
@@ -136,6 +150,12 @@ class Runner:
             attempt.error = error
             self._first_complaint = self._first_complaint or attempt.complaint(slot.variant)
         entry.seconds = time.perf_counter() - started
+        if self._runs_to_watch and self._concurrency > 1 and seen.loop and not self.call.owns(seen.loop):
+            self._concurrency = 1
+            print(
+                "The app runs its own event loop, so runs go one at a time. An async function is faster.",
+                file=sys.stderr,
+            )
         return attempt
 
     def _answer(self, attempt: Attempt, app: App, given: Any, plan: Plan | None) -> None:
@@ -190,14 +210,14 @@ class Runner:
         return jobs if self.ledger.has_stored_calls else max(_RUNS_WITHOUT_A_CALL, self._concurrency)
 
     def _run_batch(self, jobs: Sequence[Job], advance: Callable[[], None]) -> None:
-        if self._concurrency == 1:
-            for job in jobs:
-                job()
-                advance()
-            return
+        waiting = deque(jobs)
+        while waiting and (self._runs_to_watch or self._concurrency == 1):
+            waiting.popleft()()
+            self._runs_to_watch = max(self._runs_to_watch - 1, 0)
+            advance()
         pool = ThreadPoolExecutor(self._concurrency, "tollgraph-run")
         try:
-            for future in as_completed([pool.submit(job) for job in jobs]):
+            for future in as_completed([pool.submit(job) for job in waiting]):
                 future.result()
                 advance()
         finally:

@@ -42,7 +42,7 @@ class Trials:
         judge: Judge | ModelJudge | None = None,
         *,
         store: str | os.PathLike[str] | None = None,
-        concurrency: int = 4,
+        concurrency: int | None = None,
         repeats: int = 1,
         max_cost_usd: float | None = None,
         credit_steps: bool | None = None,

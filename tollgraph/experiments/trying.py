@@ -169,7 +169,7 @@ def try_change(
     against: App | None = None,
     margin: float = 0.05,
     repeats: int = 1,
-    concurrency: int = 4,
+    concurrency: int | None = None,
     max_cost_usd: float | None = None,
     credit_steps: bool | None = None,
     store: str | os.PathLike[str] | None = None,

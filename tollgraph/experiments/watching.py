@@ -1,7 +1,8 @@
 """Follows a run while it happens: what its calls cost, and what each agent last said."""
 
+import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +17,7 @@ from tollgraph.tracer.request import Request
 @dataclass
 class Seen:
     costs_usd: list[float] = field(default_factory=list)
+    loop: asyncio.AbstractEventLoop | None = None  # on which a call ended
     agents: set[str] = field(default_factory=set)
     outputs: dict[str, str] = field(default_factory=dict, repr=False)  # by agent, in the order written
 
@@ -45,6 +47,8 @@ class Watcher(Observer):
             return
         if (usd := self._meter.cost_usd(call)) is not None:
             seen.costs_usd.append(usd)
+        with suppress(RuntimeError):
+            seen.loop = asyncio.get_running_loop()
         if not call.agent:
             return
         seen.agents.add(call.agent)

@@ -120,7 +120,7 @@ def _notes(trial: Trial) -> Iterator[str]:
         runs = counted(trial.unapplied_runs, "run")
         yield f"Left out, since the app's own request was sent: {runs}. {trial.unapplied}"
     if trial.error_runs:
-        yield f"{counted(trial.error_runs, 'run')} ended in an error."
+        yield f"{counted(trial.error_runs, 'run')} ended in an error. If threads are the cause, add --concurrency 1."
         yield from (f"{error}." for error in trial.errors)
     if 0 < trial.judged_tasks < trial.tasks:
         yield f"The judge gave no score on {counted(trial.tasks - trial.judged_tasks, 'task')}."
@@ -151,7 +151,7 @@ def _next(trial: Trial, store: str) -> Iterator[str]:
         yield f"To show a loss under {points(trial.margin)} takes roughly {needed} tasks in all."
         yield "Add them all at once, and run this again. Only the new ones run."
     elif trial.quality == "not_shown" and (trial.score_change.value or 0) <= -trial.margin:
-        yield "So far it loses more than the margin. More tasks would tell if that is chance."
+        yield "So far it loses more than the margin. Add tasks to see if that lasts."
     elif trial.quality == "holds" and is_cheaper and not trial.is_other_code:
         options = list(trial.changes.options())
         name = re.sub(r"\W+", "-", f"{options[0]} {options[1].partition('=')[0]}").strip("-")
