@@ -5,6 +5,7 @@ import json
 import pytest
 
 from examples.model_server import Reply, Usage
+from tests.support import changed_requests as changed
 from tests.support.agreement import billed_both_ways
 from tests.support.client_contract import ANSWER, ClientContract, both_ways, check_usage_shapes
 from tests.support.driving import SCHEMA, TOOL, Driver, billed, calls_in, chat_messages, in_loop
@@ -120,3 +121,23 @@ async def test_a_body_costs_the_same_live_and_imported(client, server, recording
     answer = await client.ask()
     found = billed_both_ways(recording, json.dumps(answer))
     assert (found["input_tokens"], found["cache_read_tokens"], found["cost_usd"] > 0) == (1_000, 500, True)
+
+
+class TestChanges(changed.ChangeContract):
+    @pytest.fixture(params=["converse", "messages"])
+    def sender(self, request, client):
+        def converse(arguments, streamed):
+            return (
+                client.sdk.converse_stream(**arguments)["stream"]
+                if streamed
+                else client.sdk.converse(**arguments)
+            )
+
+        def invoke(arguments, streamed):
+            body = {key: value for key, value in arguments.items() if key != "model"}
+            send = client.sdk.invoke_model_with_response_stream if streamed else client.sdk.invoke_model
+            text = json.dumps(body | {"anthropic_version": "bedrock-2023-05-31"})
+            return send(modelId=arguments["model"], body=text)["body"]
+
+        ways = (changed.converse, converse) if request.param == "converse" else (changed.messages, invoke)
+        return changed.Sender(request.param, ("us.anthropic.claude-opus-4-6-v1", MODEL), *ways)

@@ -17,6 +17,7 @@ from examples.model_server import Reply, ToolCall
 from tests.support.frameworks import (
     DELEGATIONS,
     SECRET,
+    check_rollout,
     checked_report,
     edges,
     places,
@@ -156,3 +157,7 @@ def test_an_agent_and_its_tool_are_placed_where_they_are_defined(recording, serv
     found = places(recording)
     assert found["finder"][0].startswith("return Agent(role=role")
     assert (found["finder"][2], found["find"][0]) == ("crewai", '@tool("find")')
+
+
+def test_a_rollout_changes_one_agent(recording, server):
+    check_rollout(recording, crewai_app.answer)

@@ -4,6 +4,7 @@ import ssl
 import pytest
 
 from examples.model_server import Reply, ToolCall
+from tests.support import changed_requests as changed
 from tests.support.agreement import billed_both_ways
 from tests.support.client_contract import ANSWER, ClientContract, both_ways, check_usage_shapes
 from tests.support.driving import SCHEMA, TOOL, Driver, Reader, billed, calls_in, in_loop, settled, tokens_of
@@ -116,3 +117,15 @@ async def test_a_body_costs_the_same_live_and_imported(client, server, recording
     found = billed_both_ways(recording, answer.model_dump_json())
     assert (found["output_tokens"], found["rare_units"]) == (100, {"input_audio": 400})
     assert found["cost_usd"] > 0
+
+
+class TestChanges(changed.ChangeContract):
+    @pytest.fixture
+    def sender(self, client):
+        def call(arguments, streamed):
+            models = client.sdk.models
+            return (models.generate_content_stream if streamed else models.generate_content)(**arguments)
+
+        return changed.Sender(
+            "gemini", ("gemini-2.5-pro", client.model), changed.gemini, call, client.is_async
+        )

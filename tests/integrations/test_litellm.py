@@ -1,10 +1,15 @@
 # ruff: noqa: F401, F811
 
+import json
+import re
+from urllib.parse import quote
+
 import pytest
 
 import tollgraph
 from examples.model_server import Reply, Usage
 from examples.model_server.wire import Response
+from tests.support import changed_requests as changed
 from tests.support.client_contract import ANSWER, ENDLESS, both_ways, collected_until, until
 from tests.support.driving import (
     CHAT_TOOLS,
@@ -21,6 +26,8 @@ from tests.support.driving import (
 )
 from tests.support.fixtures import is_async, server, watcher
 from tollgraph.model import conventions as names
+from tollgraph.model.changes import Changes
+from tollgraph.rewrites.plan import Plan
 from tollgraph.tracer.guard import Enforced
 
 litellm = pytest.importorskip("litellm")
@@ -188,3 +195,47 @@ def test_a_format_that_we_cannot_read_is_a_call_without_usage(server, recording,
     where = {"api_base": server.url + "/v1/chat", "api_key": "none"}
     litellm.completion("cohere_chat/v1/command-r", chat_messages("Hello"), **where)
     assert [(call.name, tokens_of(call)) for call in calls_in(recording)] == [("chat v1/command-r", {})]
+
+
+class TestChanges(changed.ChangeContract):
+    # Route → the format that arrives, and a dearer model.
+    DEARER = {  # noqa: RUF012
+        "openai": ("chat", "gpt-4.1"),
+        "anthropic": ("messages", "claude-sonnet-4-5"),
+        "gemini": ("gemini", "gemini-2.5-pro"),
+        "bedrock": ("converse", "us.anthropic.claude-opus-4-6-v1"),
+    }
+
+    @pytest.fixture(params=DEARER)
+    def sender(self, request, server, is_async):
+        client, (wire, dearer) = LiteLLM(request.param, server.url, is_async), self.DEARER[request.param]
+
+        def call(arguments, streamed):
+            usage = {"stream_options": {"include_usage": True}} if streamed else {}
+            options = client.options | arguments | {"model": f"{request.param}/{arguments['model']}"}
+            complete = litellm.acompletion if is_async else litellm.completion
+            return complete(**options, **usage, stream=streamed)
+
+        return changed.Sender(wire, (dearer, client.model), changed.chat, call, is_async)
+
+
+def test_a_changed_request_to_bedrock_has_a_valid_signature(server, monkeypatch):
+    from botocore.auth import SigV4Auth
+    from botocore.awsrequest import AWSRequest
+    from botocore.credentials import Credentials
+
+    client, respond, paths = LiteLLM("bedrock", server.url, False), server.respond, []
+    monkeypatch.setattr(server, "respond", lambda request: paths.append(request.path) or respond(request))
+    with changed.under(Plan(Changes(move={"logs": "us.amazon.nova-lite-v1:0"}, effort={"logs": "low"}))):
+        client.send("Hello", None, False, stream=False)
+
+    (attempt,) = server.ledger
+    assert paths == ["/model/us.amazon.nova-lite-v1:0/converse"]
+    signed_names, signature = re.search(
+        r"Headers=(.*), Signature=(.*)", attempt.headers["authorization"]
+    ).groups()
+    headers = {name: attempt.headers[name] for name in signed_names.split(";")}
+    arrived = AWSRequest("POST", server.url + quote(paths[0]), headers, json.dumps(attempt.prompt.body))
+    arrived.context["timestamp"] = headers["x-amz-date"]
+    aws = SigV4Auth(Credentials("none", "none"), "bedrock", "us-east-1")
+    assert signature == aws.signature(aws.string_to_sign(arrived, aws.canonical_request(arrived)), arrived)

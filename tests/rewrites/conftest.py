@@ -1,20 +1,17 @@
-# ruff: noqa: F401, F811
+# ruff: noqa: F401
 import pytest
 
-from tests.support.fixtures import is_async, quiet, server, set_app_provider, usage_shapes, watcher
-from tests.support.sdks import Chat, Messages, Responses
-
-
-@pytest.fixture(params=[Chat, Responses, Messages])
-def client(request, server, is_async):
-    return request.param(server.url, is_async)
+from tests.support.fixtures import is_async, server
+from tests.support.sdks import Chat
 
 
 @pytest.fixture
-def chat(server, is_async):
-    return Chat(server.url, is_async)
+def ask(server):  # noqa: F811
+    """Sends one chat request, and gives the body that arrived last."""
+    client = Chat(server.url, is_async=False).resource
 
+    def ask(**arguments):
+        client.create(**{"model": "gpt-5", "messages": [{"role": "user", "content": "Hello"}], **arguments})
+        return server.ledger[-1].prompt.body
 
-@pytest.fixture
-def messages(server, is_async):
-    return Messages(server.url, is_async)
+    return ask

@@ -1,3 +1,5 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.support.client_contract", "tests.support.fixtures")
+pytest.register_assert_rewrite(
+    "tests.support.changed_requests", "tests.support.client_contract", "tests.support.fixtures"
+)

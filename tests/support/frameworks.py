@@ -5,11 +5,13 @@ import linecache
 import re
 import sys
 from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 import tollgraph
-from examples.frameworks.script import environment
+from examples.frameworks.design import QUESTION
+from examples.frameworks.script import ANSWER, environment, script
 from examples.model_server import ModelServer
 from tollgraph.tracer.observers import Observer, observers
 from tollgraph.tracer.scope import Scope
@@ -98,3 +100,16 @@ def places(recording):
         )
         for row in rows
     }
+
+
+def check_rollout(recording, answer, cheaper="gpt-4.1-nano"):
+    """An app of examples/frameworks, unedited, with one agent moved and one tool's results cut."""
+    table = f'move = {{ research = "{cheaper}" }}\ncap_tool_result = {{ look_up_order = 9 }}'
+    Path("tollgraph.toml").write_text(f"[rollouts.cheap]\nshare = 1\n{table}")
+    tollgraph.instrument(store=recording.store)
+    with serving(script) as server:
+        assert ANSWER in answer(QUESTION)
+    assert [a.agent for a in server.ledger if a.model == cheaper] == ["research"] * 2
+    assert sum("characters cut" in attempt.prompt.last for attempt in server.ledger) == 1
+    checked_report(recording, server)
+    assert list(recording.traces().sql("SELECT variant FROM requests")) == [{"variant": "cheap"}]

@@ -86,6 +86,18 @@ def _stated_lower(profile: Profile) -> Iterator[Gap]:
         yield gap_of("stated_lower", row["calls"], f"{row['stated'] / row['priced']:.0%} of the cost shown")
 
 
+def failed_changes(profile: Profile, variant: str | None = None) -> list[Gap]:
+    """A call that failed even so does not count: the provider objected to the app's own request."""
+    query = """
+        SELECT change, count(*) AS calls
+        FROM (SELECT unnest(failed_changes) AS change, variant FROM calls WHERE NOT failed)
+        WHERE $name IS NULL OR variant = $name
+        GROUP BY change ORDER BY calls DESC, change LIMIT $most
+    """
+    rows = profile.rows(query, name=variant, most=_NAMED_MODELS)
+    return [gap_of("failed_change", row["calls"], row["change"]) for row in rows]
+
+
 def gaps(profile: Profile) -> list[Gap]:
     counts = profile.row(sql("analysis/gaps"), lone_calls=lone_calls(profile), strays=stray_requests(profile))
     unpriced = _unpriced(profile) if counts.pop("unpriced") else ()
@@ -93,4 +105,4 @@ def gaps(profile: Profile) -> list[Gap]:
     caveats = profile.rows("SELECT caveat, sum(spans) AS spans FROM span_counts GROUP BY ALL ORDER BY caveat")
     counts |= {row["caveat"]: row["spans"] for row in caveats if row["caveat"] in GAPS}
     others = (gap_of(kind, count) for kind, count in counts.items() if count)
-    return [*unpriced, *uncertain, *_stated_lower(profile), *others]
+    return [*unpriced, *uncertain, *_stated_lower(profile), *failed_changes(profile), *others]

@@ -5,13 +5,14 @@ import os
 from typing import Annotated, Any, Self
 from urllib.parse import quote
 
-from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator, model_validator
 
 from tollgraph.config.budgets import Budget, ScopeName, one_table_each
 from tollgraph.config.caps import Cap, ClassName
 from tollgraph.config.contracts import Contract
 from tollgraph.config.dialect import DialectNames
 from tollgraph.config.footprint import FootprintFactors
+from tollgraph.config.rollout import Rollout, RolloutName, within_the_traffic
 from tollgraph.config.section import Amount, EdgeName, Purpose, Section, Tier
 from tollgraph.config.source import find_config, read_toml
 from tollgraph.model.errors import TollgraphError, did_you_mean
@@ -123,6 +124,9 @@ class Config(Section):
     budgets: Annotated[dict[ScopeName, Budget], _TABLES] = Field(default_factory=dict)
     contracts: Annotated[dict[EdgeName, Contract], _TABLES] = Field(default_factory=dict)
     caps: Annotated[dict[ClassName, Cap], _TABLES] = Field(default_factory=dict)
+    rollouts: Annotated[dict[RolloutName, Rollout], AfterValidator(within_the_traffic)] = Field(
+        default_factory=dict
+    )
 
     @property
     def kept_attributes(self) -> list[str]:

@@ -131,3 +131,5 @@ class Span(msgspec.Struct, gc=False):
     result_chars: int | None = None
     score: float | None = None  # from 0 to 1: what a judge made of the request
     step_scores: str | None = None  # JSON: the same for each agent's output, in the order written
+    changes: list[str] | None = None  # those that tollgraph made to this call, as options
+    failed_changes: list[str] | None = None  # those that it had to go without

@@ -13,6 +13,7 @@ from tollgraph.instrumentations.libraries import LIBRARIES, LibraryPatches
 from tollgraph.instrumentations.patching import Patches, StartupPatches
 from tollgraph.model.conventions import TIERS
 from tollgraph.model.errors import TollgraphError
+from tollgraph.rewrites import choice
 from tollgraph.tracer import prompt_origins, provider
 from tollgraph.tracer.guard import contained, warn_once
 
@@ -58,14 +59,19 @@ def uninstrument() -> None:
         metrics.disconnect()
         prompt_origins.configure(0)
         _govern({})
+        choice.switch_off()
 
 
 def _govern(settings: dict[str, Any]) -> None:
-    """Contracts and caps need Pydantic, so an app that has none never imports them."""
+    """Contracts, caps and rollouts need Pydantic, so an app that has none never imports them."""
     if settings.keys() & {"contracts", "caps"} or "tollgraph.limits.switch" in sys.modules:
         from tollgraph.limits import switch
 
         switch.configure(settings)
+    if "rollouts" in settings or choice.rollouts:
+        from tollgraph.rewrites import rollouts
+
+        rollouts.configure(settings)
 
 
 def _install() -> None:

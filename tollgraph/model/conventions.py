@@ -117,6 +117,7 @@ TRANSFER = "transfer"
 PURPOSES = ("clarification", "escalation", "subtask")
 TIERS = ("fast", "mid", "frontier")
 BASELINE_VARIANT = "baseline"
+CONTROL_VARIANT = "today"  # the requests that a rollout leaves as they are
 USER = "(user)"
 UNATTRIBUTED = "(unattributed)"
 

@@ -83,6 +83,10 @@ GAPS = {
     "stalled": GapKind(
         "{n} handoff{s} {is} stalled: sent and never started.", "Check that the recipient is up, and traced."
     ),
+    "failed_change": GapKind(
+        "{n} call{s} {was} sent without {subject}, which failed.",
+        "The app's log says why. Correct [rollouts] in tollgraph.toml, and restart the app.",
+    ),
     # In one span.
     REFUSED_COUNT: GapKind(
         _IN_DOUBT + "A token count is negative, above 1,000,000,000 or not a whole number, so it is treated "

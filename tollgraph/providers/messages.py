@@ -160,7 +160,7 @@ class _Reader:
         self._asked[key].append(ToolUse(name, arguments, call_id))
 
 
-def _tool_name(tool: dict[str, Any]) -> str | None:
+def tool_name(tool: dict[str, Any]) -> str | None:
     """Built-in tools have only a type or, on Gemini, a key."""
     inner = tool.get("function") or tool.get("custom") or tool.get("toolSpec") or tool
     return label(mapping(inner).get("name") or tool.get("type") or (len(tool) == 1 and next(iter(tool))))
@@ -189,7 +189,7 @@ def prompt_of(system: Any, tools: Any, messages: Any, request: Any = None) -> Pr
             # A mark is no part of the text: moving it breaks no cache.
             is_marked = "cache_control" in fields
             schema = as_json({k: v for k, v in fields.items() if k != "cache_control"} if is_marked else tool)
-            if name := _tool_name(fields):
+            if name := tool_name(fields):
                 tool_names.append(name)
                 schemas.append(schema)
             else:

@@ -6,7 +6,7 @@ from tollgraph.providers import anthropic, bedrock, gemini, openai
 from tollgraph.providers.api import Api, Json
 from tollgraph.providers.content import mapping
 
-# "other" is a body of Bedrock's InvokeModel that only its own model knows.
+# "other" is a body of Bedrock's InvokeModel that only its own model knows. Only that model can change.
 Format = Literal["chat", "responses", "messages", "gemini", "converse", "other"]
 Path = tuple[str | int, ...]
 

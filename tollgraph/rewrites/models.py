@@ -1,11 +1,16 @@
 """Moving a request to another model."""
 
 import re
+from weakref import WeakKeyDictionary
 
+from tollgraph.model.conventions import TIERS
+from tollgraph.pricing.tiers import tier_of_family
 from tollgraph.providers.hosts import maker_of
 from tollgraph.providers.settings import effort_of
 from tollgraph.rewrites.draft import CannotApply, Draft
 from tollgraph.rewrites.effort import claude_fields, takes_only_budgets, with_effort
+from tollgraph.tracer.run import Run
+from tollgraph.tracer.scope import Scope
 
 _ONLY_MAKER = {"openai": "openai", "anthropic": "anthropic", "gcp.gemini": "google"}
 _NATIVE_MAKER = {"messages": "anthropic", "gemini": "google"}
@@ -15,6 +20,20 @@ _ROUTE = re.compile(r"^(openai|anthropic|gemini|google|google-gla|vertex_ai|bedr
 _BEDROCK_VENDOR = re.compile(r"(?:^|[./])([a-z][a-z0-9]+)\.[a-z][^.]*(?:\.\d[^.]*)*$")
 _REASONS = re.compile(r"o\d|gpt-([5-9])(?!.*-chat)")
 _SAMPLING = ("temperature", "top_p", "presence_penalty", "frequency_penalty")
+
+
+class Move:
+    """A call that escalates, to a higher tier than its run's first, stays where it is, as in a forecast."""
+
+    def __init__(self, model: str) -> None:
+        self._model = model
+        self._first_tiers: WeakKeyDictionary[Run, int] = WeakKeyDictionary()
+
+    def __call__(self, draft: Draft, scope: Scope) -> Draft:
+        # By its name, since loading prices would hold up the call.
+        tier = TIERS.index(tier_of_family(draft.model) or "mid")
+        escalates = scope.run and tier > self._first_tiers.setdefault(scope.run, tier)
+        return draft if escalates else moved(draft, self._model)
 
 
 def moved(draft: Draft, model: str) -> Draft:

@@ -6,9 +6,9 @@ from tollgraph.config.source import find_config, read_toml
 from tollgraph.model import conventions as names
 from tollgraph.model.changes import Changes
 from tollgraph.rewrites import choice
-from tollgraph.rewrites.draft import Draft
+from tollgraph.rewrites.draft import CannotApply, Draft
 from tollgraph.rewrites.rewrite import Rewrite, reason_of
-from tollgraph.rewrites.steps import Step, steps_of
+from tollgraph.rewrites.steps import Step, Steps, arrivals
 from tollgraph.tracer.request import Request
 from tollgraph.tracer.scope import Scope
 
@@ -29,7 +29,8 @@ class Plan:
     ) -> None:
         self.changes = changes
         self._aliases = _configured_aliases() if aliases is None else aliases
-        self._steps = steps_of(changes, called_tools)
+        self._steps = Steps(changes, called_tools, self._aliases)
+        self.watchers = [arrivals] if changes.cap_payload else []
         # Each change to these is one operation, so threads need no lock.
         self._matched: set[str] = set()
         self._failures: dict[str, str] = {}
@@ -37,7 +38,7 @@ class Plan:
     def apply_to(self, request: Request) -> None:
         """Rewrite this request's calls from now on. No rollout touches it."""
         request.plan = self
-        choice.is_in_use = True
+        choice.switch_on(*self.watchers)
 
     def unmatched(self) -> list[str]:
         """The changes that have found nothing to change so far, as options."""
@@ -47,21 +48,43 @@ class Plan:
         """A sentence for each change that failed or was rejected, and so is no longer applied."""
         return list(self._failures.copy().values())
 
-    def rewrite(self, draft: Draft, scope: Scope) -> Rewrite | None:
+    def spelled_out(self) -> Changes:
+        """The changes with `unused` replaced by the tools that it has stood for, as a rollout needs them."""
+        hidden = {agent: ",".join(sorted(tools)) for agent, tools in self._steps.hidden.items() if tools}
+        return self.changes.model_copy(update={"hide_tools": hidden})
+
+    def report(self, failure: str) -> None:
+        """Hears of each failure once."""
+
+    def skips(self, node: str) -> str | None:
+        """The change, if one drops this node of a graph, which the caller must then leave out."""
+        for step in self._steps:
+            if (
+                step.field == "drop"
+                and step.key == self._aliases.get(node, node)
+                and step.text not in self._failures
+            ):
+                self._matched.add(step.text)
+                return step.text
+        return None
+
+    def rewrite(self, draft: Draft, scope: Scope) -> Rewrite:
         """For a call that is about to be made in this scope."""
         agent = self._aliases.get(scope.agent, scope.agent) if scope.agent else names.UNATTRIBUTED
-        rewrite = Rewrite(draft, draft, self._switch_off)
+        rewrite = Rewrite(draft, draft, self.switch_off)
         for step in self._steps:
             if step.agent in (None, agent):
                 self._take(step, rewrite, scope)
-        return rewrite if rewrite.applied or rewrite.failed else None
+        return rewrite
 
     def _take(self, step: Step, rewrite: Rewrite, scope: Scope) -> None:
         if step.text not in self._failures:
             try:
+                if rewrite.draft.format == "other" and step.agent and step.field != "move":
+                    raise CannotApply("of InvokeModel's bodies only Claude's is known, so use Converse")
                 draft = step.edit(rewrite.draft, scope)
             except Exception as error:
-                self._switch_off(step.text, reason_of(error))
+                self.switch_off(step.text, reason_of(error))
             else:
                 if draft != rewrite.draft:
                     rewrite.draft = draft
@@ -72,9 +95,11 @@ class Plan:
                 return
         rewrite.failed.append(step.text)
 
-    def _switch_off(self, change: str, why: str) -> None:
+    def switch_off(self, change: str, why: str) -> None:
         self._matched.add(change)
-        self._failures.setdefault(change, f"Cannot apply {change}: {why}.")
+        failure = f"Cannot apply {change}: {why}."
+        if self._failures.setdefault(change, failure) is failure:
+            self.report(failure)
 
 
 def _configured_aliases() -> Mapping[str, str]:

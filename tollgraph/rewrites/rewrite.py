@@ -1,5 +1,6 @@
 """What a plan did to one call, and what becomes of it if the provider says no."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ T = TypeVar("T")
 
 # The request's content is not at fault: no key, too slow, too many.
 _NOT_REJECTIONS = (401, 402, 403, 407, 408, 429)
+_FLEX = re.compile(r"--service-tier .*=flex")
 
 
 def _status_of(error: BaseException) -> int | None:
@@ -29,15 +31,20 @@ def _status_of(error: BaseException) -> int | None:
 class Rewrite:
     original: Draft
     draft: Draft
-    switch_off: Callable[[str, str], None]  # (change, why)
+    switch_off: Callable[[str, str], None] = lambda _change, _why: None  # (change, why)
     applied: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)  # the changes that this call goes without
+    variant: str | None = None
     rejected_with: int | None = None
 
     @property
     def attributes(self) -> dict[str, Any]:
         """For the span of the attempt that is sent next."""
-        return {names.CHANGES: self.applied or None, names.FAILED_CHANGES: self.failed or None}
+        return {
+            names.CHANGES: self.applied or None,
+            names.FAILED_CHANGES: self.failed or None,
+            names.REQUEST_VARIANT: self.variant,
+        }
 
     def packed(self, repack: Callable[[Draft], T]) -> T | None:
         """The changed request in the client's own form, if there is one and the client can send it."""
@@ -53,9 +60,11 @@ class Rewrite:
         status = _status_of(error) if self.applied else None
         # Access is granted model by model.
         is_barred = status == 403 and self.draft.model != self.original.model
-        if not (status and (is_barred or (400 <= status < 500 and status not in _NOT_REJECTIONS))):
+        if status and (is_barred or (400 <= status < 500 and status not in _NOT_REJECTIONS)):
+            self.rejected_with = status
+        # A flex tier says 429 whenever it has no room. That is no reason to stop asking, or to fail the app.
+        elif not (status == 429 and any(map(_FLEX.fullmatch, self.applied))):
             return False
-        self.rejected_with = status
         self._withdraw()
         return True
 

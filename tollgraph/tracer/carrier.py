@@ -50,6 +50,7 @@ _FIELDS: dict[str, Callable[[str], Any]] = {
     "to": _name,
     "caller": _name,
     "class": _name,
+    "variant": _name,  # so that every service is on the same side of a rollout
     "above": _name,  # the caller's own caller
     "keys": lambda text: [key for key in text.split(" ")[:_MAX_PAYLOAD_KEYS] if key.isidentifier()] or None,
 }

@@ -17,6 +17,9 @@ class Observer:
 
     def request_started(self, request: "Request") -> None: ...
 
+    def request_leaving(self, request: "Request") -> None:
+        """Its labels are about to be sent to another process."""
+
     def request_ended(self, request: "Request", result: Any) -> None: ...
 
     def function_called(self, scope: "Scope", arguments: tuple[Any, ...]) -> None:

@@ -14,11 +14,13 @@ from tollgraph.tracer.carrier import read, write
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.decorator import Marker
 from tollgraph.tracer.guard import contained
+from tollgraph.tracer.observers import notify
 from tollgraph.tracer.remote import DESCRIPTION, Remote, current_remote
 from tollgraph.tracer.run import Run
 from tollgraph.tracer.scope import SCOPE_KEY, Scope, current_scope
 
 Carrier = MutableMapping[str, Any]
+_NO_ROLLOUT = "(trial)"  # the variant that is sent for a request with a plan of its own
 
 
 class Unchanged(Scope):
@@ -74,7 +76,7 @@ def entries(send: Scope | None = None) -> dict[str, str]:
     """What to send along, for this handoff or else for the work in hand."""
     with contained("injecting a request"):
         scope, remote = current_scope(), current_remote()
-        fields = dict.fromkeys(("caller", "above", "class"))
+        fields = dict.fromkeys(("caller", "above", "class", "variant"))
         if remote:
             fields = {field: remote.fields.get(field) for field in fields}
         if scope and (run := scope.run):
@@ -86,6 +88,9 @@ def entries(send: Scope | None = None) -> dict[str, str]:
             }
         if scope and scope.request:
             fields["class"] = fields["class"] or scope.request.labels.get(names.REQUEST_CLASS)
+            notify("request_leaving", scope.request)
+            variant = _NO_ROLLOUT if scope.request.plan else scope.request.labels.get(names.REQUEST_VARIANT)
+            fields["variant"] = fields["variant"] or variant
         if send := send if isinstance(send, Send) else open_send():
             return write(send.span.get_span_context(), fields | send.fields)
         return write(trace.get_current_span(Scope().parent).get_span_context(), fields)

@@ -20,6 +20,7 @@ from tollgraph.analysis.baseline.pairing import (
     ratio,
 )
 from tollgraph.analysis.baseline.quality import Oracle, Point, Quality, Scoreboard
+from tollgraph.analysis.baseline.rollouts import RolloutResult, rollout_of
 from tollgraph.analysis.baseline.variants import require_variants, variant_names
 from tollgraph.analysis.results import Number, Result, Versioned
 from tollgraph.analysis.statistics.intervals import FEWEST_TASKS, Interval, Verdict, verdict
@@ -97,6 +98,7 @@ class Variant(Result):
     protocol_tax: list[EdgeTax] = Field(default_factory=list)
     left_out: list[LeftOut] = Field(default_factory=list)
     tool_gap: ToolGap | None = None
+    rollout: RolloutResult | None = Field(default=None, description="if it is one, and the baseline is today")
 
 
 class Comparison(Versioned):
@@ -241,11 +243,14 @@ def compare(
         raise TollgraphError(f"No agent named {agent} made a call.{did_you_mean(agent, agents)}")
     outcomes, warnings = ([], []) if results is None else read_outcomes(profile, results, baseline)
     scoreboard, pricer, found = Scoreboard(baseline, outcomes), Pricer(profile.config), []
-    tools: DifferentTools = "note" if keep_unfair else "leave out"
     for name in names:
+        # The sides of a rollout are one app, so tools differ only where the change is to hide them.
+        rollout = rollout_of(profile, baseline, name)
+        tools: DifferentTools = "note" if keep_unfair or rollout else "leave out"
         # With no prices at all, the other ratios still stand.
         with Pairing(profile, baseline, name, different_tools=tools, unpriced_will_do=True) as pairing:
-            found.append(_variant(name, pairing, scoreboard, routers, pricer))
+            variant = _variant(name, pairing, scoreboard, routers, pricer)
+        found.append(variant.model_copy(update={"rollout": rollout and rollout.at(variant.ratios.cost)}))
     return Comparison(
         baseline=baseline,
         variants=found,

@@ -82,6 +82,8 @@ FIELDS: Fields = {
     conventions.BILLED_USD: ("billed_usd", amount),
     conventions.CACHE_MISS_REASON: ("cache_miss_reason", word),
     conventions.EFFORT: ("effort", level_of),
+    conventions.CHANGES: ("changes", names),
+    conventions.FAILED_CHANGES: ("failed_changes", names),
     conventions.SDK: ("sdk", word),
     conventions.FRAMEWORK: ("framework", word),
     conventions.CALLED_TOOLS: ("called_tools", names),

@@ -11,11 +11,18 @@ from urllib.parse import urlsplit
 from tollgraph.instrumentations.clients.bodies import parsed
 from tollgraph.instrumentations.clients.exchange import Exchange
 from tollgraph.instrumentations.clients.streams import WatchedAsyncStream, WatchedStream, opened_here
-from tollgraph.instrumentations.clients.wrapper import traced, traced_async
+from tollgraph.instrumentations.clients.wrapper import (
+    Arguments,
+    Unpacked,
+    traced,
+    traced_async,
+    with_argument,
+)
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.model import conventions as names
 from tollgraph.providers.content import mapping
-from tollgraph.providers.gemini import route
+from tollgraph.providers.gemini import GENERATE, route
+from tollgraph.rewrites.draft import Draft
 
 
 def _begin(client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchange | None:
@@ -31,8 +38,27 @@ def _begin(client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchan
         attributes[names.MESSAGES_CHARS] = None
     if client.vertexai:
         attributes[names.REGION] = client.location
-    provider = "gcp.vertex_ai" if client.vertexai else "gcp.gemini"
-    return Exchange.begin(api, model, provider, body, attributes, streamed=bool(given.get("stream")))
+    return Exchange.begin(
+        api, model, _provider_of(client), body, attributes, streamed=bool(given.get("stream"))
+    )
+
+
+def _unpack(client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Unpacked | None:
+    request = args[0] if args else kwargs["http_request"]
+    api, model = route(urlsplit(request.url).path)
+    if api is not GENERATE or not isinstance(request.data, dict):
+        return None
+
+    def repack(draft: Draft) -> Arguments:
+        changed = copy.copy(request)
+        changed.url, changed.data = request.url.replace(f"/{model}:", f"/{draft.model}:"), draft.body
+        return with_argument((args, kwargs), 0, "http_request", changed)
+
+    return Unpacked(Draft("gemini", model, request.data, _provider_of(client)), repack)
+
+
+def _provider_of(client: Any) -> str:
+    return "gcp.vertex_ai" if client.vertexai else "gcp.gemini"
 
 
 def _deliver(method: str, watched: Any, exchange: Exchange, response: Any) -> Any:
@@ -58,7 +84,7 @@ def install(patches: Patches) -> None:
     deliver = functools.partial(_deliver, "segments", WatchedStream)
     deliver_async = functools.partial(_deliver, "async_segments", WatchedAsyncStream)
     module = "google.genai._api_client"
-    patches.wrap(module, "BaseApiClient._request_once", traced(_begin, deliver))
-    patches.wrap(module, "BaseApiClient._async_request_once", traced_async(_begin, deliver_async))
+    patches.wrap(module, "BaseApiClient._request_once", traced(_begin, deliver, _unpack))
+    patches.wrap(module, "BaseApiClient._async_request_once", traced_async(_begin, deliver_async, _unpack))
     patches.wrap("google.genai.models", "Models.generate_content_stream", _open_stream)
     patches.wrap("google.genai.models", "AsyncModels.generate_content_stream", _open_async_stream)

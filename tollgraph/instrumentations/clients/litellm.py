@@ -5,18 +5,26 @@ The routes that use the openai SDK do not pass here, so that SDK's instrumentati
 """
 
 import functools
+import json
 import re
 import weakref
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any
-from urllib.parse import unquote, urlsplit
+from typing import Any, NamedTuple
+from urllib.parse import SplitResult, quote, unquote, urlsplit
 
 from opentelemetry.context import Context
 
+from tollgraph.instrumentations.clients import aws_signatures
 from tollgraph.instrumentations.clients.bodies import parsed, watch_response
 from tollgraph.instrumentations.clients.exchange import Exchange
-from tollgraph.instrumentations.clients.wrapper import traced, traced_async
+from tollgraph.instrumentations.clients.wrapper import (
+    Arguments,
+    Unpacked,
+    traced,
+    traced_async,
+    with_argument,
+)
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.model import conventions as names
 from tollgraph.providers import anthropic as anthropic_api
@@ -25,9 +33,10 @@ from tollgraph.providers import endpoints
 from tollgraph.providers import gemini as gemini_api
 from tollgraph.providers import ollama as ollama_api
 from tollgraph.providers import openai as openai_api
-from tollgraph.providers.api import Api
+from tollgraph.providers.api import Api, Json
 from tollgraph.providers.content import mapping
 from tollgraph.providers.hosts import maker_of, provider_at
+from tollgraph.rewrites.draft import CannotApply, Draft, format_of
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.guard import Enforced, contained
 
@@ -71,7 +80,9 @@ _ERROR_TRANSLATORS = {
     "litellm.litellm_core_utils.streaming_handler": "CustomStreamWrapper._handle_stream_fallback_error",
 }
 _MAX_CAUSES = 8
+_POSITIONS = ("url", "data", "json")
 _BEDROCK_PATH = re.compile(r"/model/(?:.*/)?([^/]+)/(converse|invoke)(-stream|-with-response-stream)?$")
+_MODEL_IN_PATH = re.compile(r"(/models/)[^/:]+(?=:)|(/model/).+(?=/(?:converse|invoke))")
 
 # LiteLLM announces each request to its log object. It may send a stream's later, from the reader's context.
 _announced: ContextVar["weakref.ref[Any] | None"] = ContextVar("tollgraph-litellm", default=None)
@@ -97,8 +108,19 @@ def _route(path: str) -> tuple[Api | None, str | None]:
     return known or endpoints.api_at(path, under_any_base=True), None
 
 
-def _begin(_handler: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchange | None:
-    given = dict(zip(("url", "data", "json"), args, strict=False)) | kwargs
+class _Post(NamedTuple):
+    api: Api
+    url: SplitResult
+    model: Any
+    platform: str | None
+    body: Json
+    body_argument: str
+    streamed: bool
+    opener: Context | None
+
+
+def _read(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Post | None:
+    given = dict(zip(_POSITIONS, args, strict=False)) | kwargs
     url = urlsplit(str(given["url"]))
     log: Any = given.get("logging_obj") or ((latest := _announced.get()) and latest())
     details = mapping(getattr(log, "model_call_details", None))
@@ -112,16 +134,52 @@ def _begin(_handler: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exch
         return None
     if not (is_announced or given.get("logging_obj")):
         log, details = None, {}
-    sent = given.get("json") or given.get("data") or given.get("content")
+    body_argument = next(filter(given.get, ("json", "data")), "content")
+    sent = given.get(body_argument)
     body = mapping(parsed(sent) if isinstance(sent, str | bytes) else sent)
     model = model or body.get("model") or details.get("model")
     route = str(details.get("custom_llm_provider") or "")
     named = None if route in _NOT_PROVIDERS else _PROVIDERS.get(route, route)
-    provider = provider_at(url.hostname or "", url.port) or named or maker_of(str(model))
-    where = {names.SERVER_ADDRESS: url.hostname, names.SERVER_PORT: url.port, names.SDK: "litellm"}
+    platform = provider_at(url.hostname or "", url.port) or named
     streamed = bool(body.get("stream")) or "stream" in url.path.rpartition("/")[2].lower()
     opener = _openers.get(log) if log and streamed else None
-    return Exchange.begin(api, model, provider, body, where, streamed=streamed, parent=opener)
+    return _Post(api, url, model, platform, body, body_argument, streamed, opener)
+
+
+def _begin(_handler: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchange | None:
+    if not (post := _read(args, kwargs)):
+        return None
+    provider = post.platform or maker_of(str(post.model))
+    where = {names.SERVER_ADDRESS: post.url.hostname, names.SERVER_PORT: post.url.port, names.SDK: "litellm"}
+    return Exchange.begin(
+        post.api, post.model, provider, post.body, where, streamed=post.streamed, parent=post.opener
+    )
+
+
+def _unpack(_handler: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Unpacked | None:
+    if not (post := _read(args, kwargs)) or not (kind := format_of(post.api)) or not post.body:
+        return None
+    model = str(post.model or "")
+
+    def repack(draft: Draft) -> Arguments:
+        path = post.url.path
+        if draft.model != model:
+            path = _MODEL_IN_PATH.sub(
+                lambda found: (found[1] or found[2]) + quote(draft.model, safe="@"), path
+            )
+            if path == post.url.path and ("model" not in post.body or "/deployments/" in path):
+                raise CannotApply("the request has no place that names its model")
+        url, text = post.url._replace(path=path).geturl(), json.dumps(draft.body)
+        changed = with_argument((args, kwargs), 0, "url", url)
+        if headers := kwargs.get("headers"):
+            unsized = {name: value for name, value in headers.items() if name.lower() != "content-length"}
+            changed = changed[0], changed[1] | {"headers": aws_signatures.signed_again(unsized, url, text)}
+        if post.body_argument == "content":
+            return changed[0], changed[1] | {"content": text}
+        body = draft.body if post.body_argument == "json" else text
+        return with_argument(changed, _POSITIONS.index(post.body_argument), post.body_argument, body)
+
+    return Unpacked(Draft(kind, model, post.body, post.platform), repack, post.opener)
 
 
 def _deliver(is_async: bool, exchange: Exchange, response: Any) -> Any:
@@ -142,8 +200,11 @@ def _let_limits_through(translate: Any, _instance: Any, args: Any, kwargs: Any) 
 
 def install(patches: Patches) -> None:
     module = "litellm.llms.custom_httpx.http_handler"
-    patches.wrap(module, "HTTPHandler.post", traced(_begin, functools.partial(_deliver, False)))
-    patches.wrap(module, "AsyncHTTPHandler.post", traced_async(_begin, functools.partial(_deliver, True)))
+    patches.wrap(module, "HTTPHandler.post", traced(_begin, functools.partial(_deliver, False), _unpack))
+    patches.wrap(
+        module, "AsyncHTTPHandler.post", traced_async(_begin, functools.partial(_deliver, True), _unpack)
+    )
     patches.wrap("litellm.litellm_core_utils.litellm_logging", "Logging.pre_call", _announce)
+    aws_signatures.install(patches)
     for holder, name in _ERROR_TRANSLATORS.items():
         patches.wrap(holder, name, _let_limits_through)

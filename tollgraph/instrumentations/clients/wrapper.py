@@ -36,10 +36,8 @@ def _rewritten(unpack: Unpack | None, client: Any, given: Arguments) -> tuple[Re
     if choice.is_in_use and unpack and not current_exchange():
         with contained("changing a request"):
             if unpacked := unpack(client, *given):
-                scope = Scope(unpacked.parent)
-                plan = choice.plan_for(scope)
-                if plan and (rewrite := plan.rewrite(unpacked.draft, scope)):
-                    return rewrite, rewrite.packed(unpacked.repack) or given
+                rewrite = choice.rewrite_of(unpacked.draft, Scope(unpacked.parent))
+                return rewrite, rewrite.packed(unpacked.repack) or given
     return None, given
 
 

@@ -51,7 +51,9 @@ def _end_all(scopes: list[Scope], error: BaseException | None, result: Any) -> N
 
 def own_request(conversation_id: Any = None) -> list[Scope]:
     """A request for a call into a framework, unless the app has something open already."""
-    if current_scope():
+    if scope := current_scope():
+        if scope.request and conversation_id is not None:  # so that a rollout keeps it on one side
+            scope.request.notes.setdefault(names.CONVERSATION_ID, conversation_id)
         return []
     return [Request({names.CONVERSATION_ID: None if conversation_id is None else str(conversation_id)})]
 

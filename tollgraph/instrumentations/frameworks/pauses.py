@@ -37,7 +37,9 @@ def write_pause(scope: Scope, runs: Mapping[str, Sequence[Predecessor]]) -> str:
         {
             "anchor": carrier.write((request or scope).span.get_span_context(), {}),
             "since_ns": time.time_ns(),
-            "labels": {key: labels.get(key) for key in (names.REQUEST_ID, names.REQUEST_CLASS)},
+            "labels": {
+                key: labels.get(key) for key in (names.REQUEST_ID, names.REQUEST_CLASS, names.REQUEST_VARIANT)
+            },
             "runs": {
                 place: [(run.name, f"{run.span.get_span_context().span_id:x}") for run in sources]
                 for place, sources in runs.items()

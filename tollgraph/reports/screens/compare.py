@@ -55,6 +55,33 @@ def _cost_sentence(baseline: str, variant: Variant) -> str:
     )
 
 
+def _saving(share: float) -> str:
+    return percent(abs(share)) if share >= 0 else f"−{percent(-share)}"
+
+
+def _rollout_sentence(variant: Variant) -> list[str]:
+    rollout = variant.rollout
+    if not rollout or (saving := rollout.realised_saving).value is None:
+        return []
+    is_bounded = saving.low is not None and saving.high is not None and not variant.too_few
+    spread = f" ({_saving(saving.low or 0)} to {_saving(saving.high or 0)})" if is_bounded else " so far"
+    promise = (
+        "" if rollout.promised_saving is None else f", and {_saving(rollout.promised_saving)} was promised"
+    )
+    return [f"It saves {_saving(saving.value)}{spread}{promise}."]
+
+
+def _rollout_notes(variant: Variant) -> list[str]:
+    if not (rollout := variant.rollout):
+        return []
+    failed = " ".join(failure.problem for failure in rollout.failures)
+    unapplied = [change for change in rollout.unapplied if change not in failed]
+    return [
+        *map(str, rollout.failures),
+        *(f"{change} has changed no call. Check its names." for change in unapplied),
+    ]
+
+
 def _quality_sentence(variant: Variant) -> list[str]:
     change = _change(variant)
     if change is None or change.low is None or change.high is None:
@@ -146,16 +173,17 @@ def _splits(variant: Variant, alone: bool) -> list[tuple[str, list[str]]]:
     if alone and variant.typical_task_ratio:
         lines.append(f"{factor(variant.typical_task_ratio)}× on the typical task (geometric mean)")
     routing = [f"{whose}routing is {percent(router.cost_share)} of its cost"] if router else []
-    return [("Cost", lines), ("Router", routing)]
+    saving = [] if alone else [whose + line for line in _rollout_sentence(variant)]
+    return [("Rollout", saving), ("Cost", lines), ("Router", routing)]
 
 
 def _notes(comparison: Comparison) -> list[str]:
     notes, variants = list(comparison.warnings), comparison.variants
     for variant in variants:
-        own = comparison_phrases.left_out(variant.left_out)
-        if variant.tool_gap:
+        own = [*_rollout_notes(variant), *comparison_phrases.left_out(variant.left_out)]
+        if variant.tool_gap and not variant.rollout:
             own.append(comparison_phrases.tool_gap(variant.tool_gap, comparison.baseline, variant.name))
-        if variant.tasks and not variant.paired:
+        if variant.tasks and not variant.paired and not variant.rollout:
             own.append("Some or all requests are matched by class: no task of theirs ran on both sides.")
         notes += own if len(variants) == 1 else [f"{variant.name}: {note}" for note in own]
     notes += comparison_phrases.fixes([row for variant in variants for row in variant.left_out])
@@ -197,7 +225,9 @@ def compare_screen(comparison: Comparison) -> Document:
         return [lead, _overview(comparison), _frontier(comparison), closing]
     only = variants[0]
     return [
-        Paragraph([_cost_sentence(baseline, only), *_quality_sentence(only)], lead=True),
+        Paragraph(
+            [_cost_sentence(baseline, only), *_rollout_sentence(only), *_quality_sentence(only)], lead=True
+        ),
         _ratios(baseline, only),
         _frontier(comparison),
         _protocol_tax(only),

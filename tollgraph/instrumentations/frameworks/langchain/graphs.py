@@ -1,6 +1,6 @@
 """One invocation of a graph. A prebuilt agent is one run; in any other graph each node may be one."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tollgraph.instrumentations.frameworks.hooks import (
     SpanlessScope,
@@ -16,6 +16,10 @@ from tollgraph.model import conventions as names
 from tollgraph.prompts.sizes import payload_keys
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.run import Predecessor, Run, Tool
+from tollgraph.tracer.scope import is_failure
+
+if TYPE_CHECKING:
+    from tollgraph.rewrites.plan import Plan
 
 _UNNAMED = "LangGraph"
 # Supplied by the runtime to each graph that declares them, so never handed over.
@@ -53,6 +57,7 @@ class Graph(SpanlessScope):
         self._entry = Control(self.run.exits if self.run and not self.run.is_agent else [], dropped)
         self._routes = Routes(graph)
         self.finished_loop: Any = None
+        self.skipped: dict[str, Plan] = {}  # the changes that have dropped a node
         self._written: set[str] = set()
         # By task id, for the current step.
         self._arrivals: dict[str, Control] = {}
@@ -90,6 +95,8 @@ class Graph(SpanlessScope):
             if loop:
                 self.result = _without_history(loop.output)
                 self._note_lost_keys(loop.output)
+        for change, plan in self.skipped.items() if is_failure(error) else ():
+            plan.switch_off(change, f"the graph raised {type(error).__name__} without that node")
         super().end(error, result)
 
     def _note_lost_keys(self, output: Any) -> None:

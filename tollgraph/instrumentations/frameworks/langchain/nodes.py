@@ -1,6 +1,8 @@
 """Each attempt at a graph's node."""
 
+import copy
 import dataclasses
+import sys
 from typing import Any
 
 from tollgraph.instrumentations.frameworks.hooks import (
@@ -12,13 +14,14 @@ from tollgraph.instrumentations.frameworks.hooks import (
 )
 from tollgraph.instrumentations.frameworks.langchain.graphs import Graph, is_hidden
 from tollgraph.model import conventions as names
+from tollgraph.rewrites import choice
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.observers import observers
 from tollgraph.tracer.run import Run
 
 
 class Node(SpanlessScope):
-    def __init__(self, graph: Graph, task: Any) -> None:
+    def __init__(self, graph: Graph, task: Any, dropped_by: str | None) -> None:
         self.task = task
         # A task of the functional API is called from inside another, so no edge leads to it.
         arrival = None if task.path[-1] is True else graph.arrival(task)
@@ -31,6 +34,8 @@ class Node(SpanlessScope):
         runnable = getattr(getattr(graph.graph, "nodes", {}).get(task.name), "bound", None)
         place = {names.FRAMEWORK: "langgraph", **function_place(runnable, "func", "afunc")}
         super().__init__(*with_run([], task.name, place=place, **options))
+        if dropped_by and self.run:
+            self.run.set({names.CHANGES: [dropped_by]})
         if isinstance(self.run, Run) and arrival:
             graph.task_runs[task.id] = self.run
 
@@ -41,12 +46,36 @@ class Node(SpanlessScope):
         self.task = None
 
 
+def _dropping(graph: Graph, task: Any) -> str | None:
+    """The change that drops this node, if any does. A task of the functional API must return its value."""
+    node = getattr(graph.graph, "nodes", {}).get(task.name)
+    if (
+        node is None
+        or getattr(task.proc, "steps", [None])[0] is not node.bound
+        or not hasattr(graph.graph, "builder")
+    ):
+        return None
+    if (plan := choice.plan_for(graph)) and (change := plan.skips(task.name)):
+        graph.skipped[change] = plan
+        return change
+    return None
+
+
+def _without_its_work(runnable: Any) -> Any:
+    """The node leaves the state as it is, and its edges are followed as usual."""
+    idle = copy.copy(runnable)
+    nothing = sys.modules["langchain_core.runnables.base"].RunnableLambda(lambda _state: None)
+    idle.steps = [nothing, *runnable.steps[1:]]
+    return idle
+
+
 class _Attempts:
     """Stands in for a task's runnable, which the retry loop calls once per attempt."""
 
     def __init__(self, graph: Graph, task: Any) -> None:
-        self._runnable = task.proc
-        self._inside = safely(lambda: Node(graph, task))
+        dropped_by = _dropping(graph, task) if choice.is_in_use else None
+        self._runnable = _without_its_work(task.proc) if dropped_by else task.proc
+        self._inside = safely(lambda: Node(graph, task, dropped_by))
 
     def __getattr__(self, name: str) -> Any:
         member = getattr(self._runnable, name)
