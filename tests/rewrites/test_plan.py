@@ -151,7 +151,6 @@ def test_a_forced_tool_stays_and_a_choice_goes_with_the_last_tool(ask):
         ]
         assert tools_in(ask(**request, tool_choice="required")) == ["fetch", "grep", "research"]
         assert set(ask(**request, tool_choice="auto", parallel_tool_calls=False)) == {"model", "messages"}
-    assert plan.spelled_out() == Changes(hide_tools={"logs": "fetch,grep,research"})
 
 
 def test_a_dropped_agent_that_runs_all_the_same_is_a_failure(ask):

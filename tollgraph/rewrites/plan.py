@@ -48,11 +48,6 @@ class Plan:
         """A sentence for each change that failed or was rejected, and so is no longer applied."""
         return list(self._failures.copy().values())
 
-    def spelled_out(self) -> Changes:
-        """The changes with `unused` replaced by the tools that it has stood for, as a rollout needs them."""
-        hidden = {agent: ",".join(sorted(tools)) for agent, tools in self._steps.hidden.items() if tools}
-        return self.changes.model_copy(update={"hide_tools": hidden})
-
     def report(self, failure: str) -> None:
         """Hears of each failure once."""
 

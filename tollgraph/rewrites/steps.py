@@ -58,7 +58,6 @@ class Steps:
         self, changes: Changes, called_tools: Mapping[str, Collection[str]] | None, aliases: Mapping[str, str]
     ) -> None:
         self._called_tools, self._aliases = called_tools, aliases
-        self.hidden: dict[str, set[str]] = {}  # by agent: the tools that `hide_tools` has stood for so far
         for field in KINDS:
             if getattr(changes, field) and field not in _ORDER:
                 text = " ".join(Changes(**{field: getattr(changes, field)}).options())
@@ -106,11 +105,9 @@ class Steps:
                 f"nothing here says which tools {agent} calls.\nName the tools: tollgraph sql 'FROM tool_offers'"
             )
         called = set((self._called_tools or {}).get(agent, ()))
-        hidden = self.hidden[agent] = names - {UNUSED_TOOLS}
 
         def hide(draft: Draft, _scope: Scope) -> Draft:
             unused = set(offered(draft, only_the_apps=True)) - called if UNUSED_TOOLS in names else set()
-            hidden.update(unused)
             return without_tools(draft, lambda tool: tool in names or tool in unused)
 
         return hide
