@@ -1,10 +1,8 @@
-"""Which plan a call is under. Every traced call asks, so this loads nothing more until there is one."""
+"""Which plan a call is under. Every traced app imports this, so it loads nothing more until there is one."""
 
 import threading
 from typing import TYPE_CHECKING
 
-from tollgraph.rewrites.draft import Draft
-from tollgraph.rewrites.rewrite import Rewrite
 from tollgraph.tracer.observers import Observer, observers
 from tollgraph.tracer.scope import Scope
 
@@ -43,7 +41,7 @@ def end_rollouts() -> None:
     rollouts = None
 
 
-def _chosen(scope: Scope) -> tuple["Plan | None", str | None]:
+def plan_and_variant(scope: Scope) -> tuple["Plan | None", str | None]:
     """The plan and, if the work is in a rollout, its variant."""
     if scope.request and scope.request.plan:
         return scope.request.plan, None
@@ -51,13 +49,4 @@ def _chosen(scope: Scope) -> tuple["Plan | None", str | None]:
 
 
 def plan_for(scope: Scope) -> "Plan | None":
-    return _chosen(scope)[0]
-
-
-def rewrite_of(draft: Draft, scope: Scope) -> Rewrite:
-    """For a call that is about to be made in this scope."""
-    plan, variant = _chosen(scope)
-    rewrite = plan.rewrite(draft, scope) if plan else Rewrite(draft, draft)
-    # Without a request's span, the calls carry the label.
-    rewrite.variant = None if scope.request else variant
-    return rewrite
+    return plan_and_variant(scope)[0]

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from tollgraph.model import conventions as names
+from tollgraph.rewrites import choice
 from tollgraph.rewrites.draft import CannotApply, Draft
+from tollgraph.tracer.scope import Scope
 
 T = TypeVar("T")
 
@@ -34,7 +36,7 @@ class Rewrite:
     switch_off: Callable[[str, str], None] = lambda _change, _why: None  # (change, why)
     applied: list[str] = field(default_factory=list)
     failed: list[str] = field(default_factory=list)  # the changes that this call goes without
-    variant: str | None = None
+    variant: str | None = None  # in a rollout, for a call that has no request's span to carry it
     rejected_with: int | None = None
 
     @property
@@ -79,6 +81,14 @@ class Rewrite:
     def _blame(self, why: str) -> None:
         for change in self.failed:
             self.switch_off(change, why)
+
+
+def rewrite_of(draft: Draft, scope: Scope) -> Rewrite:
+    """For a call that is about to be made in this scope."""
+    plan, variant = choice.plan_and_variant(scope)
+    rewrite = plan.rewrite(draft, scope) if plan else Rewrite(draft, draft)
+    rewrite.variant = None if scope.request else variant
+    return rewrite
 
 
 def reason_of(error: Exception) -> str:

@@ -13,7 +13,7 @@ class RolloutResult(Result):
     promised_saving: Number | None = Field(description="a share of cost, from the config")
     realised_saving: Interval = Field(default=Interval(), description="1 minus the cost ratio")
     changed_calls: int = Field(description="those that were sent with a change")
-    unapplied: list[str] = Field(description="the config's changes that no call was sent with")
+    unapplied: list[str] = Field(description="the config's changes that found no call to change")
     failures: list[Gap] = Field(description="changes that failed, with the calls that went without them")
 
     def at(self, cost: Interval) -> "RolloutResult":
@@ -27,8 +27,9 @@ def rollout_of(profile: Profile, baseline: str, name: str) -> RolloutResult | No
     """None for a variant that is no rollout. Its spans tell, even after its table has left the config."""
     query = """
         SELECT count(changes) AS calls,
-               coalesce(flatten(list(DISTINCT changes) FILTER (changes IS NOT NULL)), []) AS made
-        FROM all_calls WHERE variant = $name AND NOT failed
+               coalesce(flatten(list(DISTINCT changes) FILTER (changes IS NOT NULL)), []) AS made,
+               coalesce(flatten(list(DISTINCT failed_changes) FILTER (failed_changes IS NOT NULL)), []) AS failed
+        FROM all_calls c WHERE variant = $name AND NOT c.failed
     """
     if baseline != CONTROL_VARIANT:
         return None
@@ -39,9 +40,10 @@ def rollout_of(profile: Profile, baseline: str, name: str) -> RolloutResult | No
     # A dropped node makes no call to say so.
     options = list(table.changes.model_copy(update={"drop": []}).options()) if table else []
     asked = [f"{option} {value}" for option, value in zip(options[::2], options[1::2], strict=True)]
+    tried = [*changed["made"], *changed["failed"]]
     return RolloutResult(
         promised_saving=table.promised_saving if table else None,
         changed_calls=changed["calls"],
-        unapplied=[change for change in asked if change not in changed["made"]],
+        unapplied=[change for change in asked if change not in tried],
         failures=failures,
     )

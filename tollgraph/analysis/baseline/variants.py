@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tollgraph.analysis.baseline.pairing import Pairing
 from tollgraph.analysis.gaps import first_few
-from tollgraph.model.conventions import BASELINE_VARIANT
+from tollgraph.model.conventions import BASELINE_VARIANT, CONTROL_VARIANT
 from tollgraph.model.errors import TollgraphError, did_you_mean
 from tollgraph.profiles.profile import Profile
 
@@ -39,4 +39,9 @@ def require_variants(profile: Profile, baseline: str, others: Iterable[str] = ()
             problem = (
                 f"No request has the variant {name}.{did_you_mean(name, seen)}\nSeen: {first_few(seen, 20)}."
             )
-            raise TollgraphError(f"{problem}\n{_NO_BASELINE}" if name == BASELINE_VARIANT else problem)
+            fix = (
+                f"For a rollout: tollgraph compare {CONTROL_VARIANT}"
+                if CONTROL_VARIANT in seen
+                else _NO_BASELINE
+            )
+            raise TollgraphError(f"{problem}\n{fix}" if name == BASELINE_VARIANT else problem)

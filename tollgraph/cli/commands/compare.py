@@ -13,7 +13,12 @@ def screen(comparison: Comparison, source: Source) -> Document:
     dearest = max(comparison.variants, key=lambda variant: variant.ratios.cost.value or 0).name
     against = [] if baseline == BASELINE_VARIANT else ["--baseline", baseline]
     steps = [source.command("compare", baseline, dearest)] if len(comparison.variants) > 1 else []
-    steps.append(source.command("breakeven", "--variant", dearest, *against))
+    is_rollout = any(variant.rollout for variant in comparison.variants)
+    steps.append(
+        source.command(
+            "report" if is_rollout else "breakeven", "--variant", dearest, *([] if is_rollout else against)
+        )
+    )
     return [*compare_screen(comparison), next_steps(*steps)]
 
 

@@ -9,7 +9,7 @@ from tollgraph.instrumentations.clients.exchange import Exchange, current_exchan
 from tollgraph.instrumentations.patching import Wrapper
 from tollgraph.rewrites import choice
 from tollgraph.rewrites.draft import Draft
-from tollgraph.rewrites.rewrite import Rewrite
+from tollgraph.rewrites.rewrite import Rewrite, rewrite_of
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.scope import Scope, switch_to
 
@@ -36,7 +36,7 @@ def _rewritten(unpack: Unpack | None, client: Any, given: Arguments) -> tuple[Re
     if choice.is_in_use and unpack and not current_exchange():
         with contained("changing a request"):
             if unpacked := unpack(client, *given):
-                rewrite = choice.rewrite_of(unpacked.draft, Scope(unpacked.parent))
+                rewrite = rewrite_of(unpacked.draft, Scope(unpacked.parent))
                 return rewrite, rewrite.packed(unpacked.repack) or given
     return None, given
 

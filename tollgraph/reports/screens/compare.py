@@ -74,12 +74,8 @@ def _rollout_sentence(variant: Variant) -> list[str]:
 def _rollout_notes(variant: Variant) -> list[str]:
     if not (rollout := variant.rollout):
         return []
-    failed = " ".join(failure.problem for failure in rollout.failures)
-    unapplied = [change for change in rollout.unapplied if change not in failed]
-    return [
-        *map(str, rollout.failures),
-        *(f"{change} has changed no call. Check its names." for change in unapplied),
-    ]
+    unapplied = (f"{change} has changed no call. Check its names." for change in rollout.unapplied)
+    return [*map(str, rollout.failures), *unapplied]
 
 
 def _quality_sentence(variant: Variant) -> list[str]:
