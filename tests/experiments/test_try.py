@@ -3,12 +3,14 @@ import re
 import sys
 from pathlib import Path
 
+import openai
 import pytest
 from click.testing import CliRunner
 from pytest import approx
 
 import tollgraph
 from examples.model_server import Reply, Usage
+from tests.support.driving import CHAT_TOOLS, chat_messages
 from tests.support.trial_apps import asker, rows, solver
 from tollgraph.cli.main import main
 
@@ -71,6 +73,21 @@ def test_runs_in_which_the_change_was_rejected_are_no_evidence_for_it(provider):
     assert (found.tasks, found.unapplied_runs, found.cost_ratio.value) == (12, 4, 0.2)
     assert found.score_change.low > -0.2 and found.quality == "not_shown"
     assert found.spent_usd == approx(provider.billed_usd())
+
+
+def test_unused_tools_are_named_so_that_a_rollout_can_hide_them(provider):
+    client = openai.OpenAI()
+
+    @tollgraph.agent("solver")
+    def app(question):
+        messages = chat_messages(question, "You are solver.")
+        answer = client.chat.completions.create(model="large", messages=messages, tools=CHAT_TOOLS)
+        return answer.choices[0].message.content
+
+    trial(rows(2), app, move={"solver": "small"})
+    found = trial(rows(2), app, hide_tools={"solver": "unused"})
+    assert found.changes.hide_tools == {"solver": "look_up"}
+    assert not provider.ledger[-1].prompt.tools
 
 
 def test_copies_of_a_task_are_not_more_tasks(provider):

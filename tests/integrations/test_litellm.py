@@ -207,7 +207,8 @@ class TestChanges(changed.ChangeContract):
     }
 
     @pytest.fixture(params=DEARER)
-    def sender(self, request, server, is_async):
+    def sender(self, request, server):
+        is_async = request.param in ("anthropic", "bedrock")  # Two of the routes share each way of sending.
         client, (wire, dearer) = LiteLLM(request.param, server.url, is_async), self.DEARER[request.param]
 
         def call(arguments, streamed):

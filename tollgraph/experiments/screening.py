@@ -9,7 +9,7 @@ from tollgraph.analysis.gaps import counted
 from tollgraph.experiments.designs import Design
 from tollgraph.experiments.ledger import Ledger
 from tollgraph.experiments.runner import MOST_ERRORS_IN_A_ROW, Attempt, fifth_error
-from tollgraph.model.changes import KINDS, Changes
+from tollgraph.model.changes import KINDS, UNUSED_TOOLS, Changes
 from tollgraph.model.errors import TollgraphError, did_you_mean, shown
 from tollgraph.profiles.profile import Profile
 from tollgraph.rewrites.plan import Plan
@@ -55,6 +55,18 @@ class Screening:
     def new_plan(self) -> Plan:
         """Each run has its own, so that a failure is known to be that run's."""
         return Plan(self._design.changes, called_tools=self._called_tools, aliases=self._aliases)
+
+    def with_tools_named(self, recorded: Profile | None) -> Changes:
+        """The changes, with `unused` replaced by the tools that it stood for. A rollout needs their names."""
+        changes, named = self._design.changes, {}
+        for agent, given in changes.hide_tools.items():
+            tools = set(given.split(","))
+            if UNUSED_TOOLS in tools and recorded:
+                offers = recorded.rows("SELECT name FROM tool_offers WHERE agent = $agent", agent=agent)
+                unused = {row["name"] for row in offers} - set((self._called_tools or {}).get(agent, ()))
+                given = ",".join(sorted(tools - {UNUSED_TOOLS} | unused)) or given
+            named[agent] = given
+        return changes.model_copy(update={"hide_tools": named})
 
     def resume(self) -> None:
         """There are earlier runs that count, and they were marked so only once every change had matched."""

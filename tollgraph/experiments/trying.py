@@ -139,7 +139,7 @@ def _conclude(trials: Trials, design: Design, margin: float) -> Trial:
     is_baseline = design.name == BASELINE_VARIANT
     return Trial(
         **dict(found),
-        changes=design.changes,
+        changes=screenings[1].with_tools_named(profile),
         is_other_code=design.function is not None,
         today_variant=today_variant,
         changed_variant=trials.variant(design),
