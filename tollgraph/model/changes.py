@@ -50,6 +50,7 @@ class Kind:
     default: float | None = None
     removes: str | None = None  # the cause whose calls it takes away
     reprices: bool = True  # whether it alters the agent's own calls, whose cost must then be known
+    needs_code: bool = False  # whether only an edit to the app can make it, so that `try` cannot
 
 
 class Change(NamedTuple):
@@ -82,22 +83,22 @@ class Changes(BaseModel):
         "agent", "AGENT=K", "Cap how many runs an agent starts.",
         "A cap keeps the branches that run alone and the first of those that run side by side. "
         "Later agents read less.",
-        reprices=False,
+        reprices=False, needs_code=True,
     )] = {}  # fmt: skip
     remove_loops: Annotated[dict[str, Share], Kind(
         "edge", "EDGE[=SHARE]", "Remove an edge's loops, or a share of them.",
         "The call that asked goes with its loop, and the first handoff grows no larger.",
-        default=1, removes="loops",
+        default=1, removes="loops", needs_code=True,
     )] = {}  # fmt: skip
     remove_escalations: Annotated[dict[str, Share], Kind(
         "edge", "EDGE[=SHARE]", "The same for its escalations.",
         "Without its escalation, a run's earlier answer stands.",
-        default=1, removes="escalation",
+        default=1, removes="escalation", needs_code=True,
     )] = {}  # fmt: skip
     remove_retries: Annotated[dict[str, Share], Kind(
         "edge", "EDGE[=SHARE]", "The same for its billed failures.",
         "A run that failed succeeds the first time.",
-        default=1, removes="retries",
+        default=1, removes="retries", needs_code=True,
     )] = {}  # fmt: skip
     cache_prefix: Annotated[dict[str, Tokens | None], Kind(
         "agent", "AGENT[=TOKENS]", "Cache an agent's system prompt and tools.",
@@ -138,6 +139,7 @@ class Changes(BaseModel):
     prices_on: Annotated[datetime.date | None, Kind(
         None, "DATE", "Use the prices of another day (2026-06-08).",
         "Usage is unchanged. Dates to come have only the prices announced so far.",
+        needs_code=True,
     )] = None  # fmt: skip
 
     @classmethod

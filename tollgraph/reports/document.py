@@ -25,12 +25,15 @@ class Table:
     rows: Sequence[Sequence[str]]
 
 
+class Command(str):
+    """A line to paste, which is never wrapped."""
+
+
 @dataclass
 class Labelled:
-    """Short labels, each with its lines. Empty ones are left out. Commands are never wrapped."""
+    """Short labels, each with its lines. Empty ones are left out."""
 
     entries: Sequence[tuple[str, Sequence[str]]]
-    commands: bool = False
     heading: str | None = None
 
 
@@ -42,7 +45,7 @@ def printable(text: str) -> str:
 
 
 def next_steps(*commands: str) -> Labelled:
-    return Labelled([("Next", commands)], commands=True)
+    return Labelled([("Next", [Command(command) for command in commands])])
 
 
 def is_empty(block: Paragraph | Table | Labelled) -> bool:

@@ -48,7 +48,7 @@ def _rough(baseline: Amplification) -> list[str]:
     if baseline.low is None:
         return []
     ends = " to ".join(dict.fromkeys([number(baseline.low, 1), number(baseline.high, 1)]))
-    return [f"That is very roughly {ends}× a single call.", "To measure it: tollgraph compare --help"]
+    return [f"That is very roughly {ends}× a single call.", "To measure it: tollgraph try --help"]
 
 
 def headline(report: "Report | View", subject: str = "A request") -> list[str]:

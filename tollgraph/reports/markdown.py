@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from tollgraph.reports.document import Document, Labelled, Paragraph, Table, is_empty, printable
+from tollgraph.reports.document import Command, Document, Labelled, Paragraph, Table, is_empty, printable
 
 # `$` and `~` would pair up into maths and strike-through, and `@` would notify someone.
 _MARKUP = re.compile(r"[\\`*_\[\]<>|#&~$@]|^[-+=]|:(?=//)")
@@ -31,7 +31,7 @@ def _lines(block: Paragraph | Table | Labelled) -> Iterator[str]:
         if block.heading:
             yield from (f"**{escape(block.heading)}**", "")
         for label, lines in block.entries:
-            texts = [_code(line) if block.commands else escape(line) for line in lines]
+            texts = [_code(line) if isinstance(line, Command) else escape(line) for line in lines]
             if len(texts) == 1:
                 yield f"- **{escape(label)}:** {texts[0]}"
             elif texts:

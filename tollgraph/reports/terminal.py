@@ -1,5 +1,6 @@
 """Documents on a terminal: no boxes, and nothing that needs colour."""
 
+from itertools import groupby
 from typing import IO
 
 from rich.cells import cell_len
@@ -7,7 +8,7 @@ from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text
 
-from tollgraph.reports.document import Document, Labelled, Table, is_empty, printable
+from tollgraph.reports.document import Command, Document, Labelled, Table, is_empty, printable
 
 _GAP = 2
 _MIN_WRAPPED = 24
@@ -51,15 +52,17 @@ def _print_table(console: Console, table: Table, styles: list[str] | None = None
 def _print_labelled(console: Console, block: Labelled) -> None:
     labelled = [(label, index, line) for label, lines in block.entries for index, line in enumerate(lines)]
     width = max(6, *(len(label) for label, _, _ in labelled))
-    rows = [[("" if index else label).ljust(width), line] for label, index, line in labelled]
     if block.heading:
         console.print(Text(block.heading, style="bold"))
-    if block.commands:
-        for row in rows:
-            console.print(Text(printable((" " * _GAP).join(row))), soft_wrap=True)
-    else:
-        styles = ["dim" if label in _DIM_LABELS else "" for label, _, _ in labelled]
-        _print_table(console, Table(["", ""], "lw", rows), styles)
+    for is_command, group in groupby(labelled, lambda entry: isinstance(entry[2], Command)):
+        entries = list(group)
+        rows = [[("" if index else label).ljust(width), line] for label, index, line in entries]
+        if is_command:
+            for row in rows:
+                console.print(Text(printable((" " * _GAP).join(row))), soft_wrap=True)
+        else:
+            styles = ["dim" if label in _DIM_LABELS else "" for label, _, _ in entries]
+            _print_table(console, Table(["", ""], "lw", rows), styles)
 
 
 def print_document(document: Document, file: IO[str]) -> None:

@@ -58,8 +58,8 @@ class Steps:
         self, changes: Changes, called_tools: Mapping[str, Collection[str]] | None, aliases: Mapping[str, str]
     ) -> None:
         self._called_tools, self._aliases = called_tools, aliases
-        for field in KINDS:
-            if getattr(changes, field) and field not in _ORDER:
+        for field, kind in KINDS.items():
+            if getattr(changes, field) and kind.needs_code:
                 text = " ".join(Changes(**{field: getattr(changes, field)}).options())
                 why = "it changes no request" if field == "prices_on" else "the app's own code decides that"
                 raise TollgraphError(f"Cannot apply {text} from outside the app: {why}.\n{BY_HAND}")

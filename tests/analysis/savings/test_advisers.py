@@ -8,8 +8,9 @@ import json
 import pytest
 
 from tests.support.conversations import CLAUDE, GPT, MARK, answer, chat, result, user
-from tests.support.graphs import PRICES, agent, call, micro, profile_of, request, tool, worked_example
+from tests.support.graphs import PRICES, agent, call, micro, profile_of, request, tool
 from tollgraph.analysis.savings.advice import advise
+from tollgraph.reports.markdown import to_markdown
 from tollgraph.reports.screens.advise import advice_screen
 
 MODELS = PRICES | {
@@ -144,6 +145,15 @@ def test_each_kind_of_waste_gets_its_fix(store, kind, options, saving, is_certai
     (fix,) = [fix for fix in advise(store.narrowed(request_class=kind)).fixes if fix.kind == kind]
     assert (" ".join(fix.changes.options()), fix.certain) == (options, is_certain)
     assert micro(fix.saving_alone_usd) == pytest.approx(saving, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [("effort", "--effort a=low"), ("loops", "--against EDITED_APP"), ("cache", "--against EDITED_APP")],
+)
+def test_a_fix_has_the_command_that_tries_it(store, kind, options):
+    screen = to_markdown(advice_screen(advise(store.narrowed(request_class=kind))))
+    assert f"`tollgraph try TASKS --run APP {options}`" in screen
 
 
 @pytest.mark.parametrize("app", sound(0))

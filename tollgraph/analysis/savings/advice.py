@@ -15,7 +15,7 @@ from tollgraph.analysis.savings.agent_facts import agent_facts
 from tollgraph.analysis.savings.class_checks import ClassAnswers, class_answers
 from tollgraph.analysis.savings.remedy import LEAST_SAVING, Evidence, Remedy
 from tollgraph.analysis.savings.whatif import Forecast, Forecaster
-from tollgraph.model.changes import Changes
+from tollgraph.model.changes import KINDS, Changes
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
 
@@ -121,7 +121,9 @@ def advise(profile: Profile) -> Advice:
         evidence = Evidence(profile, question, edges, found, flow, agents, savings.bill_usd, savings.usd)
         fixes = [
             Fix(
-                **remedy.model_dump(exclude={"is_bound"}),
+                **remedy.model_dump(exclude={"is_bound", "needs_code"}),
+                needs_code=remedy.needs_code
+                or any(KINDS[field].needs_code for field, given in remedy.changes if given),
                 is_bound=remedy.is_bound or savings.forecast(remedy.changes).is_bound,
                 saving_usd=adds,
                 saving_alone_usd=savings.usd(remedy.changes),

@@ -42,6 +42,9 @@ class Remedy(Result):
     setting: str | None = Field(default=None, description="What to set, in the SDK or framework in use.")
     risk: str
     changes: Changes  # the what-if that prices it
+    needs_code: bool = Field(
+        default=False, description="Only an edit to the app can make it, so `try` cannot apply its `changes`."
+    )
 
     @classmethod
     def of(cls, finding: Finding, **fields: Any) -> Self:

@@ -1,5 +1,6 @@
 """`tollgraph advise`."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,7 +8,7 @@ from dataclasses import replace
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.savings.advice import FEWEST_REQUESTS, Advice, Fix
 from tollgraph.analysis.savings.remedy import NO_RISK
-from tollgraph.reports.document import Document, Labelled, Paragraph, Table
+from tollgraph.reports.document import Command, Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import at_least, money
 
 _QUESTIONS = {
@@ -16,7 +17,7 @@ _QUESTIONS = {
     "payload": "How much is passed on?",
     "agents": "Is every output read?",
 }
-MOST_IN_FULL = 4
+MOST_IN_FULL = 3
 
 
 def _scale(advice: Advice) -> tuple[float, str]:
@@ -54,6 +55,11 @@ def _where(fix: Fix) -> list[str]:
     return [text for text in (fix.place, fix.setting) if text]
 
 
+def _trial(fix: Fix) -> tuple[str, list[str]]:
+    options = "--against EDITED_APP" if fix.needs_code else shlex.join(fix.changes.options())
+    return "Try", [Command(f"tollgraph try TASKS --run APP {options}")]
+
+
 def _in_full(rank: int, fix: Fix, scale: float) -> Labelled:
     return Labelled(
         [
@@ -62,6 +68,7 @@ def _in_full(rank: int, fix: Fix, scale: float) -> Labelled:
             ("Change", [fix.change]),
             ("Where", _where(fix)),
             ("Risk", [fix.risk] if fix.risk != NO_RISK else []),
+            _trial(fix),
             ("Trace", [fix.link] if fix.link else []),
         ]
     )
@@ -73,7 +80,8 @@ def _fixes(advice: Advice, most: int) -> Iterator[Paragraph | Labelled]:
     for heading, is_certain in (("Certain", True), ("Worth trying", False)):
         fixes = [(rank, fix) for rank, fix in ranked if fix.certain == is_certain]
         blocks = [_in_full(rank, fix, scale) for rank, fix in fixes if rank <= most]
-        blocks.append(Labelled([(str(rank), [_title(fix, scale)]) for rank, fix in fixes if rank > most]))
+        brief = [((str(rank), [_title(fix, scale)]), _trial(fix)) for rank, fix in fixes if rank > most]
+        blocks.append(Labelled([entry for pair in brief for entry in pair]))
         if fixes:
             yield from (replace(blocks[0], heading=heading), *blocks[1:])
 
@@ -97,6 +105,8 @@ def advice_screen(advice: Advice, *, in_full: bool = False) -> Document:
     if advice.withheld:
         return [Paragraph([advice.withheld], lead=True)]
     notes = ["Each saving is on top of those above it, so they add up."] if advice.overlap_usd > 0 else []
+    if advice.fixes:
+        notes.append("APP is module:function. To make TASKS, use tollgraph run --save-tasks.")
     if advice.requests < FEWEST_REQUESTS:
         notes.append(f"This rests on {counted(advice.requests, 'request')}. Others may differ.")
     return [

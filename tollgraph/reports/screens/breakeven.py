@@ -184,7 +184,7 @@ def _notes(result: Breakeven) -> list[str]:
         notes.append("The classes have different baseline models, so α, f and r are given only by class.")
     if result.baseline_kind == "estimated":
         notes.append("The estimate ignores quality, and reads as much as the request's largest call.")
-        notes.append("To measure it: tollgraph compare --help")
+        notes.append("To measure it: tollgraph try --help")
     if result.latency and (result.latency.theta or 0) < -0.05:
         notes.append("θ is below 0 where calls overlap, or the baseline has the larger overhead.")
     if result.baseline_kind is None:

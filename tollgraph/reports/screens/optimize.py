@@ -8,7 +8,7 @@ from tollgraph.experiments.optimized import AgainstOneCall, Optimized, Raced
 from tollgraph.experiments.search.sizes import tasks_for
 from tollgraph.model.changes import Changes
 from tollgraph.reports.comparison_phrases import factor
-from tollgraph.reports.document import Document, Labelled, Paragraph, Table
+from tollgraph.reports.document import Document, Labelled, Paragraph, Table, next_steps
 from tollgraph.reports.numbers import count, money, number, seconds
 from tollgraph.reports.screens.trial import points, sides_table, signed, verdict_sentence
 
@@ -168,5 +168,5 @@ def optimize_screen(result: Optimized) -> Document:
         *([sides_table(tested, forecast, score, "held-out task")] if tested else []),
         *_frontier(result),
         Labelled(about),
-        Labelled([("Next", list(_next(result)))], commands=True),
+        next_steps(*_next(result)),
     ]

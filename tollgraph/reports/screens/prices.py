@@ -6,7 +6,7 @@ from collections import Counter
 from tollgraph.analysis.bill.prices import ModelPrice, Prices
 from tollgraph.analysis.gaps import counted
 from tollgraph.model.units import FEES, UNITS
-from tollgraph.reports.document import Document, Labelled, Paragraph, Table
+from tollgraph.reports.document import Command, Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, count
 
 
@@ -73,5 +73,5 @@ def prices_screen(prices: Prices) -> Document:
         Table(["Model", "Calls", "Tier", "Input", "Output", "Cache read", "Cache write"], "lrlrrrr", rows),
         _other_units(models),
         Table(["Model", "Why"], "lw", [[name, why] for name, why, *_ in calls]),
-        Labelled([("Fix", [advice, *missing] if missing else [])], commands=True),
+        Labelled([("Fix", [Command(line) for line in (advice, *missing)] if missing else [])]),
     ]

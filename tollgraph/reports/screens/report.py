@@ -6,7 +6,7 @@ from tollgraph.analysis.bill.fees import Fee
 from tollgraph.analysis.bill.report import BaselineFigures, Report
 from tollgraph.analysis.gaps import counted
 from tollgraph.reports import phrases
-from tollgraph.reports.document import Document, Labelled, Paragraph
+from tollgraph.reports.document import Command, Document, Labelled, Paragraph
 from tollgraph.reports.headline import headline
 from tollgraph.reports.numbers import at_least, count, money, number, seconds, share_of
 from tollgraph.reports.screens import report_tables as tables
@@ -163,5 +163,5 @@ def report_screen(report: Report, *, in_full: bool = False) -> Document:
         *opening,
         *(_every_table(report) if in_full else _one_screen(report)),
         Labelled(lines),
-        Labelled([("Traces", list(dict.fromkeys(links)))], commands=True),
+        Labelled([("Traces", [Command(link) for link in dict.fromkeys(links)])]),
     ]

@@ -9,7 +9,7 @@ from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.results import Causes, Figures
 from tollgraph.model.causes import CAUSES
 from tollgraph.reports import phrases
-from tollgraph.reports.document import Document, Labelled, Paragraph, Table
+from tollgraph.reports.document import Command, Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, at_least, count, money, money_column, seconds, share_of
 from tollgraph.reports.screens.report_tables import main_cause, paid_for_table
 
@@ -150,5 +150,5 @@ def request_screen(detail: RequestDetail) -> Document:
         Table(["Run", "Tier", "In", "Out", "Cost", "Main cause"], "llrrrl", rows),
         paid_for_table(detail.paid_for, _PAID_ROWS),
         Labelled([("Time", [took]), ("Result", outcome), ("Notes", notes)]),
-        Labelled(facts, commands=True),
+        Labelled([(label, [Command(line) for line in lines]) for label, lines in facts]),
     ]

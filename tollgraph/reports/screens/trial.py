@@ -13,7 +13,7 @@ from tollgraph.experiments.trying import Trial
 from tollgraph.experiments.verdict import Verdict
 from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.reports.comparison_phrases import ends, factor
-from tollgraph.reports.document import Document, Labelled, Paragraph, Table
+from tollgraph.reports.document import Document, Labelled, Paragraph, Table, next_steps
 from tollgraph.reports.numbers import UNKNOWN, count, money, money_column, percent, seconds
 
 _FIRST_SHARE = 0.1
@@ -180,5 +180,5 @@ def trial_screen(trial: Trial, store: str = "") -> Document:
         sides_table(trial, forecast, "As good as today" if trial.judge_model else "Score"),
         _steps_table(trial.steps),
         Labelled([("Spent", [spent]), ("Notes", list(_notes(trial)))]),
-        Labelled([("Next", list(_next(trial, store)))], commands=True),
+        next_steps(*_next(trial, store)),
     ]

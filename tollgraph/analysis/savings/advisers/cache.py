@@ -118,4 +118,6 @@ def remedies(evidence: Evidence) -> Iterator[Remedy]:
             setting="; ".join(dict.fromkeys(step.setting for step in steps if step.setting)) or None,
             risk=steps[-1].risk,
             changes=changes,
+            # Marks can be added from outside, but text cannot be moved.
+            needs_code=any(step.miss.reason == "system_changed" for _, own in group for step in own),
         )

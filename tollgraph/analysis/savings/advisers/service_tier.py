@@ -63,4 +63,5 @@ def remedies(evidence: Evidence) -> Iterator[Remedy]:
             setting=settings.setting_for(agents[0], settings.FLEX if tier == "flex" else settings.BATCH),
             risk=risk,
             changes=Changes(service_tier={agent.name: tier for agent in agents}),
+            needs_code=tier == "batch",
         )
