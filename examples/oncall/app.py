@@ -11,7 +11,7 @@ from deepagents import create_deep_agent
 from langchain.chat_models import init_chat_model
 from langchain_core.tools import StructuredTool
 
-from examples.oncall.systems import RUNBOOK, SERVICES, TICKET_ACTIONS, log_lines
+from examples.oncall.systems import RUNBOOK, TICKET_ACTIONS, alert, log_lines
 
 FLAWS = ("clock", "large_results", "unused_tools", "high_effort", "runaway")
 flaws = set(os.environ.get("ONCALL_FLAWS", "").split(","))
@@ -37,7 +37,7 @@ def ticket_tool(action: str) -> StructuredTool:
     return StructuredTool.from_function(run, name=f"{action}_ticket", description=about + rules)
 
 
-def answer(alert: str) -> str:
+def answer(text: str) -> str:
     now = f"It is {datetime.now(UTC).isoformat()}. " if "clock" in flaws else ""
     ticket_tools = [ticket_tool(action) for action in TICKET_ACTIONS] if "unused_tools" in flaws else []
     logs = {
@@ -60,9 +60,9 @@ def answer(alert: str) -> str:
         subagents=[logs, severity],
         name="lead",
     )
-    return lead.invoke({"messages": [{"role": "user", "content": alert}]})["messages"][-1].text
+    return lead.invoke({"messages": [{"role": "user", "content": text}]})["messages"][-1].text
 
 
 if __name__ == "__main__":
     for number in range(int(sys.argv[1]) if sys.argv[1:] else 12):
-        print(answer(f"Alert {number}: {SERVICES[number % len(SERVICES)]} is failing."))
+        print(answer(alert(number)))

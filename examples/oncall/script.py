@@ -5,6 +5,7 @@ import re
 from examples.model_server import Prompt, Reply, ToolCall
 
 PATIENCE = 30  # how often it does as a tool's "Try again" says
+NANO_READS = 2_000  # characters of a tool's result: the smallest model loses its way in a long one
 REASONING_TOKENS = {"low": 60, "high": 2_500}
 
 
@@ -14,7 +15,9 @@ def _alert(prompt: Prompt) -> tuple[int, str]:
 
 
 def _fault(prompt: Prompt) -> str:
-    found = re.search(r"(?:ERROR \w+|The cause is) (\w+)", "\n".join(prompt.tool_results))
+    reach = NANO_READS if "nano" in prompt.model else None
+    read = "\n".join(result[:reach] for result in prompt.tool_results)
+    found = re.search(r"(?:ERROR \w+|The cause is) (\w+)", read)
     return found[1] if found else "unknown"
 
 

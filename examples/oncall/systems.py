@@ -17,12 +17,21 @@ RUNBOOK = "\n".join(
 )
 
 
+def alert(number: int) -> str:
+    return f"Alert {number}: {SERVICES[number % len(SERVICES)]} is failing."
+
+
+def fault_of(service: str, minutes_ago: int) -> str:
+    return random.Random(f"fault {service} {minutes_ago}").choice(FAULTS)
+
+
 def log_lines(service: str, minutes_ago: int, count: int) -> list[str]:
-    """The last of them is the error."""
+    """One is the error, nine tenths of the way down."""
     dice = random.Random(f"{service} {minutes_ago}")
     lines = [
         f"12:{dice.randrange(60):02}:{dice.randrange(60):02} INFO {service} GET /v1/items/{dice.randrange(99_999)} "
         f"status=200 ms={dice.randrange(400)} host=web{dice.randrange(9)}"
         for _ in range(count - 1)
     ]
-    return [*lines, f"12:59:59 ERROR {service} {dice.choice(FAULTS)}"]
+    lines.insert(count * 9 // 10, f"12:59:59 ERROR {service} {fault_of(service, minutes_ago)}")
+    return lines
