@@ -55,7 +55,9 @@ class Walk:
             check=True,
         )
         is_the_apps = command in (RECORD, ROLL_OUT)
-        print(f"({len(done.stdout.splitlines())} answers)" if is_the_apps else done.stdout.rstrip(), flush=True)
+        print(
+            f"({len(done.stdout.splitlines())} answers)" if is_the_apps else done.stdout.rstrip(), flush=True
+        )
         return done.stdout
 
     def find_a_design(self) -> None:

@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 import tollgraph
+from examples.model_server import Reply, Usage
 from tests.support.trial_apps import asker, rows, solver
 from tollgraph.cli.main import main
 
@@ -31,6 +32,7 @@ def test_each_agent_gets_the_cheapest_model_that_it_can_do_with_and_a_second_sea
 
     assert (result.quality, result.changes.move) == ("holds", {"planner": "sloppy"})
     assert result.cost_ratio.value == result.forecast_cost_ratio == pytest.approx(1.2 / 2)
+    assert result.promised_saving == pytest.approx(0.4)
     assert result.score_change.low > -0.2
     assert result.spent_usd == pytest.approx(provider.billed_usd())
     # Two calls write twice what one would, and half of that is on the other model.
@@ -39,6 +41,27 @@ def test_each_agent_gets_the_cheapest_model_that_it_can_do_with_and_a_second_sea
     calls = len(provider.ledger)
     again = tollgraph.optimize(rows(40)[::-1], app, models=["sloppy"], **WIDE)
     assert (again.changes, again.spent_usd, len(provider.ledger)) == (result.changes, 0, calls)
+
+
+def test_the_promise_leaves_out_the_cache_that_two_runs_of_a_task_share(provider):
+    Path("tollgraph.toml").write_text(
+        "[models.large]\ninput = 5\ncache_read = 0\noutput = 0\n[models.small]\ninput = 1\noutput = 0\n"
+    )
+
+    def script(prompt):
+        """The reader's prompt is free the second time, and no design can do without its model."""
+        is_reader, said = prompt.agent == "reader", (prompt.model, prompt.last)
+        is_cached = is_reader and said in [(call.model, call.prompt.last) for call in provider.ledger]
+        word = "dunno" if is_reader and prompt.model == "small" else prompt.last.split()[-1]
+        return Reply(word, tokens=Usage(1_000, 10, cache_read_tokens=1_000 * is_cached))
+
+    provider.script, ask = script, asker()
+    result = tollgraph.optimize(
+        rows(30), lambda text: ask("writer", ask("reader", text)), models=["small"], concurrency=1, **WIDE
+    )
+    assert (result.changes.move, result.shared_cache) == ({"writer": "small"}, True)
+    assert 1 - result.cost_ratio.value > 0.45
+    assert result.promised_saving == pytest.approx(1 - (5 + 1) / (5 + 5))
 
 
 def test_a_refusing_model_is_skipped_and_the_cap_is_kept(provider):

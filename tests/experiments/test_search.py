@@ -122,8 +122,15 @@ def test_a_cap_shrinks_the_search_so_that_the_test_can_be_paid_for():
 
 def test_the_race_stops_at_half_the_cap():
     bench = MadeUp({f"writer={n}": Effect(0.5, loses=0.9) for n in range(100)}, cap_usd=200)
-    assert bench.search().was_cut_short
+    assert bench.search().race.was_cut_short
     assert 100 <= bench.spent_usd <= 105
+
+
+def test_when_money_runs_short_what_has_helped_so_far_is_still_tested():
+    effects = {f"agent{n:02}=small": Effect(0.95) for n in range(30)} | {"bad=on": Effect(0.5, loses=0.9)}
+    search = MadeUp(effects, cap_usd=600).search()
+    assert search.race.was_cut_short
+    assert 1 < len(search.winner.design) < 30
 
 
 def test_a_resumed_search_takes_the_same_path_and_pays_nothing():

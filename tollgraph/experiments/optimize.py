@@ -26,6 +26,7 @@ from tollgraph.experiments.trials import Trials
 from tollgraph.experiments.trying import REAL_TOOLS, about, usual_cost
 from tollgraph.experiments.verdict import check_margin
 from tollgraph.model.errors import TollgraphError
+from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
 _PRICED_ON = 3  # tasks, where the store cannot tell what one costs
@@ -130,9 +131,27 @@ class _Optimizer:
                 return found
             forecast = 1 - bench.forecast(search.winner.design)
         variant = trials.variant(bench.tried(search.winner.design))
+        return found | self._promise(variant, split.held_out, found["cost_ratio"].value, forecast)
+
+    def _promise(self, variant: str, held_out: range, measured: float | None, forecast: float) -> Fields:
+        """Production sends a request once, so it gets nothing from the cache that the other side left."""
+        trials = self._trials
         trials.ledger.settle()
-        single_call = against_one_call(trials.ledger.profile, variant)
-        return found | {"forecast_cost_ratio": forecast, "variant": variant, "single_call": single_call}
+        profile = trials.ledger.profile
+        assert profile
+        tasks = [trials.tasks[number].id for number in held_out]
+        shared_cache = profile.value(
+            sql("experiments/shared_cache"), tasks=tasks, today=trials.variant(TODAY), changed=variant
+        )
+        return {
+            "variant": variant,
+            "forecast_cost_ratio": forecast,
+            "shared_cache": shared_cache,
+            "promised_saving": None
+            if measured is None
+            else 1 - max(measured, forecast if shared_cache else 0),
+            "single_call": against_one_call(profile, variant),
+        }
 
 
 def optimize(

@@ -1,7 +1,6 @@
 """The result of `optimize`, and how it follows from a search."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import Field
@@ -55,6 +54,8 @@ class Optimized(Verdict, Versioned):
     changes: Changes | None = None
     reason: Reason | None = None
     forecast_cost_ratio: Number | None = None
+    promised_saving: Number | None = None
+    shared_cache: bool = False
     spent_usd: Number | None = 0
     reused_usd: Number | None = 0
     max_cost_usd: Number
@@ -82,12 +83,12 @@ def verdict_of(test: Test | None, margin: float) -> Verdict:
     return verdict(today, changed, margin, z=bound_at(test.look))
 
 
-def against_one_call(profile: Profile | None, variant: str) -> AgainstOneCall:
-    if profile:
-        with suppress(TollgraphError):
-            found = breakeven(profile.narrowed(variant=variant))
-            return AgainstOneCall(**{name: getattr(found, name) for name in AgainstOneCall.model_fields})
-    return AgainstOneCall()
+def against_one_call(profile: Profile, variant: str) -> AgainstOneCall:
+    try:
+        found = breakeven(profile.narrowed(variant=variant))
+    except TollgraphError:  # as when no request has usage for every call
+        return AgainstOneCall()
+    return AgainstOneCall(**{name: getattr(found, name) for name in AgainstOneCall.model_fields})
 
 
 def _raced(search: Search, candidates: Candidates) -> Iterator[Raced]:
@@ -127,7 +128,7 @@ def findings(search: Search, candidates: Candidates, margin: float) -> dict[str,
         **dict(verdict_of(search.winner, margin)),
         "designs": list(_raced(search, candidates)),
         "skipped": candidates.skipped + skipped,
-        "was_cut_short": search.was_cut_short,
+        "was_cut_short": search.race.was_cut_short,
     }
     last = search.tests[-1] if search.tests else None
     if last and last.ending != "holds":
@@ -140,5 +141,9 @@ def findings(search: Search, candidates: Candidates, margin: float) -> dict[str,
         return found | {"reason": last.ending}
     is_untried = not search.race.seen and not broken
     return found | {
-        "reason": "out_of_money" if search.was_cut_short else "no_candidates" if is_untried else "no_finalist"
+        "reason": "out_of_money"
+        if search.race.was_cut_short
+        else "no_candidates"
+        if is_untried
+        else "no_finalist"
     }

@@ -4,7 +4,7 @@ import functools
 from collections.abc import Collection
 from typing import NamedTuple
 
-from tollgraph.experiments.search.bench import Bench, Goal, Option, OutOfMoney
+from tollgraph.experiments.search.bench import Bench, Goal, Option
 from tollgraph.experiments.search.entrants import run_race
 from tollgraph.experiments.search.held_out import Test, tests_of_finalists
 from tollgraph.experiments.search.ledger import Ledger
@@ -15,7 +15,6 @@ from tollgraph.experiments.search.sizes import Split
 class Search(NamedTuple):
     race: Race
     tests: list[Test]
-    was_cut_short: bool  # the race's share of the cap ran out
     spent_usd: float
 
     @property
@@ -25,10 +24,7 @@ class Search(NamedTuple):
 
 def find_cheapest(bench: Bench, options: Collection[Option], split: Split, goal: Goal) -> Search:
     ledger = Ledger(bench, goal)
-    race, was_cut_short = Race(ledger, split), False
-    try:
-        run_race(race, options, functools.cache(bench.forecast))
-    except OutOfMoney:
-        was_cut_short = True
+    race = Race(ledger, split)
+    run_race(race, options, functools.cache(bench.forecast))
     tests = list(tests_of_finalists(ledger, race, split.held_out))
-    return Search(race, tests, was_cut_short, ledger.spent_usd)
+    return Search(race, tests, ledger.spent_usd)

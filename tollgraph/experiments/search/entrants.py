@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from tollgraph.experiments.search.bench import Design, Option
-from tollgraph.experiments.search.evidence import Evidence
 from tollgraph.experiments.search.race import Race
 
 Forecast = Callable[[Design], float]
@@ -13,6 +12,7 @@ Slots = Sequence[Sequence[Option]]
 
 # Beyond these, one harmful option would be paid for again in every design that has it.
 _MOST_SLOTS_LISTED, _MOST_DESIGNS_LISTED = 3, 150
+_LEAST_GAIN = 0.01  # of the cost that is left
 
 
 def _slots(options: Iterable[Option]) -> Slots:
@@ -51,29 +51,44 @@ def _list_all(race: Race, slots: Slots, forecast: Forecast) -> None:
     _cheapest_first(race, (frozenset(filter(None, chosen)) for chosen in choices if any(chosen)), forecast)
 
 
+class _Combination:
+    """Each option is tried on top of those that helped before it, so runs get cheaper and clashes show."""
+
+    def __init__(self, race: Race, forecast: Forecast) -> None:
+        self._race, self._forecast = race, forecast
+        self.harm: dict[
+            Option, float
+        ] = {}  # of each option in it: the most that it may lose, for what it saves
+
+    @property
+    def design(self) -> Design:
+        return frozenset(self.harm)
+
+    def add_one_of(self, waiting: list[Option]) -> None:
+        """The last that helps. Those that are tried leave the list."""
+        before = self._race.seen.get(self.design)
+        saved = self._forecast(self.design) if self.harm else 0
+        while waiting:
+            design = self.design | {option := waiting.pop()}
+            gain = self._forecast(design) - saved
+            if gain > _LEAST_GAIN * (1 - saved) and (seen := self._race.screen(design)):
+                self.harm[option] = ((before.change if before else 0) - seen.change + seen.error) / gain
+                return
+
+
 def _combine_what_helps(race: Race, slots: Slots, forecast: Forecast) -> None:
-    """Takes each slot's cheapest option that helps alone, and then replaces the most harmful one at a time."""
     everything = boldest(itertools.chain(*slots), forecast)
     _cheapest_first(race, [everything], forecast)
     if race.is_outdone(everything):
         return
     waiting = {slot[0].slot: _savers(slot, forecast) for slot in slots}
-    chosen: dict[Option, Evidence] = {}
-
-    def fill(slot: str) -> None:
-        while waiting[slot]:
-            option = waiting[slot].pop()
-            if evidence := race.screen(frozenset({option})):
-                chosen[option] = evidence
-                return
-
-    for slot in waiting:
-        fill(slot)
-    while chosen and forecast(design := frozenset(chosen)) >= race.best_worth:
+    combination = _Combination(race, forecast)
+    for option in sorted(sorted(everything), key=lambda one: -forecast(frozenset({one}))):
+        combination.add_one_of(waiting[option.slot])
+    while (design := combination.design) and forecast(design) >= race.best_worth:
         race.enter(design)
         if race.is_outdone(design):
             return
-        # The most that it may lose, for what it saves.
-        worst = max(chosen, key=lambda one: (chosen[one].error - chosen[one].centre) / chosen[one].saving)
-        del chosen[worst]
-        fill(worst.slot)
+        worst = max(combination.harm, key=combination.harm.__getitem__)
+        del combination.harm[worst]
+        combination.add_one_of(waiting[worst.slot])

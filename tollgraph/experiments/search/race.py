@@ -9,6 +9,7 @@ from tollgraph.experiments.search.sizes import FEWEST_SEARCHED, SEARCH_BUDGET, S
 
 LEAST_WORTH = 0.02
 _MOST_SCREENED = 80
+_SCREENING_BUDGET = 0.8 * SEARCH_BUDGET  # the rest is for racing what helped
 _SURELY_SLOW = 2  # standard errors
 
 
@@ -24,19 +25,24 @@ class Race:
         self.finalists: dict[Design, Evidence] = {}
         self.broken: dict[Design, str] = {}
         self.best_worth = LEAST_WORTH
+        self.was_cut_short = False  # for want of money
 
     def chance(self, evidence: Evidence, hope: float = 0) -> float:
         return evidence.chance(len(self._split.searched), len(self._split.held_out), hope)
 
-    def _rounds(self, design: Design) -> Iterator[Evidence]:
-        """Each has twice the tasks of the last. They end early for a design that is broken or too slow."""
+    def _rounds(self, design: Design, budget: float) -> Iterator[Evidence]:
+        """Each has twice the tasks of the last. They end early if the design is broken or slow, or money is short."""
         tasks, count = self._split.searched, FEWEST_SEARCHED
         while design not in self.broken:
-            if self._ledger.spent_usd >= SEARCH_BUDGET * self._ledger.goal.max_cost_usd:
-                raise OutOfMoney
+            if self._ledger.spent_usd >= budget * self._ledger.goal.max_cost_usd:
+                self.was_cut_short = True
+                return
             is_last = count >= 0.75 * len(tasks)
             try:
                 evidence = self._ledger.evidence(design, tasks if is_last else tasks[:count])
+            except OutOfMoney:
+                self.was_cut_short = True
+                return
             except CannotRun as error:
                 self.broken[design] = str(error)
                 return
@@ -50,7 +56,7 @@ class Race:
             count *= 2
 
     def enter(self, design: Design) -> None:
-        for evidence in self._rounds(design):
+        for evidence in self._rounds(design, SEARCH_BUDGET):
             if evidence.saving * self.chance(evidence, hope=1) < self.best_worth:
                 return
             if len(evidence.pairs) == len(self._split.searched):
@@ -59,7 +65,7 @@ class Race:
 
     def screen(self, design: Design) -> Evidence | None:
         """Runs it only until it is fairly clear whether it helps. None if it does not."""
-        for evidence in self._rounds(design):
+        for evidence in self._rounds(design, _SCREENING_BUDGET):
             if evidence.room < -evidence.error:
                 return None
             enough = min(_MOST_SCREENED, len(self._split.searched))

@@ -106,18 +106,23 @@ def _frontier(result: Optimized) -> Document:
 def _shape(shape: AgainstOneCall) -> list[str]:
     if shape.alpha is None or shape.f is None:
         return ["α and f are not known. To measure them: tollgraph try --single-call MODEL"]
-    sign, kind = ("=", "a measured") if shape.baseline_kind == "measured" else ("~", "an estimated")
+    sign, kind = ("", "a measured") if shape.baseline_kind == "measured" else ("~", "an estimated")
     return [
-        f"α {sign} {number(shape.alpha)}: its output ÷ that of {kind} single call to {shape.baseline_model}",
-        f"f {sign} {shape.f:.2f}: the share of its output that is on other models",
+        f"α is {sign}{number(shape.alpha)}: its output ÷ that of {kind} single call to {shape.baseline_model}",
+        f"f is {sign}{shape.f:.2f}: the share of its output that is on other models",
     ]
 
 
 def _notes(result: Optimized) -> Iterator[str]:
     if result.repeated_inputs:
         yield f"Left out, since another has the same input: {counted(result.repeated_inputs, 'task')}."
+    if result.shared_cache:
+        yield (
+            "Runs of the same task shared the provider's cache, which can overstate the saving. "
+            "The promise is the lower of the measured one and the forecast."
+        )
     if result.was_cut_short:
-        yield "The search used up its half of the cap, so some designs were not tried."
+        yield "The search used up its share of the cap, so some designs were not tried."
     if result.changes and (failed := result.unconfirmed):
         yield f"A cheaper design was not confirmed: {_label(failed.changes)}"
     yield from (skipped.reason for skipped in result.skipped[:_MOST_SKIPPED])
@@ -129,9 +134,7 @@ def _next(result: Optimized) -> Iterator[str]:
     failed = result.unconfirmed
     if result.changes:
         yield "To give it a tenth of your traffic, add this to tollgraph.toml:"
-        yield from rollout_toml(
-            _ROLLOUT, result.changes, 0.1, 1 - (result.cost_ratio.value or 1)
-        ).splitlines()
+        yield from rollout_toml(_ROLLOUT, result.changes, 0.1, result.promised_saving).splitlines()
     elif result.reason in ("too_few_dollars", "out_of_money"):
         yield _RESUME
     elif result.reason == "too_few_tasks":
