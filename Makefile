@@ -10,7 +10,7 @@ RECORDING_TESTS := tests/exporters tests/instrumentations tests/limits tests/tra
 # Libraries import several times faster with their bytecode cached.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo demo-local try-local study test test-integrations test-lowest test-packaging lint lint-page docs graph benchmarks
+.PHONY: demo demo-local prove try-local study test test-integrations test-lowest test-packaging lint lint-page docs graph benchmarks
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tollgraph needs Python 3.11+: make PYTHON=python3.11")'
@@ -49,6 +49,11 @@ demo-local: $(VENV)/ready
 # `try` between two real local models, checked against a direct run of both. It needs what demo-local does.
 try-local: $(VENV)/ready
 	$(BIN)/python -m examples.support.local.moving
+
+# Takes an unedited deepagents app from a trace to a rollout, against a scripted model.
+prove: $(INTEGRATIONS)/ready
+	@rm -rf .cache/prove
+	$(INTEGRATIONS)/bin/python -m examples.oncall .cache/prove
 
 study: $(VENV)/ready
 	$(BIN)/python -m examples.study

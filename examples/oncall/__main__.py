@@ -15,27 +15,31 @@ from examples.oncall.systems import SERVICES, alert, fault_of
 FLAWS = "large_results,high_effort"
 RECORD = "tollgraph run -- python -m examples.oncall.app 12"
 ADVISE = "tollgraph advise"
+_ON_TASKS = "tasks.jsonl --run examples.oncall.app:answer --judge contains"
+TRY = f"tollgraph try {_ON_TASKS} --cap-tool-result fetch_logs=500 --margin 0.1 --store trials"
 OPTIMIZE = (
-    "tollgraph optimize tasks.jsonl --run examples.oncall.app:answer --judge contains "
+    f"tollgraph optimize {_ON_TASKS} "
     "--models gpt-5.4-mini,gpt-5.4-nano --margin 0.1 --max-cost-usd 10 --store trials"
 )
 ROLL_OUT = "tollgraph run --store live -- python -m examples.oncall.app 40"
 COMPARE = "tollgraph compare today optimized --store live"
+_OWN_SETTINGS = ("TOLLGRAPH_", "OTEL_", "OPENAI_", "ONCALL_")  # the user's would send the example elsewhere
 # Other alerts than those that the app is sent.
-_TASKS = range(1_000, 1_040)
+TASKS = range(1_000, 1_040)
 
 
-def _task(number: int) -> str:
+def task(number: int) -> dict[str, str]:
     service = SERVICES[number % len(SERVICES)]
     severity = "high" if service in ("checkout", "payments") else "medium"
     expected = f"The cause is {fault_of(service, number)}, and the severity is {severity}"
-    return json.dumps({"input": alert(number), "expected": expected})
+    return {"input": alert(number), "expected": expected}
 
 
 class Walk:
     def __init__(self, folder: Path, server: ModelServer) -> None:
         self._folder = folder
-        self._environment = os.environ | {
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith(_OWN_SETTINGS)}
+        self._environment = inherited | {
             "OPENAI_BASE_URL": f"{server.url}/v1",
             "OPENAI_API_KEY": "none",
             "LANGSMITH_TRACING": "false",
@@ -54,26 +58,24 @@ class Walk:
             encoding="utf-8",
             check=True,
         )
-        is_the_apps = command in (RECORD, ROLL_OUT)
+        is_the_apps = command.startswith("tollgraph run")
         print(
             f"({len(done.stdout.splitlines())} answers)" if is_the_apps else done.stdout.rstrip(), flush=True
         )
         return done.stdout
 
-    def find_a_design(self) -> None:
-        (self._folder / "tasks.jsonl").write_text("".join(f"{_task(number)}\n" for number in _TASKS))
-        self.run(RECORD)
-        self.run(ADVISE)
-        _, start, rest = self.run(OPTIMIZE).partition("[rollouts.")
+    def write_tasks(self) -> None:
+        (self._folder / "tasks.jsonl").write_text(
+            "".join(f"{json.dumps(task(number))}\n" for number in TASKS)
+        )
+
+    def paste(self, screen: str) -> None:
+        _, start, rest = screen.partition("[rollouts.")
         if not start:
             raise SystemExit("No design was shown to hold, so there is nothing to roll out.")
         table = "".join(f"{line.strip()}\n" for line in (start + rest).splitlines())
         (self._folder / "tollgraph.toml").write_text(table.replace("share = 0.1", "share = 0.5"))
         print("\nThat table is now in tollgraph.toml, with a share of 0.5, since there are few requests.")
-
-    def roll_it_out(self) -> None:
-        self.run(ROLL_OUT)
-        self.run(COMPARE)
 
 
 def main() -> None:
@@ -86,8 +88,12 @@ def main() -> None:
     print("The model is scripted, so these figures say nothing of real models.")
     with ModelServer(oncall_script, strict_caching=True) as server:
         walk = Walk(folder, server)
-        walk.find_a_design()
-        walk.roll_it_out()
+        walk.write_tasks()
+        for command in (RECORD, ADVISE, TRY):
+            walk.run(command)
+        walk.paste(walk.run(OPTIMIZE))
+        walk.run(ROLL_OUT)
+        walk.run(COMPARE)
 
 
 if __name__ == "__main__":

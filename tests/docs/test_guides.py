@@ -12,6 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from examples.model_server import ModelServer
+from examples.oncall import __main__ as prove
 from tests.support.manual import ROOT, blocks
 from tollgraph.cli.main import main
 
@@ -60,7 +61,7 @@ def follow(guide):
     for block in blocks(guide):
         if "file" in block.marks:
             Path(block.marks["file"]).write_text(block.text, encoding="utf-8")
-        elif block.language == "sh" and "not run" not in block.marks:
+        elif block.language == "sh" and not {"not run", "run by"} & set(block.marks):
             for line in block.text.splitlines():
                 expected = re.search(r"# exits (\d)", line)
                 status, output = run(line)
@@ -73,6 +74,12 @@ def test_every_command_works_when_the_guides_are_followed_in_order(readers_machi
         with mock.patch.dict(os.environ):  # each guide in a new shell
             follow(guide)
     assert readers_machine.ledger.total().calls > 0
+
+
+def test_the_commands_left_to_make_prove_are_the_ones_that_it_runs():
+    left = [block for guide in GUIDES for block in blocks(guide) if "run by" in block.marks]
+    steps = [prove.RECORD, prove.ADVISE, prove.TRY, prove.OPTIMIZE, prove.ROLL_OUT, prove.COMPARE]
+    assert [line for block in left for line in block.text.splitlines()] == steps
 
 
 def test_few_commands_escape_being_run():

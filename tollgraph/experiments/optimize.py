@@ -126,7 +126,9 @@ class _Optimizer:
             split = sizes.split(len(trials.tasks), goal, pair_usd)
             bench.held_out = split.held_out
             search = find_cheapest(bench, candidates.options, split, goal)
-            found = findings(search, candidates, goal.margin) | {"searched_tasks": len(split.searched)}
+            found: Fields = findings(search, candidates, goal.margin) | {
+                "searched_tasks": len(split.searched)
+            }
             if not search.winner:
                 return found
             forecast = 1 - bench.forecast(search.winner.design)

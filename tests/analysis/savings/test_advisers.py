@@ -8,7 +8,7 @@ import json
 import pytest
 
 from tests.support.conversations import CLAUDE, GPT, MARK, answer, chat, result, user
-from tests.support.graphs import PRICES, agent, call, micro, profile_of, request, tool
+from tests.support.graphs import PRICES, agent, call, micro, profile_of, request, tool, worked_example
 from tollgraph.analysis.savings.advice import advise
 from tollgraph.reports.markdown import to_markdown
 from tollgraph.reports.screens.advise import advice_screen
