@@ -92,6 +92,7 @@ def main() -> None:
         for command in (RECORD, ADVISE, TRY):
             walk.run(command)
         walk.paste(walk.run(OPTIMIZE))
+        server.clock.skip(3_600)  # Its first alerts were sent before, and must not be found in the cache.
         walk.run(ROLL_OUT)
         walk.run(COMPARE)
 

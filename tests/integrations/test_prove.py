@@ -1,4 +1,4 @@
-"""The steps of `make prove`, on fewer tasks and with a wider margin. Expected values are from the server's ledger."""
+"""The steps of `make prove`, with fewer tasks and models. Expected values are from the server's ledger."""
 
 import re
 import tomllib
@@ -8,14 +8,15 @@ from statistics import fmean
 import pytest
 
 import tollgraph
-from examples.model_server import ModelServer
+from examples.model_server import Message, ModelServer, Prompt
 from examples.oncall import __main__ as steps
 from examples.oncall.script import oncall_script
+from examples.oncall.systems import alert, fault_of, log_lines
 
 pytest.importorskip("deepagents")
 
 # Dollars for a million tokens: input, cache read and output.
-PRICES = {"gpt-5.4": (2.5, 0.25, 15), "gpt-5.4-mini": (0.75, 0.075, 4.5), "gpt-5.4-nano": (0.2, 0.02, 1.25)}
+PRICES = {"gpt-5.4": (2.5, 0.25, 15), "gpt-5.4-mini": (0.75, 0.075, 4.5)}
 
 
 def billed_usd(call):
@@ -38,13 +39,15 @@ def test_the_rollout_saves_what_optimize_promised(tmp_path, monkeypatch):
     with ModelServer(oncall_script, strict_caching=True) as server:
         walk = steps.Walk(tmp_path, server)
         walk.write_tasks()
-        walk.paste(walk.run(steps.OPTIMIZE.replace("--margin 0.1", "--margin 0.3")))
+        walk.paste(
+            walk.run(steps.OPTIMIZE.replace("--margin 0.1", "--margin 0.3").replace(",gpt-5.4-nano", ""))
+        )
         server.ledger.clear()
         # With 24 requests, one side is empty once in eight million runs.
         answers = walk.run(re.sub(r"\d+$", "24", steps.ROLL_OUT))
 
     table = tomllib.loads((tmp_path / "tollgraph.toml").read_text())["rollouts"]["optimized"]
-    assert table["move"] == {"lead": "gpt-5.4-nano", "logs": "gpt-5.4-mini", "severity": "gpt-5.4-nano"}
+    assert table["move"] == dict.fromkeys(["lead", "logs", "severity"], "gpt-5.4-mini")
     assert "fetch_logs" in table["cap_tool_result"]
     for number, answer in enumerate(answers.splitlines()):
         assert steps.task(number)["expected"] in answer
@@ -55,3 +58,14 @@ def test_the_rollout_saves_what_optimize_promised(tmp_path, monkeypatch):
     assert 1 - saving == pytest.approx(1 - table["promised_saving"], rel=0.3)
     [compared] = tollgraph.load(tmp_path / "live").compare("today", ["optimized"]).variants
     assert compared.rollout.realised_saving.value == pytest.approx(saving)
+
+
+@pytest.mark.parametrize(
+    ("model", "kept", "is_found"),
+    [("gpt-5.4-mini", 4_000, True), ("gpt-5.4-mini", 1_000, False), ("gpt-5.4-nano", 4_000, False)],
+)
+def test_the_scripted_model_loses_the_answer_to_a_tight_cap_or_a_weak_model(model, kept, is_found):
+    log = "\n".join(log_lines("checkout", 0, 330))
+    messages = [Message("user", alert(0)), *[Message("tool", log[:kept] + log[-kept:])] * 3]
+    reply = oncall_script(Prompt("chat", model, "You are logs.", messages))
+    assert (fault_of("checkout", 0) in reply.text) == is_found

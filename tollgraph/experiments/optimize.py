@@ -198,7 +198,6 @@ def optimize(
         concurrency=concurrency,
         repeats=repeats,
         max_cost_usd=max_cost_usd,
-        credit_steps=False,
     ) as trials:
         found, ledger = _Optimizer(trials, goal, priced, progress).run(), trials.ledger
         ledger.settle()

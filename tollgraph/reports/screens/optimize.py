@@ -118,7 +118,7 @@ def _notes(result: Optimized) -> Iterator[str]:
         yield f"Left out, since another has the same input: {counted(result.repeated_inputs, 'task')}."
     if result.shared_cache:
         yield (
-            "Runs of the same task shared the provider's cache, which can overstate the saving. "
+            "Runs of the same task shared the provider's cache, which can distort the saving. "
             "The promise is the lower of the measured one and the forecast."
         )
     if result.was_cut_short:
