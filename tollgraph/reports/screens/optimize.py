@@ -9,7 +9,7 @@ from tollgraph.experiments.search.sizes import tasks_for
 from tollgraph.model.changes import Changes
 from tollgraph.reports.comparison_phrases import factor
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table, next_steps
-from tollgraph.reports.numbers import count, money, number, seconds
+from tollgraph.reports.numbers import count, money, number, percent, seconds
 from tollgraph.reports.screens.trial import points, sides_table, signed, verdict_sentence
 
 _ROLLOUT = "optimized"
@@ -116,11 +116,13 @@ def _shape(shape: AgainstOneCall) -> list[str]:
 def _notes(result: Optimized) -> Iterator[str]:
     if result.repeated_inputs:
         yield f"Left out, since another has the same input: {counted(result.repeated_inputs, 'task')}."
-    if result.shared_cache:
+    if result.shared_cache and (result.promised_saving or 0) < 0.99 - (result.cost_ratio.value or 1):
         yield (
-            "Runs of the same task shared the provider's cache, which can distort the saving. "
-            "The promise is the lower of the measured one and the forecast."
+            "Runs of the same task shared the provider's cache, which can overstate the saving. "
+            f"So the promise is the forecast: {percent(result.promised_saving)}."
         )
+    if result.changes and result.reused_usd and result.spent_usd:
+        yield "Some runs date from earlier, so the two sides' latencies may not be comparable."
     if result.was_cut_short:
         yield "The search used up its share of the cap, so some designs were not tried."
     if result.changes and (failed := result.unconfirmed):
