@@ -124,12 +124,16 @@ def test_at_the_file_limit_it_warns_once_and_recovers(serve, connect):
     if not hasattr(resource, "prlimit"):
         pytest.skip("needs Linux")
     receiver = serve()
+    # Answered before the limit falls, or gRPC could take the last files and leave HTTP nothing to give up.
+    idlest = connect(receiver.http_port)
+    idlest.sendall(POST + b"Content-Length: 2\r\n\r\n{}")
+    assert idlest.recv(12)[9:] == b"200"
     before = resource.prlimit(receiver.pid, resource.RLIMIT_NOFILE)
     in_use = len(os.listdir(Path("/proc", str(receiver.pid), "fd")))
     resource.prlimit(receiver.pid, resource.RLIMIT_NOFILE, (in_use + 3, before[1]))
 
     held = [connect(port) for port in (receiver.http_port, receiver.grpc_port) for _ in range(20)]
-    assert read_until_closed(held[0]) == b""
+    read_until_closed(idlest)
     for connection in held:
         connection.close()
     resource.prlimit(receiver.pid, resource.RLIMIT_NOFILE, before)
