@@ -3,6 +3,7 @@
 from tests.support.graphs import call
 from tollgraph.model import conventions as names
 from tollgraph.prompts.layout import sizes_of
+from tollgraph.providers.content import text_of
 from tollgraph.providers.messages import prompt_of
 
 CLAUDE, GPT = "claude-sonnet-4-6", "gpt-4o"
@@ -28,8 +29,11 @@ def user(tokens, letter="u"):
     return {"role": "user", "content": letter * (tokens - _FRAMING)}
 
 
-def answer(tokens):
-    return {"role": "assistant", "content": "a" * (tokens - _FRAMING)}
+def answer(tokens, *tools):
+    """It calls each of the tools, always with the same arguments."""
+    calls = [{"function": {"name": tool, "arguments": "{}"}} for tool in tools]
+    message = {"role": "assistant", "content": "a", **({"tool_calls": calls} if calls else {})}
+    return message | {"content": "a" * (tokens - _FRAMING - len(text_of(message)) + 1)}
 
 
 def result(tool, tokens, letter="r"):

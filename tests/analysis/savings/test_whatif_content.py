@@ -26,7 +26,8 @@ def loop(*results, counts=(), systems=(SYSTEM,) * 9, gap=10, **same):
     for turn in range(len(results) + 1):
         read, write = counts[turn] if counts else (0, 0)
         calls.append(chat(systems[turn], messages, turn * gap, read=read, write=write, **same))
-        messages = [*messages, answer(100), *(results[turn] if turn < len(results) else ())]
+        given = results[turn] if turn < len(results) else ()
+        messages = [*messages, answer(100, *(one["name"] for one in given)), *given]
     return calls
 
 
