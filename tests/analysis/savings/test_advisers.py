@@ -8,7 +8,7 @@ import json
 import pytest
 
 from tests.support.conversations import CLAUDE, GPT, MARK, answer, chat, result, user
-from tests.support.graphs import PRICES, agent, call, micro, profile_of, request, tool, worked_example
+from tests.support.graphs import PRICES, agent, call, micro, profile_of, request, tool
 from tollgraph.analysis.savings.advice import advise
 from tollgraph.reports.screens.advise import advice_screen
 
@@ -34,7 +34,7 @@ def schemas(*names):
 
 
 def tool_loop(*results, model=GPT, **same):
-    """A system prompt and a question of 100 tokens each, and then an answer of 100 and a result for each further call."""
+    """A system prompt and a question of 100 tokens each; each further call adds an answer of 100 and a result."""
     messages, calls = [user(100)], []
     for turn, new in enumerate([*results, None]):
         called = [new["name"]] if new else []
