@@ -10,7 +10,7 @@ import weakref
 from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any
-from urllib.parse import unquote, urlsplit
+from urllib.parse import SplitResult, unquote, urlsplit
 
 from opentelemetry.context import Context
 
@@ -47,7 +47,6 @@ _BY_CALL_TYPE = {
     **dict.fromkeys(("image_generation", "image_edit"), endpoints.IMAGES),
     "transcription": endpoints.TRANSCRIPTION,
     "speech": endpoints.SPEECH,
-    "ocr": endpoints.OCR,
     **dict.fromkeys(
         ("create_video", "video_generation", "video_remix", "video_edit", "video_extension"), endpoints.VIDEO
     ),
@@ -97,6 +96,14 @@ def _route(path: str) -> tuple[Api | None, str | None]:
     return known or endpoints.api_at(path, under_any_base=True), None
 
 
+def _destination(url: SplitResult, route: Any, model: Any) -> tuple[str | None, dict[str, Any]]:
+    """Who bills, and the span attributes that say where the request goes."""
+    route = str(route or "")
+    named = None if route in _NOT_PROVIDERS else _PROVIDERS.get(route, route)
+    provider = provider_at(url.hostname or "", url.port) or named or maker_of(str(model))
+    return provider, {names.SERVER_ADDRESS: url.hostname, names.SERVER_PORT: url.port, names.SDK: "litellm"}
+
+
 def _begin(_handler: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchange | None:
     given = dict(zip(("url", "data", "json"), args, strict=False)) | kwargs
     url = urlsplit(str(given["url"]))
@@ -115,10 +122,7 @@ def _begin(_handler: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exch
     sent = given.get("json") or given.get("data") or given.get("content")
     body = mapping(parsed(sent) if isinstance(sent, str | bytes) else sent)
     model = model or body.get("model") or details.get("model")
-    route = str(details.get("custom_llm_provider") or "")
-    named = None if route in _NOT_PROVIDERS else _PROVIDERS.get(route, route)
-    provider = provider_at(url.hostname or "", url.port) or named or maker_of(str(model))
-    where = {names.SERVER_ADDRESS: url.hostname, names.SERVER_PORT: url.port, names.SDK: "litellm"}
+    provider, where = _destination(url, details.get("custom_llm_provider"), model)
     streamed = bool(body.get("stream")) or "stream" in url.path.rpartition("/")[2].lower()
     opener = _openers.get(log) if log and streamed else None
     return Exchange.begin(api, model, provider, body, where, streamed=streamed, parent=opener)
@@ -128,6 +132,23 @@ def _deliver(is_async: bool, exchange: Exchange, response: Any) -> Any:
     exchange.see(bedrock_api.event_from_headers(response.headers))
     watch_response(exchange, response, is_async=is_async)
     return response
+
+
+def _begin_ocr(_module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchange | None:
+    """LiteLLM sends OCR from native code, so its public function is the only place to see it."""
+    if kwargs.get("aocr"):  # `ocr` then only returns a coroutine
+        return None
+    given = dict(zip(("model", "document", "api_key", "api_base"), args, strict=False)) | kwargs
+    name = str(given.get("model"))
+    route, model = name.split("/", 1) if "/" in name else (None, name)
+    url = urlsplit(str(given.get("api_base") or ""))
+    provider, where = _destination(url, given.get("custom_llm_provider") or route, model)
+    return Exchange.begin(endpoints.OCR, model, provider, {}, where, streamed=False)
+
+
+def _deliver_ocr(exchange: Exchange, result: Any) -> Any:
+    exchange.see(result.model_dump(include={"usage_info"}))
+    return result
 
 
 def _let_limits_through(translate: Any, _instance: Any, args: Any, kwargs: Any) -> Any:
@@ -145,5 +166,7 @@ def install(patches: Patches) -> None:
     patches.wrap(module, "HTTPHandler.post", traced(_begin, functools.partial(_deliver, False)))
     patches.wrap(module, "AsyncHTTPHandler.post", traced_async(_begin, functools.partial(_deliver, True)))
     patches.wrap("litellm.litellm_core_utils.litellm_logging", "Logging.pre_call", _announce)
+    patches.wrap("litellm", "ocr", traced(_begin_ocr, _deliver_ocr))
+    patches.wrap("litellm", "aocr", traced_async(_begin_ocr, _deliver_ocr))
     for holder, name in _ERROR_TRANSLATORS.items():
         patches.wrap(holder, name, _let_limits_through)
