@@ -96,15 +96,18 @@ def test_an_embedding_is_a_call(recording):
     client.models.embed_content(model="gemini-embedding-001", contents="Hello")
     (call,) = calls_in(recording)
     assert (call.name, call.attributes[names.MESSAGES_CHARS]) == ("embeddings gemini-embedding-001", 5)
-    assert tokens_of(call) == {"input_tokens": 3, "output_tokens": 0}
+    assert tokens_of(call) == {"input_tokens": 3, "output_tokens": 0, "cache_read_tokens": 0}
 
 
 @both_ways
 @in_loop
 async def test_real_usage_objects(client, server, recording, usage_shapes, streamed):
-    await check_usage_shapes(
-        usage_shapes("generate_content"), lambda: client.either(streamed), server, recording
-    )
+    # Gemini leaves out a count that is 0, so no cache count means that nothing was read from cache.
+    shapes = [
+        shape | {"expected": {"cache_read_tokens": 0} | shape["expected"]}
+        for shape in usage_shapes("generate_content")
+    ]
+    await check_usage_shapes(shapes, lambda: client.either(streamed), server, recording)
 
 
 @in_loop

@@ -36,12 +36,12 @@ DRAWN = {"created": 1, "data": [], "usage": {
 async def test_google_images_videos_and_batches(recording, is_async, vertexai):
     source = "gs://bucket/in.jsonl" if vertexai else "files/in"
     batch = {"model": "gemini-2.5-flash", "src": source}
-    cases = [
-        ("models", "generate_videos", VEO, {"name": "operations/a"}, "video_generation", NO_USAGE),
-        ("batches", "create", batch, {"name": "batches/a"}, "batch", NO_USAGE),
-    ]
-    if vertexai:  # the only one to serve Imagen
-        cases.append(("models", "generate_images", IMAGEN, PICTURES, "image_generation", NO_PRICE))
+    cases = [("batches", "create", batch, {"name": "batches/a"}, "batch", NO_USAGE)]
+    if vertexai:  # the SDK refuses these two without it
+        cases += [
+            ("models", "generate_videos", VEO, {"name": "operations/a"}, "video_generation", NO_USAGE),
+            ("models", "generate_images", IMAGEN, PICTURES, "image_generation", NO_PRICE),
+        ]
     for resource, method, arguments, response, *_ in [("batches", "list", {}, {}), *cases]:
         with serving(response) as url:
             client = genai.Client(api_key="none", vertexai=vertexai, http_options={"base_url": url})

@@ -16,6 +16,12 @@ def find() -> str:
     return "Here."
 
 
+@pytest.fixture(autouse=True)
+def nothing_remembered(monkeypatch):
+    """A call's place is looked up once in a process, so an earlier test's would stand."""
+    monkeypatch.setattr("tollgraph.tracer.places._remembered", {})
+
+
 @pytest.fixture
 def server():
     def use_find_once(prompt):
