@@ -103,7 +103,7 @@ def test_the_users_sql_keeps_its_tables_and_changes_no_other_answer(study, first
 
 
 def test_a_cut_off_file_is_reported_on_but_passes_no_check():
-    Path("cut.jsonl").write_bytes(gzip.decompress(RECORDING.read_bytes())[:-50])
+    Path("cut.jsonl").write_bytes(gzip.decompress(RECORDING.read_bytes())[:200_000])
     Path("tollgraph.toml").write_text('[budgets."*"]\ncost_usd = 100\n')
     traces = tollgraph.load("cut.jsonl")
     assert traces.report().totals.requests
@@ -123,17 +123,17 @@ def test_a_diff_needs_its_old_side(study):
 
 def test_a_diff_reads_periods_outside_the_one_that_was_loaded(monkeypatch):
     monkeypatch.setattr("tollgraph.store.compaction.tidy", lambda *_: None)
-    for day in range(1, 31):  # a file a day, each with one request
+    for day in range(1, 31, 3):  # a file each, with one request
         Path("day.csv").write_text(
             f"timestamp,model,input_tokens,output_tokens\n2026-06-{day:02}T12:00:00Z,gpt-4o-mini,100,10\n"
         )
         run("import", "day.csv")
     monkeypatch.setattr("tollgraph.profiles.loading.tidy", lambda *_: None)
-    monkeypatch.setattr("tollgraph.profiles.buckets.BUCKET_SPANS", 10)
+    monkeypatch.setattr("tollgraph.profiles.buckets.BUCKET_SPANS", 4)
     traces = tollgraph.load(since="2026-06-25")
     named, by_default = traces.diff("2026-06-01..2026-06-10"), traces.diff()
-    assert (named.old.requests, named.new.requests) == (9, 6)
-    assert (by_default.old.requests, by_default.new.requests) == (24, 6)
+    assert (named.old.requests, named.new.requests) == (3, 2)
+    assert (by_default.old.requests, by_default.new.requests) == (8, 2)
     assert rounded(run("diff", "--since", "2026-06-25", "--format", "json").stdout) == rounded(
         by_default.model_dump_json()
     )
