@@ -56,7 +56,6 @@ _BY_CALL_TYPE = {
     **dict.fromkeys(("image_generation", "image_edit"), endpoints.IMAGES),
     "transcription": endpoints.TRANSCRIPTION,
     "speech": endpoints.SPEECH,
-    "ocr": endpoints.OCR,
     **dict.fromkeys(
         ("create_video", "video_generation", "video_remix", "video_edit", "video_extension"), endpoints.VIDEO
     ),
@@ -108,6 +107,17 @@ def _route(path: str) -> tuple[Api | None, str | None]:
     return known or endpoints.api_at(path, under_any_base=True), None
 
 
+def _platform(url: SplitResult, route: Any) -> str | None:
+    """Who bills, if the host or LiteLLM's route says."""
+    route = str(route or "")
+    named = None if route in _NOT_PROVIDERS else _PROVIDERS.get(route, route)
+    return provider_at(url.hostname or "", url.port) or named
+
+
+def _destination(url: SplitResult) -> Json:
+    return {names.SERVER_ADDRESS: url.hostname, names.SERVER_PORT: url.port, names.SDK: "litellm"}
+
+
 class _Post(NamedTuple):
     api: Api
     url: SplitResult
@@ -138,9 +148,7 @@ def _read(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Post | None:
     sent = given.get(body_argument)
     body = mapping(parsed(sent) if isinstance(sent, str | bytes) else sent)
     model = model or body.get("model") or details.get("model")
-    route = str(details.get("custom_llm_provider") or "")
-    named = None if route in _NOT_PROVIDERS else _PROVIDERS.get(route, route)
-    platform = provider_at(url.hostname or "", url.port) or named
+    platform = _platform(url, details.get("custom_llm_provider"))
     streamed = bool(body.get("stream")) or "stream" in url.path.rpartition("/")[2].lower()
     opener = _openers.get(log) if log and streamed else None
     return _Post(api, url, model, platform, body, body_argument, streamed, opener)
@@ -150,7 +158,7 @@ def _begin(_handler: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exch
     if not (post := _read(args, kwargs)):
         return None
     provider = post.platform or maker_of(str(post.model))
-    where = {names.SERVER_ADDRESS: post.url.hostname, names.SERVER_PORT: post.url.port, names.SDK: "litellm"}
+    where = _destination(post.url)
     return Exchange.begin(
         post.api, post.model, provider, post.body, where, streamed=post.streamed, parent=post.opener
     )
@@ -188,6 +196,23 @@ def _deliver(is_async: bool, exchange: Exchange, response: Any) -> Any:
     return response
 
 
+def _begin_ocr(_module: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchange | None:
+    """LiteLLM sends OCR from native code, so its public function is the only place to see it."""
+    if kwargs.get("aocr"):  # `ocr` then only returns a coroutine
+        return None
+    given = dict(zip(("model", "document", "api_key", "api_base"), args, strict=False)) | kwargs
+    name = str(given.get("model"))
+    route, model = name.split("/", 1) if "/" in name else (None, name)
+    url = urlsplit(str(given.get("api_base") or ""))
+    provider = _platform(url, given.get("custom_llm_provider") or route) or maker_of(model)
+    return Exchange.begin(endpoints.OCR, model, provider, {}, _destination(url), streamed=False)
+
+
+def _deliver_ocr(exchange: Exchange, result: Any) -> Any:
+    exchange.see(result.model_dump(include={"usage_info"}))
+    return result
+
+
 def _let_limits_through(translate: Any, _instance: Any, args: Any, kwargs: Any) -> Any:
     """LiteLLM would turn a limit that the user enforces into a connection error."""
     error = kwargs.get("original_exception") or next(iter(args), None)
@@ -206,5 +231,7 @@ def install(patches: Patches) -> None:
     )
     patches.wrap("litellm.litellm_core_utils.litellm_logging", "Logging.pre_call", _announce)
     aws_signatures.install(patches)
+    patches.wrap("litellm", "ocr", traced(_begin_ocr, _deliver_ocr))
+    patches.wrap("litellm", "aocr", traced_async(_begin_ocr, _deliver_ocr))
     for holder, name in _ERROR_TRANSLATORS.items():
         patches.wrap(holder, name, _let_limits_through)
