@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from pytest import approx
 
 import tollgraph
-from examples.model_server import Reply, Usage
+from examples.model_server import Reply, ToolCall, Usage
 from tests.support.driving import CHAT_TOOLS, chat_messages
 from tests.support.trial_apps import asker, rows, solver
 from tollgraph.cli.main import main
@@ -101,6 +101,23 @@ def test_a_crash_in_hand_changed_code_scores_nothing(provider):
     found = trial(rows(12), against=lambda question: int(ask("solver", question, "sloppy")))
     assert (found.quality, found.changed.score, found.error_runs) == ("worse", 0.5, 6)
     assert (found.cost_ratio.value, found.forecast_cost_ratio) == (0.2, None)
+
+
+def test_unused_tools_are_found_from_todays_runs_and_named(provider):
+    def lookup(order: int): ...
+
+    def refund(order: int): ...
+
+    def script(prompt):
+        return Reply("0") if prompt.tool_results else Reply(tool_calls=[ToolCall("lookup", {"order": 1})])
+
+    provider.script = script
+    app = tollgraph.single_agent("large", [lookup, refund])
+    found = trial(rows(2), app, hide_tools={"single agent": "unused"})
+    assert found.changes.hide_tools == {"single agent": "refund"}
+    assert [list(call.prompt.tools) for call in provider.ledger] == [["lookup", "refund"]] * 4 + [
+        ["lookup"]
+    ] * 4
 
 
 def referee(provider, prefer):

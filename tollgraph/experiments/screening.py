@@ -9,7 +9,7 @@ from tollgraph.analysis.gaps import counted
 from tollgraph.experiments.designs import Design
 from tollgraph.experiments.ledger import Ledger
 from tollgraph.experiments.runner import MOST_ERRORS_IN_A_ROW, Attempt, fifth_error
-from tollgraph.model.changes import KINDS, UNUSED_TOOLS, Changes
+from tollgraph.model.changes import KINDS, Changes
 from tollgraph.model.errors import TollgraphError, did_you_mean, shown
 from tollgraph.profiles.profile import Profile
 from tollgraph.rewrites.plan import Plan
@@ -20,10 +20,6 @@ _SHARES = """
     SELECT name, count(*) / (SELECT count(*) FROM all_requests) AS share
     FROM (SELECT unnest(list_distinct(agents || tools_used)) AS name FROM all_requests)
     GROUP BY name
-"""
-# A tool of which it is not known counts as called.
-_CALLED_TOOLS = """
-    SELECT agent, list(name) FILTER (times_called > 0 OR NOT is_known) AS tools FROM tool_offers GROUP BY agent
 """
 
 
@@ -44,7 +40,6 @@ class Screening:
         self.unapplied: list[str] = []  # one for each run in which the app's own request was sent instead
         self._in_a_row: Counter[str] = Counter()
         self._aliases, recorded = ledger.config.aliases.agents, ledger.profile
-        self._called_tools = _called_tools(recorded) if recorded and design.changes.hide_tools else None
         try:
             self._unmatched = self.new_plan().unmatched()
         except TollgraphError as error:
@@ -54,19 +49,7 @@ class Screening:
 
     def new_plan(self) -> Plan:
         """Each run has its own, so that a failure is known to be that run's."""
-        return Plan(self._design.changes, called_tools=self._called_tools, aliases=self._aliases)
-
-    def with_tools_named(self, recorded: Profile | None) -> Changes:
-        """The changes, with `unused` replaced by the tools that it stood for. A rollout needs their names."""
-        changes, named = self._design.changes, {}
-        for agent, given in changes.hide_tools.items():
-            tools = set(given.split(","))
-            if UNUSED_TOOLS in tools and recorded:
-                offers = recorded.rows("SELECT name FROM tool_offers WHERE agent = $agent", agent=agent)
-                unused = {row["name"] for row in offers} - set((self._called_tools or {}).get(agent, ()))
-                given = ",".join(sorted(tools - {UNUSED_TOOLS} | unused)) or given
-            named[agent] = given
-        return changes.model_copy(update={"hide_tools": named})
+        return Plan(self._design.changes, aliases=self._aliases)
 
     def resume(self) -> None:
         """There are earlier runs that count, and they were marked so only once every change had matched."""
@@ -129,7 +112,3 @@ def _patience(changes: Changes, recorded: Profile | None) -> int:
         math.ceil(_RUNS_TO_MATCH / shares[name]) if name in shares else _RUNS_TO_MATCH_UNSEEN
         for name in _named(changes, "agent", "edge", "tool")
     )
-
-
-def _called_tools(recorded: Profile) -> dict[str, list[str]]:
-    return {row["agent"]: row["tools"] or [] for row in recorded.rows(_CALLED_TOOLS)}

@@ -4,10 +4,12 @@ import math
 import os
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Literal
 
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.results import Number, Versioned
+from tollgraph.analysis.savings.hiding import hidden_tools
 from tollgraph.analysis.savings.whatif import WhatIf, what_if
 from tollgraph.experiments.designs import TODAY, Design
 from tollgraph.experiments.judges import Judge
@@ -19,13 +21,14 @@ from tollgraph.experiments.steps import Step, credit
 from tollgraph.experiments.tasks import TaskSource, read_tasks
 from tollgraph.experiments.trials import Trials, averaged
 from tollgraph.experiments.verdict import Verdict, check_margin, fewest_tasks, verdict
-from tollgraph.model.changes import Changes
+from tollgraph.model.changes import UNUSED_TOOLS, Changes
 from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
 from tollgraph.profiles.question import Row
 
 REAL_TOOLS = "This runs your app's real tools: whatever they send, book or delete will happen."
+_TASKS_TO_SEE_TOOLS = 20
 # By earlier runs of today's design if there are any, else by the app's own traffic.
 _USUAL_COST = """
     SELECT variant, avg(cost_usd)::DOUBLE AS cost_usd
@@ -116,6 +119,31 @@ def _announce(trials: Trials, design: Design, margin: float) -> None:
     return _say(f"Expect to spend {about(usd)} on {counted(runs, 'run')}, {basis}.\n{limit}")
 
 
+def _with_tools_named(trials: Trials, design: Design, progress: bool) -> Design:
+    """`unused` would come to mean other tools as runs pile up, and means nothing in production."""
+
+    def offers(agent: str) -> list[Row]:
+        profile = trials.ledger.profile
+        return profile.rows("FROM tool_offers WHERE agent = $agent", agent=agent) if profile else []
+
+    named = dict(design.changes.hide_tools)
+    for agent, given in design.changes.hide_tools.items():
+        if UNUSED_TOOLS not in (tools := set(given.split(","))):
+            continue
+        if not offers(agent):
+            first = trials.tasks[:_TASKS_TO_SEE_TOOLS]
+            if progress:
+                _say(
+                    f"{REAL_TOOLS}\nFirst, {counted(len(first), 'task')} will show which tools {agent} calls."
+                )
+            trials.run([TODAY], first, progress=progress)
+            trials.ledger.settle()
+        if not (unused := hidden_tools(agent, UNUSED_TOOLS, offers(agent))):
+            raise TollgraphError(f"No tool of {agent} is known to go unused. Name the tools to hide.")
+        named[agent] = ",".join(sorted(tools - {UNUSED_TOOLS} | unused))
+    return replace(design, changes=design.changes.model_copy(update={"hide_tools": named}))
+
+
 def _missing_tools(profile: Profile, today: str) -> list[str]:
     used, by_baseline = (
         {row["tool"] for row in profile.rows(_TOOLS_USED, variant=name)} for name in (today, BASELINE_VARIANT)
@@ -139,7 +167,7 @@ def _conclude(trials: Trials, design: Design, margin: float) -> Trial:
     is_baseline = design.name == BASELINE_VARIANT
     return Trial(
         **dict(found),
-        changes=screenings[1].with_tools_named(profile),
+        changes=design.changes,
         is_other_code=design.function is not None,
         today_variant=today_variant,
         changed_variant=trials.variant(design),
@@ -198,6 +226,7 @@ def try_change(
         max_cost_usd=max_cost_usd,
         credit_steps=credit_steps,
     ) as trials:
+        design = _with_tools_named(trials, design, progress)
         screening = trials.screening(design)
         if progress:
             _announce(trials, design, margin)
