@@ -117,7 +117,7 @@ def test_a_sync_app_with_an_event_loop_inside_stays_on_one_thread(provider):
         asked = client.chat.completions.create(
             model="large", messages=[{"role": "user", "content": question}]
         )
-        return own.run(asked).choices[0].message.content
+        return own.get_loop().run_until_complete(asked).choices[0].message.content
 
     with asyncio.Runner() as own, Trials(TASKS, app, graded) as trials:
         assert [run.score for run in trials.run([TODAY], TASKS)["today"].values()] == [0.75] * 12

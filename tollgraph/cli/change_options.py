@@ -1,6 +1,6 @@
 """The options that name changes, which `whatif` prices and `try` applies."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 import click
@@ -8,7 +8,7 @@ import click
 from tollgraph.model.changes import KINDS, Kind, option_of
 
 
-def _option(field: str, kind: Kind) -> click.Option:
+def _option(field: str, kind: Kind, hidden: bool) -> click.Option:
     def pairs(_context: click.Context, _option: click.Parameter, values: tuple[str, ...]) -> dict[str, Any]:
         if "[=" not in kind.metavar and not all("=" in value for value in values):
             raise click.BadParameter(f"write it as {kind.metavar}.")
@@ -17,7 +17,12 @@ def _option(field: str, kind: Kind) -> click.Option:
 
     parse = pairs if "=" in kind.metavar else None
     return click.Option(
-        [option_of(field)], metavar=kind.metavar, help=kind.help, multiple=bool(kind.by), callback=parse
+        [option_of(field)],
+        metavar=kind.metavar,
+        help=kind.help,
+        multiple=bool(kind.by),
+        callback=parse,
+        hidden=hidden,
     )
 
 
@@ -28,6 +33,6 @@ def _share(value: Any) -> Any:
     return float(value[:-1]) / 100 if is_percentage else value
 
 
-def change_options(fields: Iterable[str] = KINDS) -> list[click.Parameter]:
-    """A command gets them as keywords, ready for `Changes.given`."""
-    return [_option(field, KINDS[field]) for field in fields]
+def change_options(listed: Collection[str] = KINDS) -> list[click.Parameter]:
+    """A command gets them as keywords, ready for `Changes.given`. It takes those not `listed` too, to refuse them."""
+    return [_option(field, kind, hidden=field not in listed) for field, kind in KINDS.items()]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from statistics import fmean
+from statistics import fmean, pvariance
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -74,6 +74,11 @@ def tasks_needed(mean: float, variance: float, margin: float, z: float = Z) -> i
     return math.ceil(variance * ((z + _Z_FOUR_IN_FIVE) / room) ** 2) if room > 0 else None
 
 
+def _tasks_for_more_like(differences: Sequence[float], margin: float, z: float) -> int | None:
+    """Without the two added tasks, which weigh nothing in a large sample."""
+    return tasks_needed(fmean(differences), max(pvariance(differences), margin * (1 - margin)), margin, z)
+
+
 def fewest_tasks(margin: float, z: float = Z) -> int:
     """With fewer, a design cannot hold even if it scores the same on each."""
     size = 3  # with the two that `moments` adds
@@ -138,5 +143,5 @@ def verdict(
         latency_ratio=_ratio(seconds),
         today=side(0),
         changed=side(1),
-        tasks_needed=tasks_needed(*moments(differences, margin), margin, z) if is_open else None,
+        tasks_needed=_tasks_for_more_like(differences, margin, z) if is_open else None,
     )

@@ -21,7 +21,7 @@ Edit = Callable[[Draft, Scope], Draft]
 BY_HAND = "Make the change in the code, and compare the two with --against module:function."
 
 # A model comes first, since the rest depend on it, and cache marks last, since they go on what is left.
-_ORDER = (
+APPLIED_KINDS = (
     "move", "effort", "service_tier", "drop", "hide_tools", "cap_repeats", "cap_tool_result",
     "mask_tool_results", "cap_payload", "cache_prefix", "cache_history", "cache_ttl",
 )  # fmt: skip
@@ -63,7 +63,9 @@ class Steps:
                 text = " ".join(Changes(**{field: getattr(changes, field)}).options())
                 why = "it changes no request" if field == "prices_on" else "the app's own code decides that"
                 raise TollgraphError(f"Cannot apply {text} from outside the app: {why}.\n{BY_HAND}")
-        self._steps = [step for field in _ORDER for step in self._of_kind(field, getattr(changes, field))]
+        self._steps = [
+            step for field in APPLIED_KINDS for step in self._of_kind(field, getattr(changes, field))
+        ]
 
     def __iter__(self) -> Iterator[Step]:
         return iter(self._steps)

@@ -9,11 +9,11 @@ from tollgraph.cli.trial_options import Setup, runs_tasks
 from tollgraph.experiments.loading import load_function
 from tollgraph.experiments.single import single_call
 from tollgraph.experiments.trying import try_change
-from tollgraph.model.changes import KINDS
 from tollgraph.reports.screens.trial import trial_screen
+from tollgraph.rewrites.steps import APPLIED_KINDS
 
 
-@click.command(params=change_options(field for field, kind in KINDS.items() if kind.by))
+@click.command(params=change_options(APPLIED_KINDS))
 @runs_tasks
 @click.option("--against", metavar="MODULE:FUNCTION", help="Try this function in place of --run.")
 @click.option(
