@@ -62,7 +62,7 @@ test: $(VENV)/ready
 	$(BIN)/pytest -q -n auto --dist loadscope --ignore tests/integrations --ignore tests/packaging
 
 test-integrations: $(INTEGRATIONS)/ready $(CREWAI)/ready
-	$(CREWAI)/bin/pytest -q --disable-warnings tests/integrations/test_crewai*.py
+	$(CREWAI)/bin/pytest -q --disable-warnings tests/integrations/test_crewai*.py tests/integrations/test_labels.py
 	$(INTEGRATIONS)/bin/pytest -q --disable-warnings -n auto --dist loadscope tests/integrations
 
 # The recording tests, at the lowest versions that pyproject.toml allows.

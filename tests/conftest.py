@@ -8,6 +8,7 @@ from hypothesis import settings
 
 import tollgraph
 from tests.support.recording import Recording
+from tollgraph.config.release import RELEASE_VARIABLES
 from tollgraph.tracer import guard
 
 # Set before any traced library is imported: none of them may phone home.
@@ -21,7 +22,7 @@ os.environ.update(
     LITELLM_LOCAL_MODEL_COST_MAP="True",
     NO_PROXY="127.0.0.1,localhost",
 )
-for variable in [name for name in os.environ if name.startswith(("TOLLGRAPH_", "OTEL_"))]:
+for variable in [name for name in os.environ if name.startswith(("TOLLGRAPH_", "OTEL_", *RELEASE_VARIABLES))]:
     del os.environ[variable]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)

@@ -1,15 +1,18 @@
 """Strips text from other tracers' spans, which reach our exporters when we join the app's provider."""
 
+import copy
 import functools
 import json
 import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, Status
 
+from tollgraph.config.release import release
 from tollgraph.model.conventions import SCOPE
 
 OWN_SCOPE = InstrumentationScope(SCOPE)
@@ -34,9 +37,16 @@ _ABOUT_MODELS = (
     "mlflow.",
     "tollgraph.",
 )
-_GRAPH_METADATA = ("langgraph_node", "langgraph_step", "langgraph_checkpoint_ns", "lc_agent_name")
+_GRAPH_METADATA = (
+    "langgraph_node",
+    "langgraph_step",
+    "langgraph_checkpoint_ns",
+    "lc_agent_name",
+    "ls_integration",
+)
 _EVENTS = ("exception", "gen_ai.evaluation.result")
 _MAX_LABEL_CHARS = 1_024
+_VERSION = "service.version"
 
 
 @functools.lru_cache(maxsize=4_096)
@@ -60,9 +70,24 @@ def _graph_metadata(text: str) -> str:
 class Scrubber:
     def __init__(self, kept_attributes: Collection[str] = ()) -> None:
         self._kept = frozenset(kept_attributes)
+        self._release = release()
+        self._last_resource: tuple[Resource, Resource] | None = None  # as given, and as sent
+
+    def _with_release(self, resource: Resource) -> Resource:
+        """Added here, so that it reaches only our destinations."""
+        if not self._release or _VERSION in resource.attributes:
+            return resource
+        last = self._last_resource
+        if not last or last[0] is not resource:
+            last = self._last_resource = resource, resource.merge(Resource({_VERSION: self._release}))
+        return last[1]
 
     def scrub(self, span: ReadableSpan) -> ReadableSpan:
+        resource = self._with_release(span.resource)
         if span.instrumentation_scope and span.instrumentation_scope.name == SCOPE:
+            if resource is not span.resource:
+                span = copy.copy(span)
+                span._resource = resource
             return span
         attributes = span.attributes or {}
         return ReadableSpan(
@@ -70,7 +95,7 @@ class Scrubber:
             span.name[:200] if any(key.startswith(_ABOUT_MODELS) for key in attributes) else "span",
             span.context,
             span.parent,
-            span.resource,
+            resource,
             self._labels(attributes),
             [
                 Event(e.name, self._labels(e.attributes), e.timestamp)

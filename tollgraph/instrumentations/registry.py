@@ -14,7 +14,7 @@ from tollgraph.instrumentations.patching import Patches, StartupPatches
 from tollgraph.model.conventions import TIERS
 from tollgraph.model.errors import TollgraphError
 from tollgraph.rewrites import choice
-from tollgraph.tracer import prompt_origins, provider
+from tollgraph.tracer import labels, prompt_origins, provider
 from tollgraph.tracer.guard import contained, warn_once
 
 _MISSHAPEN = "the config has a mistake, which `tollgraph doctor` names. Recording carries on."
@@ -43,7 +43,9 @@ def instrument(
             return
         settings = _settings()
         otlp_endpoint = otlp_endpoint or setting(ENDPOINT_VARIABLE)
-        destinations.configure(store, otlp_endpoint, otlp_protocol, _kept_attributes(settings))
+        kept, of_dialect = _kept_attributes(settings)
+        labels.keep(kept)
+        destinations.configure(store, otlp_endpoint, otlp_protocol, [*kept, *of_dialect])
         metrics.configure(otlp_endpoint, otlp_protocol, _tiers(settings))
         if not installed:
             _install()
@@ -104,15 +106,20 @@ def _settings() -> dict[str, Any]:
         return {}
 
 
-def _kept_attributes(settings: dict[str, Any]) -> list[str]:
-    """The attributes of other tracers' spans that the config will need at report time."""
+def _kept_attributes(settings: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """The attributes that the config will need at report time: as labels, and to read the app's own spans."""
     try:
         by_rules = [rule.get("attribute") for rule in settings.get("classes", [])]
-        wanted = [*settings.get("keep_attributes", []), *by_rules, *settings.get("dialect", {}).values()]
+        kept, of_dialect = (
+            [*settings.get("keep_attributes", []), *by_rules],
+            settings.get("dialect", {}).values(),
+        )
     except (AttributeError, TypeError):
         warn_once("config", _MISSHAPEN)
-        return []
-    return [name for name in wanted if isinstance(name, str)]
+        return [], []
+    return [name for name in kept if isinstance(name, str)], [
+        name for name in of_dialect if isinstance(name, str)
+    ]
 
 
 def _tiers(settings: dict[str, Any]) -> dict[str, str]:

@@ -112,6 +112,9 @@ NOT_CHAT = (
     BATCH,
 )
 
+# What LangChain's metadata calls an agent that was not built node by node.
+PREBUILT_INTEGRATIONS = ("langchain_create_agent", "deepagents")
+
 DELEGATE = "delegate"
 TRANSFER = "transfer"
 PURPOSES = ("clarification", "escalation", "subtask")

@@ -83,10 +83,9 @@ class Rollouts(Observer):
 
 
 def _unit_of(scope: Scope) -> str:
-    if request := scope.request:
-        conversation = request.labels.get(names.CONVERSATION_ID) or request.notes.get(names.CONVERSATION_ID)
-        if conversation:
-            return str(conversation)
+    request = scope.request
+    if request and (conversation := request.labels.get(names.CONVERSATION_ID)):
+        return str(conversation)
     span = request.span if request else trace.get_current_span(scope.parent)
     return (
         f"{span.get_span_context().trace_id:032x}"

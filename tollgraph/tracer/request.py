@@ -33,6 +33,12 @@ class Request(Scope):
         self.start("request", self.labels)
         notify("request_started", self)
 
+    def fill_in(self, labels: Mapping[str, Any]) -> None:
+        """Add those that it lacks."""
+        missing = {k: value for k, value in labels.items() if value is not None and k not in self.labels}
+        self.labels.update(missing)
+        self.set(missing)
+
     def outcome(self, passed: bool) -> None:
         """Record whether the request did what was asked."""
         self.set({names.REQUEST_PASSED: bool(passed)})
@@ -49,9 +55,7 @@ class InnerRequest(Scope):
     def __init__(self, labels: Mapping[str, Any], outer: Request) -> None:
         super().__init__()
         self._outer = outer
-        missing = {k: value for k, value in labels.items() if value is not None and k not in outer.labels}
-        outer.labels.update(missing)
-        outer.set(missing)
+        outer.fill_in(labels)
 
     @property
     def context(self) -> Context:

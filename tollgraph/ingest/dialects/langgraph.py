@@ -5,10 +5,11 @@ from typing import Any
 
 from tollgraph.ingest.attributes.values import count, decoded, mapping, text
 from tollgraph.ingest.model import Attributes, Span
+from tollgraph.model.conventions import PREBUILT_INTEGRATIONS
 
 _WHOLE = ("metadata", "langfuse.observation.metadata")
 _BY_KEY = ("metadata.", "langfuse.observation.metadata.", "traceloop.association.properties.")
-_KEYS = ("langgraph_node", "langgraph_step", "langgraph_checkpoint_ns", "lc_agent_name")
+_KEYS = ("langgraph_node", "langgraph_step", "langgraph_checkpoint_ns", "lc_agent_name", "ls_integration")
 _PREBUILT_NODE = re.compile(
     r"model|model_request|agent|(pre|post)_model_hook|generate_structured_response"
     r"|.*\.(before|after)_(model|agent)"
@@ -35,6 +36,8 @@ def place_in_graph(span: Span, attributes: Attributes, run_name: str | None) -> 
         return
     node, agent = text(metadata.get("langgraph_node")), text(metadata.get("lc_agent_name"))
     nested = "|" in (text(metadata.get("langgraph_checkpoint_ns"), 4096) or "")
+    if not (agent or nested) and metadata.get("ls_integration") in PREBUILT_INTEGRATIONS:
+        agent = "agent"  # It has no name, and its node's would be "model".
     if agent and run_name == agent:
         span.role, span.name = "agent", agent
     elif not node or run_name != node:

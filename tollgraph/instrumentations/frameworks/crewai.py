@@ -33,9 +33,11 @@ def _run_of(agent: Any, payload: Any) -> Scope:
     return _Work(*with_run(own_request(), role, payload=payload, place=defined(("crewai", role), "crewai")))
 
 
-def _open_kickoff(crew: Any, _args: Any, _kwargs: Any) -> Scope:
+def _open_kickoff(crew: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:
     # A streamed kickoff returns at once, and calls itself again to do the work.
-    return SpanlessScope() if getattr(crew, "stream", False) else _Work(*own_request())
+    if getattr(crew, "stream", False):
+        return SpanlessScope()
+    return _Work(*own_request(None, argument(args, kwargs, 0, "inputs")))
 
 
 def _open_task(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:

@@ -25,8 +25,9 @@ from tollgraph.tracer.scope import Scope
 
 
 class _Invocation(SpanlessScope):
-    def __init__(self, session_id: Any) -> None:
-        super().__init__(*own_request(session_id))
+    def __init__(self, given: dict[str, Any]) -> None:
+        metadata = getattr(given.get("run_config"), "custom_metadata", None)
+        super().__init__(*own_request(given.get("session_id"), metadata, user_id=given.get("user_id")))
         # By the name of an agent that is about to start: who passed control to it, and the reason's length.
         self.transfers: dict[str, tuple[Run, int]] = {}
 
@@ -37,7 +38,7 @@ class _Agent(SpanlessScope):
         self._invocation = enclosing(_Invocation)
         transfer = self._invocation.transfers.pop(agent.name, None) if self._invocation else None
         opened = with_run(
-            own_request(context.session.id),
+            own_request(context.session.id, context.session.state, user_id=context.session.user_id),
             agent.name,
             declared=hasattr(agent, "canonical_model"),
             sources=[transfer[0]] if transfer else None,
@@ -104,7 +105,7 @@ def _open_tool(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 
 
 def install(patches: Patches) -> None:
-    invocation = scoped(lambda _, args, kwargs: _Invocation(kwargs.get("session_id")))
+    invocation = scoped(lambda _, args, kwargs: _Invocation(kwargs))
     patches.wrap("google.adk.runners", "Runner.run_async", invocation)
     definition = notes_definition(lambda agent: ("adk", agent.name))
     patches.wrap("google.adk.agents.base_agent", "BaseAgent.model_post_init", definition)

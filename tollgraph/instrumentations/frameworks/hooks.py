@@ -10,6 +10,7 @@ from tollgraph.instrumentations.patching import Wrapper
 from tollgraph.model import conventions as names
 from tollgraph.tracer.decorator import Marker
 from tollgraph.tracer.guard import contained
+from tollgraph.tracer.labels import labels_from
 from tollgraph.tracer.places import Place, here, place_of, recall, remember
 from tollgraph.tracer.request import Request
 from tollgraph.tracer.run import Run, Tool
@@ -49,13 +50,20 @@ def _end_all(scopes: list[Scope], error: BaseException | None, result: Any) -> N
             _end_all(scopes, error, result)
 
 
-def own_request(conversation_id: Any = None) -> list[Scope]:
-    """A request for a call into a framework, unless the app has something open already."""
-    if scope := current_scope():
-        if scope.request and conversation_id is not None:  # so that a rollout keeps it on one side
-            scope.request.notes.setdefault(names.CONVERSATION_ID, conversation_id)
-        return []
-    return [Request({names.CONVERSATION_ID: None if conversation_id is None else str(conversation_id)})]
+def own_request(conversation_id: Any = None, *metadata: Any, user_id: Any = None) -> list[Scope]:
+    """A request for a call into a framework. If the app has something open already, that gets the labels.
+
+    `metadata` are the framework's mappings of the app's own keys, such as {"tenant": "acme"}, or None.
+    """
+    labels = labels_from(conversation_id, user_id, metadata)
+    scope = current_scope()
+    if scope is None:
+        return [Request(labels)]
+    if scope.request:
+        scope.request.fill_in(labels)
+    elif scope.run:
+        scope.run.set(labels)
+    return []
 
 
 def enclosing(kind: type[S]) -> S | None:

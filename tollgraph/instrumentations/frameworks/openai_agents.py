@@ -33,14 +33,23 @@ from tollgraph.tracer.scope import Scope, is_failure
 # Where a run that awaits approval keeps its note: on the result, on its state, and in the state's JSON.
 _NOTE = "_tollgraph"
 _PLACE = "agent"
+_LABELS = "_tollgraph_labels"
+
+
+def _request_for(options: dict[str, Any]) -> list[Scope]:
+    config = options.get("run_config")
+    settings = config if isinstance(config, dict) else getattr(config, "__dict__", {})
+    session_id = getattr(options.get("session"), "session_id", None)
+    conversation = options.get("conversation_id") or settings.get("group_id") or session_id
+    return own_request(conversation, settings.get("trace_metadata"))
 
 
 class _Invocation(SpanlessScope):
     """One call of a runner, in which one agent at a time has control."""
 
-    def __init__(self, given: Any, state: Any, conversation_id: Any) -> None:
+    def __init__(self, given: Any, state: Any, options: dict[str, Any]) -> None:
         pause = read_pause(getattr(state, _NOTE, None))
-        opened, resumed = resume(pause) if pause else (own_request(conversation_id), {})
+        opened, resumed = resume(pause) if pause else (_request_for(options), {})
         super().__init__(*opened)
         self._active: SpanlessScope | None = None
         # What the next agent to start takes over.
@@ -89,11 +98,11 @@ class _Part(SpanlessScope):
 
 def _open_run(_runner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:
     given = argument(args, kwargs, 1, "input")
-    return _Invocation(given, None if isinstance(given, str | list) else given, kwargs.get("conversation_id"))
+    return _Invocation(given, None if isinstance(given, str | list) else given, kwargs)
 
 
 def _open_stream(_instance: Any, _args: Any, kwargs: dict[str, Any]) -> Scope:
-    invocation = _Invocation(kwargs["starting_input"], kwargs.get("run_state"), kwargs.get("conversation_id"))
+    invocation = _Invocation(kwargs["starting_input"], kwargs.get("run_state"), kwargs)
     invocation.streamed_result = kwargs["streamed_result"]
     return invocation
 
@@ -155,11 +164,20 @@ async def _load_note(from_json: Any, _instance: Any, args: tuple[Any, ...], kwar
     return state
 
 
+def _create_trace(create: Any, _provider: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """A trace that is switched off does not keep what it was given."""
+    trace = create(*args, **kwargs)
+    with contained("reading a workflow's labels"):
+        vars(trace)[_LABELS] = argument(args, kwargs, 2, "group_id"), argument(args, kwargs, 3, "metadata")
+    return trace
+
+
 def _enter_trace(enter: Any, trace: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """`with trace(...)` is how an app says that several runs are one piece of work."""
     entered = enter(*args, **kwargs)
     with contained("starting a workflow"):
-        block = safely(lambda: SpanlessScope(*own_request(getattr(trace, "group_id", None))))
+        group_id, metadata = vars(trace).get(_LABELS) or (getattr(trace, "group_id", None), None)
+        block = safely(lambda: SpanlessScope(*own_request(group_id, metadata)))
         vars(trace).setdefault(_NOTE, []).append(block)
         block.__enter__()
     return entered
@@ -193,6 +211,7 @@ def install(patches: Patches) -> None:
     wrap("run_internal.tool_execution", "_invoke_function_tool_with_metadata", scoped(_open_function_tool))
     built_in_tool = scoped(lambda _, args, kwargs: _SdkTool(kwargs["tool_name"]))
     wrap("run_internal.tool_actions", "with_tool_function_span", built_in_tool)
+    wrap("tracing.provider", "DefaultTraceProvider.create_trace", _create_trace)
     for kind in ("TraceImpl", "NoOpTrace"):
         wrap("tracing.traces", f"{kind}.__enter__", _enter_trace)
         wrap("tracing.traces", f"{kind}.__exit__", _exit_trace)

@@ -37,7 +37,10 @@ def _open_run(prepared: Any) -> Scope:
     prompt = prepared.user_prompt_node.user_prompt
     payload = [*history, prompt] if history else prompt
     place = defined(id(getattr(prepared.graph_deps, "agent", None)), "pydantic-ai")
-    return SpanlessScope(*with_run(own_request(), prepared.agent_name, payload=payload, place=place))
+    request = own_request(
+        getattr(prepared.state, "conversation_id", None), getattr(prepared.state, "metadata", None)
+    )
+    return SpanlessScope(*with_run(request, prepared.agent_name, payload=payload, place=place))
 
 
 @asynccontextmanager

@@ -6,6 +6,7 @@ from contextlib import aclosing, closing
 from typing import Any
 
 from tollgraph.instrumentations.frameworks.hooks import SpanlessScope, argument, enclosing, safely
+from tollgraph.instrumentations.frameworks.langchain.tools import run_of_tool
 from tollgraph.model import conventions as names
 from tollgraph.providers.messages import prompt_of
 from tollgraph.providers.settings import effort_of, forced_tools
@@ -40,7 +41,8 @@ class Generation(SpanlessScope):
 
     def __init__(self, model: Any, given: Any, options: dict[str, Any]) -> None:
         self._seen = False
-        super().__init__()
+        super().__init__(*filter(None, [run_of_tool()]))
+        self.owned.clear()  # That run ends with its tool.
         self._asked: Any = model, given, options
         self._start_ns = time.time_ns()
         self._counts: dict[str, int] = {}

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tollgraph.rewrites.plan import Plan
 
 _UNNAMED = "LangGraph"
+_PREBUILT_NODES = {"model": "langchain.agents.factory", "agent": "langgraph.prebuilt.chat_agent_executor"}
 # Supplied by the runtime to each graph that declares them, so never handed over.
 _MANAGED_KEYS = {"is_last_step", "remaining_steps"}
 
@@ -38,7 +39,7 @@ class Graph(SpanlessScope):
         if pause:
             opened, self.resumed = resume(pause)
         else:
-            opened = own_request(settings.get("thread_id"))
+            opened = own_request(settings.get("thread_id"), config.get("metadata"), settings)
         dropped = _dropped_on_entry(graph, given) if self.outer else frozenset()
         self.is_prebuilt = _is_prebuilt(graph)
         framework = "langchain" if self.is_prebuilt else "langgraph"
@@ -137,13 +138,12 @@ def _dropped_on_entry(graph: Any, given: Any) -> frozenset[str]:
 
 def _is_prebuilt(graph: Any) -> bool:
     """Whether `create_agent`, `create_deep_agent` or the older `create_react_agent` made it."""
-    if (graph.config or {}).get("metadata", {}).get("ls_integration") in (
-        "langchain_create_agent",
-        "deepagents",
-    ):
-        return True
-    function = getattr(getattr(graph.nodes.get("agent"), "bound", None), "func", None)
-    return str(getattr(function, "__module__", "")) == "langgraph.prebuilt.chat_agent_executor"
+    # By its model's node, since an app may replace the metadata that says so.
+    for node, module in _PREBUILT_NODES.items():
+        function = getattr(getattr(graph.nodes.get(node), "bound", None), "func", None)
+        if getattr(function, "__module__", None) == module:
+            return True
+    return (graph.config or {}).get("metadata", {}).get("ls_integration") in names.PREBUILT_INTEGRATIONS
 
 
 def _agent_name(graph: Any) -> str | None:

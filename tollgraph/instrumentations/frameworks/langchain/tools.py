@@ -12,13 +12,30 @@ from tollgraph.instrumentations.frameworks.hooks import (
     passes_control,
 )
 from tollgraph.instrumentations.frameworks.langchain.nodes import Node
+from tollgraph.model import conventions as names
 from tollgraph.prompts.sizes import fields_of
+from tollgraph.tracer.places import Place
 from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import Scope
 
 
 class _LangChainTool(Tool):
+    def __init__(self, name: str, asker: Run | None, place: Place) -> None:
+        super().__init__(name, _OnBehalfOf(asker).context if asker else None, place)
+        self.is_in_tool_node = asker is not None
+        self._place = place
+        self._own_runs: list[Run] = []
+
+    def own_run(self) -> Run:
+        if not self._own_runs:
+            self._own_runs.append(
+                Run(self.name, self.context, place={names.FRAMEWORK: "langgraph", **self._place})
+            )
+        return self._own_runs[0]
+
     def finish(self, error: BaseException | None, result: Any) -> None:
+        while self._own_runs:
+            self._own_runs.pop().end(error, getattr(result, "content", result))
         if type(result).__name__ == "Command":
             goto = result.goto if isinstance(result.goto, list | tuple) else [result.goto]
             targets = [str(getattr(target, "node", target)) for target in goto if target != "__end__"]
@@ -39,7 +56,17 @@ class _OnBehalfOf(SpanlessScope):
 def open_tool(tool: Any, _args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:
     asker = _asker(tool.name, kwargs.get("tool_call_id"))
     place = function_place(tool, "func", "coroutine", "_run")
-    return _LangChainTool(tool.name, _OnBehalfOf(asker).context if asker else None, place)
+    return _LangChainTool(tool.name, asker, place)
+
+
+def run_of_tool() -> Run | None:
+    """In a tool node, a tool that asks a model is an agent: its work is neither the node's nor the asker's."""
+    tool = innermost()
+    return (
+        tool.own_run()
+        if isinstance(tool, _LangChainTool) and tool.is_in_tool_node and not tool.ended
+        else None
+    )
 
 
 def _asker(name: str, call_id: str | None) -> Run | None:
@@ -53,6 +80,9 @@ def _asker(name: str, call_id: str | None) -> Run | None:
 
 
 def _tools_asked_for(state: Any) -> list[str]:
-    messages = (fields_of(state) or {}).get("messages", state)
-    last = messages[-1] if isinstance(messages, list) and messages else None
-    return [call.get("name") for call in getattr(last, "tool_calls", None) or ()]
+    """A state may keep its messages under any key."""
+    lists = [
+        value for value in (state, *(fields_of(state) or {}).values()) if isinstance(value, list) and value
+    ]
+    calls = [call for messages in lists for call in getattr(messages[-1], "tool_calls", None) or ()]
+    return [call["name"] for call in calls if isinstance(call, dict) and "name" in call]
