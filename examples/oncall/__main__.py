@@ -56,8 +56,10 @@ class Walk:
             env=self._environment,
             stdout=subprocess.PIPE,
             encoding="utf-8",
-            check=True,
+            check=False,
         )
+        if done.returncode:
+            raise SystemExit(done.returncode)
         is_the_apps = command.startswith("tollgraph run")
         print(
             f"({len(done.stdout.splitlines())} answers)" if is_the_apps else done.stdout.rstrip(), flush=True

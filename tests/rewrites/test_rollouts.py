@@ -88,6 +88,13 @@ def test_compare_shows_the_saving_beside_the_promise(roll_out, serve, server, re
     assert "and 41% was promised" in screen(recording, "compare", "today", "cheap")
 
 
+def test_a_change_with_a_long_name_is_known_to_have_been_applied(roll_out, serve, recording):
+    roll_out(0.5, f'move = {{ logs = "gpt-5-{"x" * 300}" }}')
+    assert len({serve(conversation_id=number) for number in range(10)}) == 2
+    (variant,) = json.loads(screen(recording, "compare", "today", "cheap", "--format", "json"))["variants"]
+    assert variant["rollout"]["unapplied"] == []
+
+
 def test_a_rejected_change_switches_itself_off_and_is_reported(roll_out, serve, server, recording, caplog):
     roll_out(0.5, 'move = { logs = "gpt-5-mni", lgos = "gpt-5-mini" }')
     server.script = lambda prompt: Reply(status=404 if prompt.model == "gpt-5-mni" else 200)

@@ -72,14 +72,22 @@ class Candidates:
     def __init__(self, profile: Profile, models: dict[str, str]) -> None:
         self.options: dict[Option, Changes] = {}
         self.skipped: list[Skipped] = []
-        fixes = (_with_tools_named(fix.changes, profile) for fix in advise(profile).fixes)
-        for changes in (*fixes, *_moves(profile, models)):
-            try:
-                Plan(changes, aliases={})
-            except TollgraphError as error:
-                self.skipped.append(Skipped(changes=changes, reason=str(error).splitlines()[0]))
+        for fix in advise(profile).fixes:
+            if fix.needs_code:
+                reason = f"Skipped, since it cannot be done from outside the app: {fix.title}."
+                self.skipped.append(Skipped(changes=fix.changes, reason=reason))
             else:
-                self.options[Option(_slot(changes), " ".join(changes.options()))] = changes
+                self._add(_with_tools_named(fix.changes, profile))
+        for changes in _moves(profile, models):
+            self._add(changes)
+
+    def _add(self, changes: Changes) -> None:
+        try:
+            Plan(changes, aliases={})
+        except TollgraphError as error:
+            self.skipped.append(Skipped(changes=changes, reason=str(error).splitlines()[0]))
+        else:
+            self.options[Option(_slot(changes), " ".join(changes.options()))] = changes
 
     def parts(self, design: Design) -> list[Changes]:
         return [self.options[option] for option in sorted(design)]

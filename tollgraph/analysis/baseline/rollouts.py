@@ -5,6 +5,7 @@ from pydantic import Field
 from tollgraph.analysis.gaps import Gap, failed_changes
 from tollgraph.analysis.results import Number, Result
 from tollgraph.analysis.statistics.intervals import Interval
+from tollgraph.ingest.attributes.values import MAX_TEXT
 from tollgraph.model.conventions import CONTROL_VARIANT
 from tollgraph.profiles.profile import Profile
 
@@ -40,10 +41,11 @@ def rollout_of(profile: Profile, baseline: str, name: str) -> RolloutResult | No
     # A dropped node makes no call to say so.
     options = list(table.changes.model_copy(update={"drop": []}).options()) if table else []
     asked = [f"{option} {value}" for option, value in zip(options[::2], options[1::2], strict=True)]
+    # The store keeps only the start of a long change, such as a list of tools.
     tried = [*changed["made"], *changed["failed"]]
     return RolloutResult(
         promised_saving=table.promised_saving if table else None,
         changed_calls=changed["calls"],
-        unapplied=[change for change in asked if change not in tried],
+        unapplied=[change for change in asked if change[:MAX_TEXT] not in tried],
         failures=failures,
     )

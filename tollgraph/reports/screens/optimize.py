@@ -137,7 +137,9 @@ def _next(result: Optimized) -> Iterator[str]:
     if result.changes:
         yield "To give it a tenth of your traffic, add this to tollgraph.toml:"
         yield from rollout_toml(_ROLLOUT, result.changes, 0.1, result.promised_saving).splitlines()
-    elif result.reason in ("too_few_dollars", "out_of_money"):
+    elif result.usd_needed:
+        yield f"Raise --max-cost-usd. About {money(float(f'{3 * result.usd_needed:.1g}'))} leaves room to search."
+    elif result.reason == "out_of_money":
         yield _RESUME
     elif result.reason == "too_few_tasks":
         yield "Add tasks, or accept a larger loss with --margin."
