@@ -108,9 +108,9 @@ def test_a_fix_that_needs_the_code_changed_is_skipped(provider):
 
     def insistent(question):
         with tollgraph.agent("lead"):
-            for _ in range(3):
-                answer = ask("solver", ask("checker", question))
-            return answer
+            ask("solver", question)
+            with tollgraph.handoff("solver", purpose="clarification"):
+                return ask("solver", question)
 
     result = tollgraph.optimize(rows(30), insistent, **WIDE)
     assert result.reason == "no_candidates"
