@@ -109,8 +109,8 @@ def test_a_fix_that_needs_the_code_changed_is_skipped(provider):
     def insistent(question):
         with tollgraph.agent("lead"):
             ask("solver", question)
-            with tollgraph.handoff("solver", purpose="clarification"):
-                return ask("solver", question)
+            tollgraph.handoff("solver", purpose="clarification")
+            return ask("solver", question)
 
     result = tollgraph.optimize(rows(30), insistent, **WIDE)
     assert result.reason == "no_candidates"
