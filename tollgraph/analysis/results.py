@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, RootModel, fi
 from tollgraph.analysis.stray_times import traffic_of
 from tollgraph.model.causes import CAUSES
 from tollgraph.model.conventions import TIERS
-from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.profile import Profile, once_per_profile
 from tollgraph.profiles.rates import to_moment
 
 # The last digits of a mean depend on the order in which threads added it up.
@@ -109,6 +109,7 @@ class Period(Result):
         return usd * factor if usd is not None and factor else None
 
 
+@once_per_profile
 def period_of(profile: Profile) -> Period | None:
     if (traffic := traffic_of(profile)) is None:
         return None

@@ -35,6 +35,11 @@ class Bucket:
         return [stored for part in self.slices for stored in part.files]
 
     @property
+    def spans(self) -> int:
+        """At most."""
+        return sum(file.spans for _, file in self.files)
+
+    @property
     def first_s(self) -> int:
         return min((file.first_s for _, file in self.files), default=0)
 

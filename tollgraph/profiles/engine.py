@@ -19,6 +19,10 @@ from tollgraph.store.schema import BEST_COPY_FIRST
 
 Connection = duckdb.DuckDBPyConnection
 
+# Up to here, planning a query takes longer than running it.
+SMALL_SPANS = 10_000
+_CHEAP_OPTIMIZERS = {"filter_pushdown", "unused_columns", "column_lifetime", "cte_inlining"}
+
 COUNTS = (
     "calls", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens",
     "unpriced_calls", "uncertain_calls", "calls_without_usage", "failed_attempts",
@@ -79,7 +83,18 @@ def sql(path: str) -> str:
     return re.sub(r"\{(\w+)\}", lambda found: _FRAGMENTS.get(found[1], found[0]), text)
 
 
-def connect() -> Connection:
+def is_small(spans: int) -> bool:
+    return spans <= SMALL_SPANS
+
+
+@functools.cache
+def _optimizers_that_cost_more_than_they_save() -> str:
+    with duckdb.connect() as connection:
+        names = connection.execute("SELECT name FROM duckdb_optimizers()").fetchall()
+    return ",".join(name for (name,) in names if name not in _CHEAP_OPTIMIZERS)
+
+
+def connect(*, for_small_data: bool = False) -> Connection:
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -88,6 +103,9 @@ def connect() -> Connection:
         }
     )
     connection.execute("SET enable_progress_bar = false")
+    if for_small_data:
+        unused = _optimizers_that_cost_more_than_they_save()
+        connection.execute(f"SET threads = 1; SET disabled_optimizers = '{unused}'")
     connection.execute(sql("profiles/macros"))
     return connection
 

@@ -1,6 +1,7 @@
 """The profiles of a set of stores, merged and filtered, as DuckDB views."""
 
 import copy
+import functools
 import itertools
 import tempfile
 import threading
@@ -18,7 +19,7 @@ from tollgraph.profiles.buckets import Bucket, Slice, plan
 from tollgraph.profiles.build.pipeline import RESULTS, select_spans
 from tollgraph.profiles.cache import Builder, Cache, build_here
 from tollgraph.profiles.empty_message import why_empty
-from tollgraph.profiles.engine import Connection, connect, literal, sql
+from tollgraph.profiles.engine import Connection, connect, is_small, literal, sql
 from tollgraph.profiles.filters import Filters
 from tollgraph.profiles.question import Question, Row
 from tollgraph.store.compaction import safe_from_compaction
@@ -57,15 +58,19 @@ class Profile:
         self._scratch = scratch or tempfile.TemporaryDirectory(prefix="tollgraph-")
         self._cache = Cache(stores[0], Path(self._scratch.name))
         self._build()
-        self._database = self.new_database()
+        self._open()
+
+    def _open(self) -> None:
+        self._database = self.new_database(for_small_data=self._is_small)
+        self.remembered: dict[Callable[..., Any], Any] = {}
 
     def _build(self) -> None:
         def profile(files: list[StoredFile]) -> None:
             buckets = plan(files, *self.filters.period_s) or [Bucket(())]
-            self._folders = self._cache.profiles(buckets, self.config, self._builder)
+            self._load(buckets)
             read = {file.name for bucket in buckets for _, file in bucket.files}
             if wider_s := self._period_with_baselines([each for each in files if each[1].name not in read]):
-                self._folders = self._cache.profiles(plan(files, *wider_s), self.config, self._builder)
+                self._load(plan(files, *wider_s))
             self.files = files
 
         try:
@@ -78,6 +83,10 @@ class Profile:
                 f"Reading needs access to it, and room in {tempfile.gettempdir()} (set by TMPDIR)."
             ) from None
         self._cache.sweep(read_all=not (self.filters.since or self.filters.until), cutoff_s=cutoff_s)
+
+    def _load(self, buckets: Sequence[Bucket]) -> None:
+        self._folders = self._cache.profiles(buckets, self.config, self._builder)
+        self._is_small = is_small(sum(bucket.spans for bucket in buckets))
 
     def _period_with_baselines(self, unread: list[StoredFile]) -> tuple[float, float] | None:
         """A task's baseline may have run outside the period. None if there is no more to read."""
@@ -110,9 +119,11 @@ class Profile:
         with self._scratch_lock:
             return with_files(self.stores, attempt)
 
-    def new_database(self) -> Connection:
+    def new_database(self, *, for_small_data: bool = False) -> Connection:
         """The views, in a database that nothing else uses."""
-        database = connect()
+        database = connect(for_small_data=for_small_data)
+        # A query on a table is planned sooner than one on files.
+        kind = "TABLE" if for_small_data else "VIEW"
         for view in RESULTS:
             table = self._table(view)
             if view == "span_counts":
@@ -121,7 +132,7 @@ class Profile:
             else:
                 conditions = self.filters.conditions("start_ns" if view == "requests" else "request_start_ns")
                 in_view = f"{conditions['in_scope']} AND {conditions['in_class']}"
-                database.execute(f"CREATE VIEW all_{view} AS FROM {table} WHERE {in_view}")
+                database.execute(f"CREATE {kind} all_{view} AS FROM {table} WHERE {in_view}")
                 if view in _UNFILTERED:
                     flags = ", ".join(f"({test}) IS TRUE AS {name}" for name, test in conditions.items())
                     database.execute(f"CREATE VIEW any_{view} AS SELECT *, {flags} FROM {table}")
@@ -136,7 +147,7 @@ class Profile:
         (since, until), (new_since, new_until) = self.filters.period_s, other.filters.period_s
         if new_since < since or new_until > until:
             other._build()
-        other._database = other.new_database()
+        other._open()
         return other
 
     def require_requests(self) -> None:
@@ -159,3 +170,16 @@ class Profile:
     def value(self, query: str, /, **values: Any) -> Any:
         with self.question() as question:
             return question.value(query, **values)
+
+
+def once_per_profile(answer: Callable[[Profile], T]) -> Callable[[Profile], T]:
+    """For what a report, its advice and its page all need. A profile never changes, and each caller gets a copy."""
+
+    @functools.wraps(answer)
+    def remembered(profile: Profile) -> T:
+        if answer not in profile.remembered:
+            profile.remembered[answer] = answer(profile)
+        known: T = profile.remembered[answer]
+        return copy.deepcopy(known)
+
+    return remembered

@@ -3,7 +3,7 @@
 from tollgraph.analysis.results import Causes, Figures, Number, Result, Spread, tier_mix
 from tollgraph.model.edge import Edge
 from tollgraph.profiles.engine import FIGURES
-from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.profile import Profile, once_per_profile
 
 _COMMONEST_PATHS = 10
 
@@ -80,6 +80,7 @@ class Delivery(Result):
     waiting_ms: Spread
 
 
+@once_per_profile
 def edges(profile: Profile) -> list[EdgeFigures]:
     rows = profile.rows("FROM edges ORDER BY cost_usd DESC NULLS LAST, calls DESC, caller, callee")
     return [EdgeFigures(**row, causes=Causes.of(row), tier_mix=tier_mix(row)) for row in rows]

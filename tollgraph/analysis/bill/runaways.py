@@ -7,7 +7,7 @@ from pydantic import Field
 from tollgraph.analysis.bill.findings import link_to
 from tollgraph.analysis.results import Number, Result
 from tollgraph.profiles.engine import sql
-from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.profile import Profile, once_per_profile
 
 # docs/reference/definitions.md gives these thresholds.
 MIN_REPEATS = 5
@@ -31,6 +31,7 @@ class Runaway(Result):
     link: str | None = None
 
 
+@once_per_profile
 def runaways(profile: Profile) -> list[Runaway]:
     """Costliest first. No dollar is in two of them: a request with repeats is not also an outlier."""
     with profile.question() as question:

@@ -7,7 +7,7 @@ from tollgraph.analysis.cache.rules import rules_for
 from tollgraph.analysis.results import Number, Result
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.engine import sql
-from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.profile import Profile, once_per_profile
 from tollgraph.profiles.question import Question, Row
 from tollgraph.profiles.rates import KEY_COLUMNS
 
@@ -111,6 +111,7 @@ def _miss(row: Row) -> CacheMiss:
     )
 
 
+@once_per_profile
 def cache_use(profile: Profile) -> tuple[CacheUse, list[CacheMiss]]:
     """The misses are dearest first."""
     counts = profile.row("""

@@ -87,9 +87,12 @@ WITH keyed AS (
     ], [{rank: 1, way: 'continues', leaves: hash(thread_key), seeks: hash(thread_key)}]), recursive := true)
     FROM keyed
 )
-SELECT mine.id, mine.rank, mine.way, theirs.id AS earlier_id
-FROM (FROM every WHERE seeks IS NOT NULL) mine
-ASOF JOIN every theirs ON theirs.rank = mine.rank AND theirs.leaves = mine.seeks AND theirs.id < mine.id;
+-- The latest earlier call that left the key. An ASOF join gives the same, and is slow where keys are many.
+SELECT id, rank, way, max(id) FILTER (NOT is_sought) OVER so_far AS earlier_id
+FROM (SELECT id, rank, way, unnest([seeks, leaves]) AS key, unnest([true, false]) AS is_sought FROM every)
+WHERE key IS NOT NULL
+WINDOW so_far AS (PARTITION BY rank, key ORDER BY id, is_sought DESC ROWS UNBOUNDED PRECEDING)
+QUALIFY is_sought AND earlier_id IS NOT NULL;
 
 CREATE TEMP TABLE resent AS
 WITH best AS (

@@ -5,7 +5,7 @@ from typing import Any
 from tollgraph.analysis.content.growth import growth
 from tollgraph.analysis.content.results import HandoffLoss, StateFlow
 from tollgraph.profiles.engine import sql
-from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.profile import Profile, once_per_profile
 
 _UNMEASURED: dict[str, Any] = {"is_edge": True, "survival": None, "requests_seen": 0, "requests_truncated": 0}
 _NO_FIRST_PROMPTS = """
@@ -27,6 +27,7 @@ _UNEXPLAINED = """
 """
 
 
+@once_per_profile
 def state_flow(profile: Profile) -> StateFlow:
     with profile.question() as question:
         flow = question.row("""

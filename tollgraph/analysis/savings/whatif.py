@@ -21,6 +21,10 @@ from tollgraph.profiles.question import Question, Row
 
 _MOST_NAMED = 6
 
+Fates = dict[tuple[int, int], Fate]  # by request and span
+# The kinds that forecast_fates.sql reads.
+_DECIDE_FATES = {"move", "drop", "cap_payload", "cap_fan_out", *(kind.removes for kind in KINDS.values())}
+
 
 class Swap(Result):
     """A model swap changes how much is written, as well as its price."""
@@ -91,6 +95,7 @@ class Forecaster:
         self._replayed_usd: dict[str, float] = dict(question.tuples(spending.format("base_call")))
         self._agent_usd: dict[str, float] = dict(question.tuples(spending.format("calls")))
         self._reasoning = functools.cache(functools.partial(reasoning_at, profile))
+        self._last_fates: tuple[list[list[str | None]], Fates] | None = None
 
     @functools.cached_property
     def _offers(self) -> list[Row]:
@@ -107,12 +112,19 @@ class Forecaster:
     def _hidden(self, agent: str, names: str) -> set[str]:
         return hidden_tools(agent, names, [offer for offer in self._offers if offer["agent"] == agent])
 
-    def _fates(self, changes: Changes, volumes: Mapping[str, float | None]) -> dict[tuple[int, int], Fate]:
+    def _fates(self, changes: Changes, volumes: Mapping[str, float | None]) -> Fates:
         rows = []
         for field, caller, agent, value in self._each(changes):
             amount = volumes.get(agent) if field == "move" else value
             rows.append([KINDS[field].removes or field, caller, agent, str(amount), str(value)])
         self._question.add_table("change", ["kind", "caller", "agent", "amount", "model"], rows)
+        # The table `fate` is slow to make, and most of what `advise` prices leaves it as it is.
+        to_the_graph = [row for row in rows if row[0] in _DECIDE_FATES]
+        if self._last_fates is None or self._last_fates[0] != to_the_graph:
+            self._last_fates = to_the_graph, self._new_fates(changes)
+        return self._last_fates[1]
+
+    def _new_fates(self, changes: Changes) -> Fates:
         pricer = Pricer(self._profile.config)
         models = {name: pricer.tariff(PriceKey(request_model=name)).model for name in changes.move.values()}
         return {

@@ -8,7 +8,7 @@ from tollgraph.config.schema import Config
 from tollgraph.model.edge import Edge
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.buckets import Bucket
-from tollgraph.profiles.engine import Connection, connect, json_pointer, literal, sql, text_table
+from tollgraph.profiles.engine import Connection, connect, is_small, json_pointer, literal, sql, text_table
 from tollgraph.profiles.rates import add_prices
 from tollgraph.store.schema import SCHEMA
 
@@ -104,7 +104,7 @@ def run_models(connection: Connection, bucket: Bucket, config: Config) -> None:
 
 def build(bucket: Bucket, config: Config, folder: Path) -> None:
     """Write the bucket's results into a folder, as one Parquet file per view."""
-    with connect() as connection:
+    with connect(for_small_data=is_small(bucket.spans)) as connection:
         run_models(connection, bucket, config)
         for view, table in RESULTS.items():
             connection.execute(f"COPY {table} TO {literal(str(folder / view) + '.parquet')} {_PARQUET}")
