@@ -54,7 +54,8 @@ class Remedy(Result):
         first = agents[0]
         places = list(dict.fromkeys(agent.place for agent in agents if agent.place))
         about: dict[str, Any] = {"caller": first.caller, "callee": first.name, "request": first.request}
-        return cls(**about | {"place": ", ".join(places[:_MOST_NAMED]) or None} | fields)
+        about["place"] = ", ".join(places[:_MOST_NAMED]) or None
+        return cls(**about | fields)
 
 
 def in_words(names: Sequence[str]) -> str:
