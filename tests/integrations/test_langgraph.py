@@ -294,6 +294,25 @@ def test_an_agent_in_a_tool_node_is_the_delegate_of_the_node_that_asked(recordin
     assert edges(report) == edges(report, "delegations") == chain("boss", "expert")
 
 
+def test_a_tool_node_is_no_agent_whatever_key_holds_the_messages(recording, server):
+    @tool
+    def search():
+        """Find a page and summarise it."""
+        return ChatOpenAI(model=MODEL).invoke("Summarise this page.").text
+
+    def boss(state):
+        return {"notes": [ChatOpenAI(model=MODEL).bind_tools([search]).invoke("Find it.")]}
+
+    def tools(state):
+        return {"notes": [search.invoke(state["notes"][-1].tool_calls[0]["args"])]}
+
+    server.queue(Reply(tool_calls=[ToolCall("search")]))
+    schema = TypedDict("Notes", {"notes": list})  # noqa: UP013
+    graph_of("START boss tools", schema=schema, boss=boss, tools=tools).compile().invoke({"notes": []})
+
+    assert edges(recording.report()) == {(USER, "boss"): 1}
+
+
 def test_a_node_that_calls_a_model_after_its_helpers_is_their_caller(recording, server):
     def lead(state):
         graph_of("START a b").compile().invoke({})

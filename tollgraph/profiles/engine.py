@@ -15,6 +15,7 @@ import pyarrow as pa
 from tollgraph.model.causes import CAUSES
 from tollgraph.model.content import HOSTED_TOOLS
 from tollgraph.model.units import COMMON, RARE, UNITS, billed_quantities
+from tollgraph.prompts.layout import START_CHARS
 from tollgraph.store.schema import BEST_COPY_FIRST
 
 Connection = duckdb.DuckDBPyConnection
@@ -67,6 +68,7 @@ _FRAGMENTS = {
     "unit_lines": ", ".join(
         str((name, *line)) for name in UNITS for line in billed_quantities({name: 1}).items()
     ),
+    "start_chars": str(START_CHARS),
     "hosted_tools": str(list(HOSTED_TOOLS)),
     "best_copy_first": ", ".join(BEST_COPY_FIRST.values()),
 }

@@ -5,6 +5,7 @@ call it continues, and the growth in billed tokens between the two then gives th
 """
 
 import json
+from collections.abc import Sequence
 from typing import Any, Literal
 
 import msgspec
@@ -18,6 +19,8 @@ MAX_TOOL_NAMES = 128
 MAX_PARTS = 64
 MAX_NAME_CHARS = 128
 _MAX_MARKS = 8
+# From about the least that a cache takes, in steps of a fifth.
+START_CHARS = [round(4_096 * 2 ** (step / 4)) for step in range(24)]
 
 
 class Part(msgspec.Struct, omit_defaults=True, gc=False):
@@ -62,19 +65,22 @@ class Layout(msgspec.Struct, omit_defaults=True, gc=False):
     tools: int = 0
     tool_set: int = 0  # the same whatever the order of the tools
     thinking: bool = False  # whether the model's last turn comes with its reasoning
+    hosted: int = 0  # how many results of the provider's own tools the messages hand back
+    starts: list[int] = []  # of a lone message, up to each of START_CHARS that it reaches
     marks: list[Mark] = []
     cache: Cache | None = None
     drift: Drift | None = None
     clock: Clock | None = None
 
 
-def last_turn(messages: list[tuple[str, str]]) -> tuple[int, int]:
+def last_turn(messages: list[tuple[str, str]], hosted: Sequence[int] = ()) -> tuple[int, int]:
     """Where the model's last turn starts and ends. With none, every message is new."""
     end = len(messages)
     while end and messages[end - 1][0] != "assistant":
         end -= 1
     start = end
-    while start and messages[start - 1][0] == "assistant":
+    # After a hosted tool, the model is often asked to go on with nothing said in between.
+    while start and messages[start - 1][0] == "assistant" and (start == end or start - 1 not in hosted):
         start -= 1
     return start, end
 
@@ -130,6 +136,17 @@ def _mark(prompt: Prompt, texts: list[str], mark: CacheMark) -> Mark:
     return Mark(mark.section, sum(map(len, covered)), blocks, short(checksum(covered)), mark.ttl)
 
 
+def _starts(text: str) -> list[int]:
+    """A template that is filled in as one message may still begin as an earlier one did."""
+    starts, so_far, start = [], 0, 0
+    for end in START_CHARS:
+        if end >= len(text):
+            break
+        so_far, start = checksum([text[start:end]], so_far), end
+        starts.append(short(so_far))
+    return starts
+
+
 def _cache(options: CacheOptions) -> Cache:
     key, stored = (short(checksum([name])) if name else None for name in (options.key, options.stored))
     return Cache(key, options.ttl, options.mode, stored)
@@ -141,7 +158,7 @@ def layout_of(prompt: Prompt, sent_ns: int | None = None) -> Layout:
     drift, clock = variation_of(prompt.system, system, sent_ns)
     messages = prompt.messages
     texts = [text for _, text in messages]
-    start, end = last_turn(messages)
+    start, end = last_turn(messages, prompt.hosted)
     first = next((index for index, (role, _) in enumerate(messages) if role == "user"), None)
     before = checksum(texts[:start])
     return Layout(
@@ -155,6 +172,8 @@ def layout_of(prompt: Prompt, sent_ns: int | None = None) -> Layout:
         tools=short(checksum(prompt.schemas)),
         tool_set=short(checksum(sorted(prompt.schemas))),
         thinking=any(start <= index < end for index in prompt.thinking),
+        hosted=len(prompt.hosted),
+        starts=_starts(texts[0]) if len(texts) == 1 else [],
         marks=[_mark(prompt, texts, mark) for mark in prompt.marks[:_MAX_MARKS]],
         cache=_cache(prompt.cache) if prompt.cache else None,
         drift=drift,

@@ -42,3 +42,4 @@ class Prompt(NamedTuple):
     media: Sequence[int] = ()  # the messages that also hold images, audio or files
     thinking: Sequence[int] = ()  # those that hand the model's reasoning back to it
     cache: CacheOptions | None = None
+    hosted: Sequence[int] = ()  # for each result of a provider's own tool that it hands back, the message

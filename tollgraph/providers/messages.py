@@ -73,6 +73,7 @@ class _Reader:
         self.marks: list[CacheMark] = []
         self.media: list[int] = []
         self.thinking: list[int] = []
+        self.hosted: list[int] = []
         # By id or, where there is none, by name. A turn's calls that share one are answered in order.
         self._asked: dict[str | None, list[ToolUse]] = {}
         self._asked_in_turn: set[str | None] = set()
@@ -146,6 +147,8 @@ class _Reader:
                 self._note_use(use)
             elif _type_of(part) in _THINKING_TYPES or "reasoningContent" in part:
                 self.thinking.append(len(self.messages))
+            elif (_type_of(part) or "").endswith("_tool_result"):
+                self.hosted.append(len(self.messages))
         self.messages.append(("assistant", text_of(fields)))
         self._note_marks_in(parts)
 
@@ -210,5 +213,5 @@ def prompt_of(system: Any, tools: Any, messages: Any, request: Any = None) -> Pr
     every_schema = f"[{','.join(schemas + unnamed)}]" if schemas or unnamed else ""
     return Prompt(
         reader.system, every_schema, reader.messages, tool_names,
-        schemas, reader.uses, reader.marks, reader.media, reader.thinking, _cache_options(request),
+        schemas, reader.uses, reader.marks, reader.media, reader.thinking, _cache_options(request), reader.hosted,
     )  # fmt: skip

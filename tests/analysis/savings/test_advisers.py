@@ -43,6 +43,11 @@ def tool_loop(*results, model=GPT, **same):
     return calls
 
 
+def searches(*inside):
+    first, *rest = tool_loop(result("search", 8_000, "x"), result("search", 8_000, "y"))
+    return first, tool("search", *inside, at=(2, 4)), *rest
+
+
 def stuck(tokens):
     return tool("status", use_key=1), call(tokens, 0)
 
@@ -92,6 +97,7 @@ def sound(index):
             "app", agent("a", call(100, 1_000)), agent("b", call(1_100, 1_000)), agent("c", call(2_100, 10))
         ),
         "a file that was asked for": agent("a", *tool_loop(*(result("read_file", 8_000, c) for c in "xy"))),
+        "a tool that summarises what it finds": agent("a", *searches(call(9_000, 300, at=(2, 3)))),
         "a few spare tools": agent("a", *tool_loop(result("a", 100), tools=schemas(*"abc"))),
         "long reasoning for a long answer": agent(
             "a", call(100, 5_000, reasoning_tokens=4_000, effort="high")
@@ -165,3 +171,59 @@ def test_one_long_request_gets_advice(tmp_path):
     results = [result("logs", 8_000, chr(65 + turn)) for turn in range(30)]
     advice = advise(profile_of(tmp_path, request("long", agent("a", *tool_loop(*results))), models=MODELS))
     assert [fix.kind for fix in advice.fixes] == ["tool_result"]
+
+
+def test_a_call_from_inside_a_tool_is_not_its_agents_history(tmp_path):
+    app = agent("a", call(100, 0), tool("search", call(9_000, 0), call(9_000, 0)), call(400, 0))
+    assert profile_of(tmp_path, request("r", app)).value("SELECT sum(context_tokens) FROM calls") == 300
+
+
+def test_a_debate_in_lone_messages_is_told_to_split_them(tmp_path):
+    def debate(index):
+        reports = chr(97 + index) * 8_192
+        prompts = [[{"role": "user", "content": reports + said * 100}] for said in "XYZ"]
+        return agent(
+            "bull", *(chat("s" * 100, one, 100 * index + 10 * turn) for turn, one in enumerate(prompts))
+        )
+
+    profile = profile_of(tmp_path, *(request("r", debate(index)) for index in range(10)), models=MODELS)
+    (fix,) = advise(profile).fixes
+
+    assert (fix.certain, fix.change.startswith("Split the message")) == (True, True)
+    # In each request, the reports are written once and read twice.
+    assert micro(fix.saving_usd) == pytest.approx(10 * (100 + 8_192) * (2 * 0.9 - 0.25), rel=0.005)
+
+
+def test_hosted_results_that_are_handed_back_can_be_cached(tmp_path):
+    found = [{"type": "web_search_tool_result", "content": [{"encrypted_content": "sealed"}]}]
+    searched = {"role": "assistant", "content": [*found, {"type": "text", "text": "a" * 88}]}
+
+    def research(index):
+        """Each of three calls searches, and is billed 9,000 tokens for every search so far."""
+        calls = []
+        for turn in range(3):
+            messages = [user(100, chr(97 + index)), *[searched] * turn]
+            calls.append(chat("s" * 100, messages, 100 * index + 10 * turn, web_searches=1))
+            calls[-1]["fields"]["input_tokens"] += 9_000 * (turn + 1)
+        # A call with no search shows how many tokens the text itself takes.
+        return agent("lead", chat("t" * 100, [user(200)], 100 * index - 5), agent("a", *calls))
+
+    profile = profile_of(tmp_path, *(request("r", research(index)) for index in range(10)), models=MODELS)
+    (fix,) = advise(profile).fixes
+
+    # The requests hold 200, 9,300 and 18,400 tokens. The last is written, and the second is read.
+    assert fix.changes.cache_history == ["a"]
+    assert micro(fix.saving_usd) == pytest.approx(10 * (0.9 * 9_300 - 0.25 * 18_400), rel=0.03)
+
+
+def test_one_fix_spares_all_that_a_caller_hands_its_tool_results_to(tmp_path):
+    def reader(name, at):
+        return agent(name, chat("s" * 100, [user(100), answer(100), result("logs", 8_000)], at, model=GPT))
+
+    earlier = [agent(name, call()) for name in "ab"]
+    team = (chat("s" * 100, [user(100)], 0, model=GPT), *earlier, reader("c", 10), reader("d", 20))
+    requests = [request("r", agent("lead", *team, framework="langgraph")) for _ in range(10)]
+    (fix,) = advise(profile_of(tmp_path, *requests, models=MODELS)).fixes
+
+    assert (fix.title, set(fix.changes.cap_payload)) == ("Send c and d less", {"lead:c", "lead:d"})
+    assert "last_message" in fix.setting

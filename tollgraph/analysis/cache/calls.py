@@ -4,9 +4,9 @@ from collections.abc import Hashable
 
 import msgspec
 
-from tollgraph.analysis.cache.cuts import Shape, cuts_of, with_implied_marks
+from tollgraph.analysis.cache.cuts import Shape, cuts_of, merged, with_implied_marks
 from tollgraph.analysis.cache.rules import rules_for
-from tollgraph.analysis.cache.simulator import Call
+from tollgraph.analysis.cache.simulator import Call, prefix_of
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.question import Question, Row
 from tollgraph.prompts.layout import Layout
@@ -52,6 +52,17 @@ def _call(row: Row, previous: Call | None) -> Call:
     return call._replace(cuts=cuts_of(call, shape, previous))
 
 
+def _with_known_sizes(call: Call, ends: dict[Hashable, int]) -> Call:
+    """Characters do not show where hosted results lie, but the size of an earlier prompt that ended there does."""
+    if call.turn > 1 or not (call.cuts and call.layout and call.layout.hosted):
+        return call
+    *inner, end = call.cuts
+    sized = [
+        cut._replace(tokens=min(ends.get(prefix_of(call, cut), cut.tokens), end.tokens)) for cut in inner
+    ]
+    return call._replace(cuts=merged([*sized, end]))
+
+
 def load_calls(question: Question, most: int | None = None) -> list[Call]:
     """The chat calls with usage, in order of their start.
 
@@ -63,8 +74,11 @@ def load_calls(question: Question, most: int | None = None) -> list[Call]:
     keep_an_hour = {row["agent"] for row in rows if row["writes_for_an_hour"]}
     calls: list[Call] = []
     latest: dict[int, Call] = {}
+    ends: dict[Hashable, int] = {}
     for row in rows:
-        call = _call(row, latest.get(row["thread_key"]))
+        call = _with_known_sizes(_call(row, latest.get(row["thread_key"])), ends)
+        if call.cuts and call.cuts[-1].section == "messages":
+            ends[prefix_of(call, call.cuts[-1])] = call.cuts[-1].tokens
         ttl = "1h" if call.agent in keep_an_hour else ""
         latest[call.thread] = call = with_implied_marks(call, ttl, marks_head=call.model in share_heads)
         calls.append(call)

@@ -8,7 +8,8 @@ QUALIFY sum(attempts) OVER (ORDER BY start_ns DESC, request_key) - attempts < $m
 WITH added AS (
     SELECT thread_key, turn,
            sum(tokens) FILTER (kind = 'tool_schema') AS tools, sum(tokens) FILTER (kind = 'system') AS system,
-           sum(tokens) FILTER (kind = 'unknown' AND turn = 1) AS unknown, sum(tokens) FILTER (kind = 'hosted') AS hosted
+           sum(tokens) FILTER (kind = 'unknown' AND turn = 1) AS unknown,
+           sum(tokens) FILTER (kind = 'hosted' AND count IS NULL) AS hosted
     FROM pieces SEMI JOIN recent_request USING (request_key)
     GROUP BY ALL
 )

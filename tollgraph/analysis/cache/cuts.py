@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from tollgraph.analysis.cache.simulator import Call, Cut
-from tollgraph.prompts.layout import Layout
+from tollgraph.prompts.layout import START_CHARS, Layout
 
 
 class Shape(NamedTuple):
@@ -13,7 +13,7 @@ class Shape(NamedTuple):
     tools_chars: int
     system_chars: int
     unknown_tokens: int  # at the start of the thread, where no text shows what they are
-    end_tokens: int  # all but the results of hosted tools, which no request holds
+    end_tokens: int  # all but what hosted tools found during the call, which the request does not hold
     is_whole: bool  # False if the provider keeps the conversation, or the span has only counts
 
 
@@ -51,6 +51,8 @@ def _message_cuts(call: Call, layout: Layout, shape: Shape, previous: Call | Non
         share = (chars - low[0]) / (high[0] - low[0]) if high[0] > low[0] else 1
         return Cut("messages", (scope, key, chars), round(low[1] + share * (high[1] - low[1])), blocks, ttl)
 
+    for key, chars in zip(layout.starts, START_CHARS, strict=False):
+        yield cut(key, chars, 0)
     opening = (layout.earlier or layout.new)[:1]
     if opening and opening[0].role == "user" and layout.blocks > 1:
         yield cut(layout.first, opening[0].chars, 1)

@@ -2,6 +2,8 @@
 
 from typing import Literal, get_args
 
+from pydantic import Field
+
 from tollgraph.analysis.cache.misses_words import detail_of
 from tollgraph.analysis.cache.rules import rules_for
 from tollgraph.analysis.results import Number, Result
@@ -41,6 +43,10 @@ class CacheMiss(Result):
     system_chars: int | None = None
     common_ending: int | None = None  # how many characters at its end stay the same
     tool: str | None = None
+    start_tokens: int | None = Field(
+        default=None,
+        description="The median size of the start that a lone message shares with an earlier one.",
+    )
     idle_s: Number | None = None  # of an expired entry: the median time since it was last used
 
 
@@ -102,7 +108,16 @@ def _miss(row: Row) -> CacheMiss:
         particulars = row["tool_change"] or {}
     elif reason == "expired":
         particulars = {"idle_s": row["idle_s"]}
-    figures = ("agent", "reason", "calls", "tokens", "cost_usd", "unpriced_calls", "from_provider")
+    figures = (
+        "agent",
+        "reason",
+        "calls",
+        "tokens",
+        "cost_usd",
+        "unpriced_calls",
+        "from_provider",
+        "start_tokens",
+    )
     return CacheMiss(
         **{name: row[name] for name in figures},
         **particulars,

@@ -81,6 +81,8 @@ SELECT agent, reason, count(DISTINCT id) AS calls, sum(tokens) AS tokens, sum(co
        coalesce(sum(tokens) FILTER (coalesce(idle_s, 0) <= greatest(lifetime_s, $longest_wait_s)), 0) AS tokens_in_reach,
        count(*) FILTER (their_reason = reason) > 0 AS from_provider,
        bool_or(read_tokens + written_tokens > 0) AS uses_cache,
+       if(10 * sum(tokens) FILTER (way = 'start') > sum(tokens), median(reusable) FILTER (way = 'start'), NULL)::BIGINT
+           AS start_tokens,
        median(idle_s) AS idle_s, max(lifetime_s) AS lifetime_s, max(min_tokens) AS min_tokens,
        mode(setting ORDER BY setting) AS setting, mode(change ORDER BY change) AS tool_change,
        mode(if(model <> earlier_model, [earlier_model, model], NULL) ORDER BY earlier_model, model) AS models,

@@ -7,7 +7,7 @@ WITH counted AS (
     SELECT *, from_json(layout, '{
                "first": "INT", "before": "INT", "whole": "INT", "system": "INT", "tools": "INT", "tool_set": "INT",
                "earlier": [{"role": "TEXT", "chars": "BIGINT", "key": "INT"}],
-               "new": [{"role": "TEXT", "chars": "BIGINT", "key": "INT"}], "blocks": "INT",
+               "new": [{"role": "TEXT", "chars": "BIGINT", "key": "INT"}], "blocks": "INT", "starts": ["INT"],
                "marks": [{"section": "TEXT", "blocks": "INT", "ttl": "TEXT"}],
                "cache": {"key": "INT", "ttl": "TEXT", "mode": "TEXT"},
                "drift": {"like": "INT", "at": "INT", "kind": "TEXT", "ending": "INT", "same": "INT"},
@@ -19,7 +19,7 @@ WITH counted AS (
     SELECT thread_key, sum(tokens) FILTER (kind = 'system') AS system_tokens, sum(tokens) AS head_tokens
     FROM pieces WHERE kind IN ('system', 'tool_schema') GROUP BY thread_key
 ), hosted AS (
-    SELECT thread_key, turn, sum(tokens) AS tokens FROM pieces WHERE kind = 'hosted' GROUP BY ALL
+    SELECT thread_key, turn, sum(tokens) AS tokens FROM pieces WHERE kind = 'hosted' AND count IS NULL GROUP BY ALL
 )
 SELECT row_number() OVER (ORDER BY start_ns, request_key, span_id) AS id, request_key, span_id, whole_key, thread_key, agent,
        {key_columns}, price_key, model, start_ns, end_ns,
@@ -28,7 +28,7 @@ SELECT row_number() OVER (ORDER BY start_ns, request_key, span_id) AS id, reques
        cache_write_tokens AS written_tokens, fresh_usd, billed_ratio, cache_miss_reason, system_chars,
        layout IS NOT NULL AND messages_chars IS NOT NULL AS is_shown,
        l.first, l.before, l.whole, coalesce(l.system, 0) AS system, coalesce(l.tools, 0) AS tools, l.tool_set, l.drift, l.clock,
-       l.cache.key AS cache_key, l.cache.mode,
+       l.starts, messages_chars, l.cache.key AS cache_key, l.cache.mode,
        coalesce(l.cache.ttl, l.marks[-1].ttl, if(rare_units['cache_write_1h'] > 0, '1h', NULL)) AS ttl,
        len(l.marks) > 0 AS shows_marks, list_contains([m.section FOR m IN l.marks], 'system') AS marks_system,
        len([m FOR m IN l.marks IF m.section = 'messages' AND m.blocks < l.blocks]) > 0 AS marks_earlier,
@@ -69,7 +69,7 @@ SELECT DISTINCT ON (agent, system) * EXCLUDE (trust) FROM compared ORDER BY agen
 
 -- The ways in which a call can share its start with an earlier one, best first. A call leaves a key and seeks one.
 CREATE TEMP TABLE way AS
-WITH keyed AS (
+WITH keyed AS MATERIALIZED (
     SELECT s.*, hash(model, system, tools, system_chars) AS head,
            hash(agent, if(v.system IS NULL, s.system, NULL), if(system_chars = 0, tool_set, NULL)) AS family
     FROM sent s LEFT JOIN variant v USING (agent, system)
@@ -82,10 +82,14 @@ WITH keyed AS (
         {rank: 5, way: 'rewritten', leaves: hash(request_key, whole_key), seeks: if(before + whole_key IS NULL, NULL, hash(request_key, whole_key))},
         {rank: 6, way: 'earlier', leaves: hash(head, first, before), seeks: if(before IS NULL, NULL, hash(head, first, before))},
         {rank: 7, way: 'first', leaves: hash(head, first), seeks: hash(head, first)},
-        {rank: 8, way: 'head', leaves: head, seeks: head},
-        {rank: 9, way: 'head', leaves: family, seeks: family}
+        {rank: 100, way: 'head', leaves: head, seeks: head},
+        {rank: 101, way: 'head', leaves: family, seeks: family}
     ], [{rank: 1, way: 'continues', leaves: hash(thread_key), seeks: hash(thread_key)}]), recursive := true)
     FROM keyed
+    UNION ALL
+    -- The longer the start of a lone message, the better.
+    SELECT id, 100 - nth, 'start', hash(head, start), hash(head, start)
+    FROM (SELECT id, head, unnest(starts) AS start, generate_subscripts(starts, 1) AS nth FROM keyed WHERE is_shown)
 )
 SELECT mine.id, mine.rank, mine.way, theirs.id AS earlier_id
 FROM (FROM every WHERE seeks IS NOT NULL) mine
@@ -93,7 +97,7 @@ ASOF JOIN every theirs ON theirs.rank = mine.rank AND theirs.leaves = mine.seeks
 
 CREATE TEMP TABLE resent AS
 WITH best AS (
-    SELECT w.id, arg_min(w.way, w.rank) AS way, arg_min(w.earlier_id, w.rank) AS earlier_id
+    SELECT w.id, arg_min(w.way, w.rank) AS way, min(w.rank) AS rank, arg_min(w.earlier_id, w.rank) AS earlier_id
     FROM way w
     JOIN sent c USING (id)
     JOIN sent e ON e.id = w.earlier_id
@@ -109,6 +113,8 @@ SELECT c.*, b.way, b.earlier_id, v.position, v.kind, v.ending, coalesce(b.way IN
            WHEN b.way = 'head' AND c.system <> e.system THEN c.head_tokens - c.system_tokens * (1 - v.same_share)
            WHEN b.way = 'head' THEN c.head_tokens
            WHEN b.way = 'first' THEN c.head_tokens + (c.prompt_tokens - c.head_tokens) * c.first_share
+           WHEN b.way = 'start'
+               THEN c.head_tokens + (c.prompt_tokens - c.head_tokens) * ratio({start_chars}[100 - b.rank], c.messages_chars)
            -- With no earlier call in view, the provider may still know of one.
            WHEN b.way IS NOT NULL OR c.cache_miss_reason LIKE '%changed'
                THEN least(c.head_tokens + (c.prompt_tokens - c.head_tokens) * c.earlier_share, e.prompt_tokens)

@@ -42,6 +42,9 @@ def _tools(row: Row) -> str:
 
 
 def _not_requested(row: Row) -> str:
+    if row["start_tokens"]:
+        size = float(f"{row['start_tokens']:.2g}")
+        return f"No cache mark ends the first ~{size:,.0f} tokens, which come again in a longer message."
     if row["uses_cache"]:
         return "No cache mark ends the text that is sent again."
     unmarked = "The calls do not ask for the cache."

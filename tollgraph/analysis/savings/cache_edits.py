@@ -1,14 +1,16 @@
 """What changes do to the places at which a call's prompt is cached."""
 
-from collections.abc import Hashable, Iterable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Mapping
 
 from tollgraph.analysis.cache.cuts import merged
-from tollgraph.analysis.cache.simulator import Call, Cut
+from tollgraph.analysis.cache.simulator import Call, Cut, prefix_of
 from tollgraph.analysis.savings.groups import Groups
 from tollgraph.analysis.savings.shortening import Shortening
 
 # Two system prompts that share this much are one prompt with something like a clock or an id in it.
 _ALIKE = 0.95
+_WRITE_PRICE = 1.25  # of fresh input's
 
 Head = tuple[Hashable, Hashable]  # the keys of a call's tools and system prompt
 Heads = dict[Head, Head]
@@ -57,6 +59,29 @@ def with_marked_head(call: Call, tokens: int | None) -> Call:
         return call._replace(cuts=merged([*call.cuts, given]))
     head = {("tools", call.tools_key), ("system", call.system_key)}
     return call._replace(cuts=[_marked(cut, ttl) if cut[:2] in head else cut for cut in call.cuts])
+
+
+def _starts(call: Call) -> list[Cut]:
+    has_starts = call.layout and call.layout.starts
+    return [cut for cut in call.cuts if has_starts and cut.section == "messages" and not cut.blocks]
+
+
+def shared_starts(calls: Iterable[Call]) -> dict[Hashable, int]:
+    """For each start that lone messages have in common, how many different ones have it."""
+    endings = defaultdict(set)
+    for call in calls:
+        for cut in _starts(call):
+            endings[prefix_of(call, cut)].add(call.cuts[-1].key)
+    return {start: len(ends) for start, ends in endings.items() if len(ends) > 1}
+
+
+def with_marked_start(call: Call, shared: Mapping[Hashable, int]) -> Call:
+    """The message is split once, where that saves most: one call pays extra to write, and the rest read."""
+    senders = {cut: count for cut in _starts(call) if (count := shared.get(prefix_of(call, cut)))}
+    if not senders:
+        return call
+    best = max(senders, key=lambda cut: cut.tokens * (1 - _WRITE_PRICE / senders[cut]))
+    return call._replace(cuts=[_marked(cut, "") if cut == best else cut for cut in call.cuts])
 
 
 def with_marked_end(call: Call) -> Call:

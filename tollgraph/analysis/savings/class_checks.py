@@ -20,7 +20,7 @@ SMALL_PAYLOAD = 0.1
 _MEASURED_CALLS = (
     "SELECT class, agent, count(composition) AS calls FROM calls WHERE operation = 'chat' GROUP BY ALL"
 )
-_MEASURE = "To measure it, record with instrument(composition=0.1)."
+_MEASURE = "To measure it, record with TOLLGRAPH_COMPOSITION=0.1."
 
 
 class Answer(Result):

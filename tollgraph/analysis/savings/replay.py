@@ -115,6 +115,10 @@ class Replay:
             by_thread[thread].append(Piece(*fields))
         return by_thread
 
+    @functools.cached_property
+    def _shared_starts(self) -> dict[Hashable, int]:
+        return cache_edits.shared_starts(self.calls)
+
     def _measured_hit_shares(self) -> dict[tuple[str | None, str | None], float]:
         """How much of what should have been read was, by agent and model, and by model alone."""
         pairs = defaultdict(list)
@@ -146,6 +150,8 @@ class Replay:
                 provider=provider, model=model, rules=rules_for(provider, changes.move[agent])
             )
         if agent in changes.cache_prefix:
+            if changes.cache_prefix[agent] is None:
+                call = cache_edits.with_marked_start(call, self._shared_starts)
             if steady := heads[agent].get((call.tools_key, call.system_key)):
                 call = cache_edits.with_head(call, steady)
             call = cache_edits.with_marked_head(call, changes.cache_prefix[agent])

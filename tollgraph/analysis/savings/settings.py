@@ -27,6 +27,11 @@ SYSTEM_CACHE_MARK = {
     "anthropic": '"cache_control": {"type": "ephemeral"} in the last system block',
     "bedrock": '{"cachePoint": {"type": "default"}} after the system prompt',
 }
+BLOCK_CACHE_MARK = {
+    "pydantic-ai": "CachePoint() between the parts of the prompt",
+    "bedrock": '{"cachePoint": {"type": "default"}} after that block',
+    **dict.fromkeys(("anthropic", "litellm"), '"cache_control": {"type": "ephemeral"} in that block'),
+}
 CACHE_LIFETIME = {
     "langchain anthropic": 'AnthropicPromptCachingMiddleware(ttl="{}"), or "ttl" in each cache_control',
     "pydantic-ai": 'model_settings={"cache": "{}"}',
@@ -65,6 +70,10 @@ TOOLS = {
     "crewai": "Agent(tools=[…])",
     "bedrock": "toolConfig=",
     **dict.fromkeys(("openai", "anthropic", "google-genai", "litellm", "ollama"), "tools=[…]"),
+}
+HANDED_ON = {
+    "langchain": 'only the last message of each agent, as with create_supervisor(output_mode="last_message")',
+    "openai-agents": "handoff(input_filter=handoff_filters.remove_all_tools)",
 }
 EFFORT = {
     "langchain": 'reasoning_effort="{}" on the chat model',

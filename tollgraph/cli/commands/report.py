@@ -4,6 +4,7 @@ from tollgraph.analysis.bill.groups import CONTENT_KEYS, KEYS
 from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.history.snapshot import read_snapshot
 from tollgraph.analysis.page.trimmed_graph import measure_of, outline
+from tollgraph.analysis.savings.advice import FEWEST_REQUESTS
 from tollgraph.cli.options import Source, paths_argument, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.diagrams.diagram import diagram
@@ -27,7 +28,7 @@ def screen(report: Report, source: Source, *, in_full: bool = False) -> Document
         steps.append(source.command("report", "--all"))
     if report.totals.unpriced_calls:
         steps.append(source.command("prices"))
-    if found:
+    if found or report.totals.requests >= FEWEST_REQUESTS:
         steps.append(source.command("advise"))
     return [*report_screen(report, in_full=in_full), next_steps(*steps)]
 

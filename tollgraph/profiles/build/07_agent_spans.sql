@@ -72,7 +72,7 @@ LEFT JOIN followed USING (id);
 
 -- The run that each agent or tool span lies in, itself included.
 CREATE TEMP TABLE frame_owner AS
-SELECT p.id, if(p.is_run, p.id, coalesce(tool.asker, p.above_run)) AS owner
+SELECT p.id, if(p.is_run, p.id, coalesce(tool.asker, p.above_run)) AS owner, NOT (p.is_agent OR p.is_send) AS is_tool
 FROM frame_ancestry p
 LEFT JOIN tool ON tool.id = coalesce(p.above_tool, p.id);
 

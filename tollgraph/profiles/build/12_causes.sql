@@ -29,7 +29,11 @@ SELECT id, count(*) OVER (PARTITION BY among, wave) AS votes FROM in_waves('answ
 
 -- `cause_run` is the run at which the call's cause began.
 CREATE TEMP TABLE charge AS
-WITH ruled AS (
+WITH first_in_tool AS (
+    -- A tool that calls a model, say to summarise a page, sends none of its agent's history.
+    SELECT in_tool, arg_min(input_tokens, sort_key(start_ns, span_id)) AS tokens
+    FROM priced_call WHERE writes AND in_tool IS NOT NULL GROUP BY in_tool
+), ruled AS (
     SELECT c.*, c.id IN (SELECT id FROM escalated_call) AS escalated, claims, claims[1].cause AS cause,
            CASE
                WHEN claims IS NOT NULL THEN claims[1].run_key
@@ -37,7 +41,7 @@ WITH ruled AS (
                ELSE l.fan_from
            END AS cause_run,
            coalesce(l.share, 1) / coalesce(vote.votes, 1) AS share,
-           if(c.writes, greatest(c.input_tokens - first.input_tokens, 0), 0) AS context_tokens,
+           if(c.writes, greatest(c.input_tokens - greatest(first.input_tokens, own.tokens), 0), 0) AS context_tokens,
            if(c.input_tokens < first.input_tokens, c.message_share, first.message_share) AS inherited_share,
            inherited_share IS NULL OR entry.message_share IS NULL AS payload_is_bound,
            if(c.writes AND first.input_tokens IS NOT NULL AND c.input_tokens IS NOT NULL, greatest(
@@ -47,6 +51,7 @@ WITH ruled AS (
     FROM priced_call c
     LEFT JOIN inherited l ON l.id = c.run
     LEFT JOIN first_call first USING (whole_run)
+    LEFT JOIN first_in_tool own USING (in_tool)
     LEFT JOIN entry ON entry.request = c.request
     LEFT JOIN call_claims ON call_claims.id = c.id
     LEFT JOIN vote ON vote.id = c.id

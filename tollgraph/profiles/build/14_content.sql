@@ -13,12 +13,12 @@ WITH known AS (
            from_json(f.layout, '{
                "earlier": [{"role": "TEXT", "name": "TEXT", "chars": "BIGINT", "count": "INT", "key": "INT", "media": "BOOL"}],
                "new": [{"role": "TEXT", "name": "TEXT", "chars": "BIGINT", "count": "INT", "key": "INT", "media": "BOOL"}],
-               "first": "INT", "before": "INT", "whole": "INT", "tool_set": "INT", "thinking": "BOOL"
+               "first": "INT", "before": "INT", "whole": "INT", "tool_set": "INT", "thinking": "BOOL", "hosted": "INT"
            }') AS layout,
            f.layout IS NOT NULL AND f.messages_chars IS NULL AS says_stored,
            list_intersect(f.tool_names, {hosted_tools}) AS hosted_names,
            -- The provider ran a tool itself, and billed its results as input.
-           coalesce(f.rare_units['searches'] > 0, false) AS did_host,
+           coalesce(f.rare_units['searches'] > 0, false) AS did_host, f.rare_units['searches'] AS searches,
            if(c.cost_usd IS NULL, NULL, ratio(f.fresh_usd, c.input_tokens - c.cache_read_tokens)) AS fresh_rate,
            if(c.cost_usd IS NULL, NULL, ratio(f.cached_usd, c.cache_read_tokens)) AS cached_rate
     FROM charge c
@@ -38,7 +38,7 @@ WITH known AS (
     SELECT k.* EXCLUDE (says_stored, hosted_names) REPLACE (coalesce(fresh_rate, cached_rate) AS fresh_rate),
            -- A prompt that opens with a tool's result cannot be the whole conversation.
            says_stored OR (layout.earlier IS NULL AND layout.new[1].role = 'tool') IS TRUE AS is_stored,
-           did_host OR NOT list_has_all(coalesce(a.names, []), coalesce(hosted_names, [])) AS may_host
+           did_host OR layout.hosted IS NOT NULL OR NOT list_has_all(coalesce(a.names, []), coalesce(hosted_names, [])) AS may_host
     FROM known k
     LEFT JOIN run_by_app a USING (request)
 )
@@ -142,6 +142,8 @@ WITH sized AS (
     FROM new_part GROUP BY id
 ), answered AS (
     SELECT t.id, t.request, t.growth, t.may_host, t.did_host, coalesce(s.has_media, false) AS has_media,
+           if(t.growth IS NULL, t.layout.hosted, NULL) AS handed_back,
+           coalesce(handed_back / (handed_back + coalesce(t.searches, 0)), 0) AS handed_back_share,
            -- With no layout, only a thread's first prompt has parts of a known size.
            t.layout IS NOT NULL OR (t.messages_chars IS NOT NULL AND t.growth IS NULL) AS has_sizes,
            t.growth IS NULL AND (t.is_stored OR t.tools_chars IS NULL OR t.system_chars = 0) AS may_lack_parts,
@@ -168,7 +170,8 @@ WITH sized AS (
     HAVING sum(text_chars) >= 200
 )
 -- With no such measure, text is only known to take between a fifth and a half of a token a character.
-SELECT id, answer_tokens, text_chars, has_media, may_host, growth IS NULL AS starts_thread, tokens - answer_tokens AS rest,
+SELECT id, answer_tokens, text_chars, has_media, may_host, handed_back, handed_back_share,
+       growth IS NULL AS starts_thread, tokens - answer_tokens AS rest,
        has_sizes AND rest > text_chars * if(may_host OR has_media OR may_lack_parts, coalesce(per_char * 1.4, 0.5), 1.5) + 32
            AS has_unseen,
        if(has_unseen, text_chars * coalesce(per_char, 0.2), rest) AS text_tokens,
@@ -187,7 +190,12 @@ WITH shared_out AS (
     FROM new_part p
     JOIN added a USING (id)
     UNION ALL BY NAME
-    SELECT id, 1_000 AS position, 'hosted' AS kind, unseen_tokens AS tokens FROM added WHERE has_unseen AND may_host
+    -- Those that the request hands back have a count, and a cache can hold them. Each search is taken to give as much.
+    SELECT id, 998 AS position, 'hosted' AS kind, handed_back AS count, unseen_tokens * handed_back_share AS tokens
+    FROM added WHERE has_unseen AND handed_back > 0
+    UNION ALL BY NAME
+    SELECT id, 1_000 AS position, 'hosted' AS kind, unseen_tokens * (1 - handed_back_share) AS tokens
+    FROM added WHERE has_unseen AND may_host
     UNION ALL BY NAME
     SELECT id, if(starts_thread, 0, 999) AS position, 'unknown' AS kind,
            rest - if(text_chars = 0, 0, text_tokens) - unseen_tokens AS tokens

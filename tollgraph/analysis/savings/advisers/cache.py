@@ -50,9 +50,18 @@ def _steadying(agent: AgentFacts, misses: Sequence[CacheMiss]) -> Iterator[_Step
 def _markings(agent: AgentFacts, miss: CacheMiss) -> list[_Step]:
     head, history = Changes(cache_prefix={agent.name: None}), Changes(cache_history=[agent.name])
     one, both = (settings.setting_for(agent, s) for s in (settings.SYSTEM_CACHE_MARK, settings.CACHE_MARKS))
+    last = _Step(miss, "Mark the last message for caching", both, history)
+    if miss.start_tokens:
+        split = "Split the message into two blocks where it starts to vary, and mark the first"
+        block = settings.setting_for(agent, settings.BLOCK_CACHE_MARK)
+        return [
+            _Step(miss, f"{split} for caching", block, head),
+            last,
+            _Step(miss, f"{split} and the last message for caching", block, head | history),
+        ]
     return [
         _Step(miss, "Mark the end of the system prompt for caching", one, head),
-        _Step(miss, "Mark the last message for caching", both, history),
+        last,
         _Step(miss, "Mark the system prompt and the last message for caching", both, head | history),
     ]
 
@@ -81,8 +90,8 @@ def _best_steps(evidence: Evidence, agent: AgentFacts, misses: Sequence[CacheMis
     plans = [steady]
     if unmarked := next((miss for miss in misses if miss.reason == "not_requested"), None):
         # Steadying the prefix is priced with a mark after it, which these calls do not have yet.
-        head, history, both = _markings(agent, unmarked)
-        plans = [[*steady, head], [*steady, both]] if steady else [[head], [history], [both]]
+        markings = _markings(agent, unmarked)
+        plans = [[*steady, marking] for marking in markings if marking.changes.cache_prefix or not steady]
     expired = next((miss for miss in misses if miss.reason == "expired"), unmarked)
     if expired and len(rules.lifetimes) > 1:
         plans += [[*plan, _lengthening(agent, expired, rules)] for plan in plans]

@@ -15,8 +15,8 @@ _MOST_TOOLS = 4
 
 
 def _is_there_to_be_read(evidence: Evidence, tool: Row) -> bool:
-    """Another agent's answer, a file to work on, or the one text that its agent exists to digest."""
-    if tool["starts_runs"] or gives_the_work(tool["name"]) or tool["name"] in evidence.agents:
+    """A model's answer or summary, a file to work on, or the one text that its agent exists to digest."""
+    if tool["is_model_written"] or gives_the_work(tool["name"]) or tool["name"] in evidence.agents:
         return True
     offered = evidence.profile.value("SELECT count(*) FROM tool_offers WHERE agent = $agent", **tool)
     return bool(offered <= 1 and tool["reads"] < 1.2 and tool["results_per_run"] < 1.2)
@@ -31,6 +31,8 @@ def remedies(evidence: Evidence) -> Iterator[Remedy]:
         cap = max(int(float(f"{tool['tokens'] / 4:.1g}")), _SMALLEST_CAP)
         size = float(f"{tool['tokens']:.2g}")
         reads = "once" if tool["reads"] < 1.05 else f"{tool['reads']:.2g} times"
+        if tool["is_handed_on"]:
+            reads += " by each agent that gets it"
         yield Remedy.to(
             [agent],
             kind="tool_result",

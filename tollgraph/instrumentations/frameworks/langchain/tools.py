@@ -13,6 +13,7 @@ from tollgraph.instrumentations.frameworks.hooks import (
 )
 from tollgraph.instrumentations.frameworks.langchain.nodes import Node
 from tollgraph.prompts.sizes import fields_of
+from tollgraph.providers.content import listed
 from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import Scope
 
@@ -53,6 +54,8 @@ def _asker(name: str, call_id: str | None) -> Run | None:
 
 
 def _tools_asked_for(state: Any) -> list[str]:
-    messages = (fields_of(state) or {}).get("messages", state)
-    last = messages[-1] if isinstance(messages, list) and messages else None
-    return [call.get("name") for call in getattr(last, "tool_calls", None) or ()]
+    """A graph may keep its messages under any key."""
+    values = (fields_of(state) or {"": state}).values()
+    lasts = [value[-1] for value in values if type(value) is list and value]
+    asked = [(fields_of(last) or {}).get("tool_calls") for last in lasts]
+    return [call.get("name", "") for calls in asked for call in listed(calls) if isinstance(call, dict)]
