@@ -14,6 +14,7 @@ from tollgraph.instrumentations.frameworks.hooks import (
 from tollgraph.instrumentations.frameworks.langchain.nodes import Node
 from tollgraph.model import conventions as names
 from tollgraph.prompts.sizes import fields_of
+from tollgraph.providers.content import listed
 from tollgraph.tracer.places import Place
 from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import Scope
@@ -80,9 +81,8 @@ def _asker(name: str, call_id: str | None) -> Run | None:
 
 
 def _tools_asked_for(state: Any) -> list[str]:
-    """A state may keep its messages under any key."""
-    lists = [
-        value for value in (state, *(fields_of(state) or {}).values()) if isinstance(value, list) and value
-    ]
-    calls = [call for messages in lists for call in getattr(messages[-1], "tool_calls", None) or ()]
-    return [call["name"] for call in calls if isinstance(call, dict) and "name" in call]
+    """A graph may keep its messages under any key."""
+    values = (fields_of(state) or {"": state}).values()
+    lasts = [value[-1] for value in values if type(value) is list and value]
+    asked = [(fields_of(last) or {}).get("tool_calls") for last in lasts]
+    return [call.get("name", "") for calls in asked for call in listed(calls) if isinstance(call, dict)]
