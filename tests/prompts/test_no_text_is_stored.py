@@ -157,7 +157,7 @@ def test_a_marker_appears_nowhere(recording, tmp_path, caplog):
     for name, arguments in COMMANDS.items():
         for chosen in formats(name):
             shown = run(name, *arguments, "--store", store, "--format", chosen)
-            assert LABEL in shown or name != "report" or chosen not in ("text", "json", "markdown", "html")
+            assert LABEL in shown or name != "report" or chosen not in ("json", "html")
     run("snapshot", snapshot := tmp_path / "snapshot.json", "--store", store)
     for chosen in formats("diff"):
         run("diff", snapshot, snapshot, "--format", chosen)

@@ -16,6 +16,7 @@ from tollgraph.experiments.judges import Judge
 from tollgraph.experiments.live_bench import LiveBench
 from tollgraph.experiments.model_judge import ModelJudge
 from tollgraph.experiments.optimized import Optimized, against_one_call, findings, verdict_of
+from tollgraph.experiments.promise import promise
 from tollgraph.experiments.runner import App
 from tollgraph.experiments.search import sizes
 from tollgraph.experiments.search.bench import Goal
@@ -26,7 +27,6 @@ from tollgraph.experiments.trials import Trials
 from tollgraph.experiments.trying import REAL_TOOLS, about, usual_cost
 from tollgraph.experiments.verdict import check_margin
 from tollgraph.model.errors import TollgraphError
-from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
 _PRICED_ON = 3  # tasks, where the store cannot tell what one costs
@@ -136,22 +136,15 @@ class _Optimizer:
         return found | self._promise(variant, split.held_out, found["cost_ratio"].value, forecast)
 
     def _promise(self, variant: str, held_out: range, measured: float | None, forecast: float) -> Fields:
-        """Production sends a request once, so it gets nothing from the cache that the other side left."""
         trials = self._trials
         trials.ledger.settle()
         profile = trials.ledger.profile
         assert profile
         tasks = [trials.tasks[number].id for number in held_out]
-        shared_cache = profile.value(
-            sql("experiments/shared_cache"), tasks=tasks, today=trials.variant(TODAY), changed=variant
-        )
         return {
             "variant": variant,
             "forecast_cost_ratio": forecast,
-            "shared_cache": shared_cache,
-            "promised_saving": None
-            if measured is None
-            else 1 - max(measured, forecast if shared_cache else 0),
+            **promise(profile, tasks, (trials.variant(TODAY), variant), measured, forecast),
             "single_call": against_one_call(profile, variant),
         }
 

@@ -15,6 +15,7 @@ from tollgraph.experiments.designs import TODAY, Design
 from tollgraph.experiments.judges import Judge
 from tollgraph.experiments.ledger import JUDGE_CLASS
 from tollgraph.experiments.model_judge import ModelJudge
+from tollgraph.experiments.promise import promise
 from tollgraph.experiments.runner import App
 from tollgraph.experiments.single import Baseline
 from tollgraph.experiments.steps import Step, credit
@@ -51,6 +52,8 @@ class Trial(Verdict, Versioned):
     stopped: Literal["finished", "spending cap"]
     forecast_cost_ratio: Number | None  # what `whatif` makes of today's runs on these tasks
     forecast_is_bound: bool  # the forecast is the least that the ratio can be
+    promised_saving: Number | None = None
+    shared_cache: bool = False
     spent_usd: Number | None  # by this call, judging included
     reused_usd: Number | None  # what the earlier runs on these tasks had cost
     judge_model: str | None
@@ -165,8 +168,11 @@ def _conclude(trials: Trials, design: Design, margin: float) -> Trial:
     forecast = _forecast(profile and profile.narrowed(variant=today_variant), design)
     judge_model = trials.judge.model if isinstance(trials.judge, ModelJudge) else None
     is_baseline = design.name == BASELINE_VARIANT
+    forecast_ratio = forecast.cost_ratio if forecast else None
+    ids, variants = [task.id for task in tasks], (today_variant, trials.variant(design))
     return Trial(
         **dict(found),
+        **(promise(profile, ids, variants, found.cost_ratio.value, forecast_ratio) if profile else {}),
         changes=design.changes,
         is_other_code=design.function is not None,
         today_variant=today_variant,
@@ -174,7 +180,7 @@ def _conclude(trials: Trials, design: Design, margin: float) -> Trial:
         planned_tasks=len(todays),
         repeated_inputs=len(tasks) - len(todays),
         stopped="spending cap" if trials.stopped_at_cap else "finished",
-        forecast_cost_ratio=forecast.cost_ratio if forecast else None,
+        forecast_cost_ratio=forecast_ratio,
         forecast_is_bound=bool(forecast and forecast.is_bound),
         spent_usd=ledger.spent(new=True).known_usd,
         reused_usd=ledger.spent(new=False).known_usd,

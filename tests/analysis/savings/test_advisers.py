@@ -237,3 +237,15 @@ def test_one_fix_spares_all_that_a_caller_hands_its_tool_results_to(tmp_path):
 
     assert (fix.title, set(fix.changes.cap_payload)) == ("Send c and d less", {"lead:c", "lead:d"})
     assert "last_message" in fix.setting
+
+
+def test_a_clock_is_found_behind_tools_that_are_read_from_cache(tmp_path):
+    def asked(index):
+        clock = f"It is 2026-06-01 00:00:{10 + index}. ".ljust(1_500, "c")
+        question, read = [user(20, chr(97 + index))], 7_936 if index else 0
+        return agent(
+            "a", chat(clock, question, 20 * index, model="gpt-4.1", tools=schemas(*"abcdefgh"), read=read)
+        )
+
+    advice = advise(profile_of(tmp_path, *(request("clock", asked(index)) for index in range(10))))
+    assert "at a date and time" in advice.certain_first()[0].evidence

@@ -9,7 +9,8 @@ WITH writing AS (
 SELECT c.*, (c.start_ns - e.start_ns) / 1e9 AS idle_s, earlier_rule.lifetime_s, r.min_tokens, r.needs_marks,
        e.model AS earlier_model, c.reusable // r.step * r.step AS readable,
        -- A few tokens always follow the last mark or step, and a size that is shared out by characters is rough.
-       greatest($least_miss, if(c.is_exact, 0, c.reusable * $size_error)) AS noise,
+       -- The sum is exact, so a part that is nearly the whole prompt can be out only by a share of the rest.
+       greatest($least_miss, if(c.is_exact, 0, least(c.reusable, 3 * (c.prompt_tokens - c.reusable)) * $size_error)) AS noise,
        -- How far the two calls asked for the cache.
        if(r.needs_marks AND w.shows_writes,
           least(c.read_tokens + c.written_tokens, e.read_tokens + e.written_tokens, readable), readable) AS asked_for,

@@ -9,8 +9,8 @@ from tollgraph.experiments.search.sizes import tasks_for
 from tollgraph.model.changes import Changes
 from tollgraph.reports.comparison_phrases import factor
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table, next_steps
-from tollgraph.reports.numbers import count, money, number, percent, seconds
-from tollgraph.reports.screens.trial import points, sides_table, signed, verdict_sentence
+from tollgraph.reports.numbers import count, money, number, seconds
+from tollgraph.reports.screens.trial import points, shared_cache_note, sides_table, signed, verdict_sentence
 
 _ROLLOUT = "optimized"
 _MOST_ROWS, _MOST_SKIPPED, _MOST_TOOLS = 6, 4, 3
@@ -116,11 +116,8 @@ def _shape(shape: AgainstOneCall) -> list[str]:
 def _notes(result: Optimized) -> Iterator[str]:
     if result.repeated_inputs:
         yield f"Left out, since another has the same input: {counted(result.repeated_inputs, 'task')}."
-    if result.shared_cache and (result.promised_saving or 0) < 0.99 - (result.cost_ratio.value or 1):
-        yield (
-            "Runs of the same task shared the provider's cache, which can overstate the saving. "
-            f"So the promise is the forecast: {percent(result.promised_saving)}."
-        )
+    if result.shared_cache:
+        yield shared_cache_note(result.promised_saving, result.cost_ratio)
     if result.changes and result.reused_usd and result.spent_usd:
         yield "Some runs date from earlier, so the two sides' latencies may not be comparable."
     if result.was_cut_short:

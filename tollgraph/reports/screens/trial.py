@@ -89,6 +89,13 @@ def sides_table(found: Verdict, forecast: str = "", score: str = "Score", unit: 
     return Table([counted(found.tasks, unit), "Today", "Changed", ""], "lrrw", rows if found.tasks else [])
 
 
+def shared_cache_note(promised: float | None, measured: Interval) -> str:
+    note = "Runs of the same task shared the provider's cache, so both sides cost less than in production."
+    if promised is not None and measured.value is not None and promised < 0.99 - measured.value:
+        note += f" That can overstate the saving, so the promise is the forecast: {percent(promised)}."
+    return note
+
+
 def _steps_table(steps: list[Step]) -> Table:
     dearest = sorted(steps, key=lambda step: -(step.cost_per_request_usd or 0))[:_MOST_STEPS]
     kept = [step for step in steps if step in dearest]
@@ -128,6 +135,8 @@ def _notes(trial: Trial) -> Iterator[str]:
         yield "Today's design scored 0 on every task, so nothing can be worse. Check the judge and `expected`."
     if trial.costed_tasks < trial.tasks:
         yield f"The cost of {'some' if trial.costed_tasks else 'the'} runs is not known. `tollgraph doctor` says why."
+    if trial.shared_cache:
+        yield shared_cache_note(trial.promised_saving, trial.cost_ratio)
     if trial.noise_floor is not None:
         yield (
             f"Noise floor: {trial.judge_model} found today's answer worse than another of today's "
@@ -156,9 +165,7 @@ def _next(trial: Trial, store: str) -> Iterator[str]:
         options = list(trial.changes.options())
         name = re.sub(r"\W+", "-", f"{options[0]} {options[1].partition('=')[0]}").strip("-")
         yield "To give it a tenth of your traffic, add this to tollgraph.toml:"
-        yield from rollout_toml(
-            name, trial.changes, _FIRST_SHARE, 1 - (trial.cost_ratio.value or 0)
-        ).splitlines()
+        yield from rollout_toml(name, trial.changes, _FIRST_SHARE, trial.promised_saving).splitlines()
     if trial.changed_variant == BASELINE_VARIANT:
         unfair = " --keep-unfair" if trial.missing_tools else ""
         yield f"tollgraph compare baseline {shlex.quote(trial.today_variant)}{unfair}{store}"
