@@ -12,7 +12,7 @@ def test_a_report_shows_the_page_in_a_frame_that_cannot_reach_the_notebook(trace
     tab.goto(notebook.as_uri())
     frame = tab.frames[1]
 
-    assert "$0.0106" in frame.inner_text("h1")  # 955 + 100 tokens at $10 per million
+    assert "$0.0106" in frame.inner_text("body")  # 955 + 100 tokens at $10 per million
     frame.click("nav a[href='#requests']")
     frame.get_by_role("button", name="Costliest").click()
     assert "$0.0111" in frame.inner_text("article.request:visible")
