@@ -43,8 +43,8 @@ class Traces:
         self._profile = profile
         self._user_database = UserDatabase(profile)
 
-    def report(self, by: str | None = None) -> Report:
-        """A notebook shows it as the HTML page."""
+    def report(self, by: str | Sequence[str] | None = None) -> Report:
+        """`by` is a key of `--by`, or several. A notebook shows the report as the HTML page."""
         return NotebookReport.of(build_report(self._profile, by), self._page)
 
     def request(self, which: str = COSTLIEST) -> RequestDetail:

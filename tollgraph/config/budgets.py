@@ -1,4 +1,4 @@
-"""[budgets]: what a class of requests, or an edge, may spend."""
+"""[budgets]: what a request or an edge may spend, and what a period may cost in all."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Self
@@ -14,6 +14,12 @@ EVERY_REQUEST = "*"
 # Limits that a figure must not fall below.
 FLOORS = ("min_cache_hit_rate",)
 SHARES = (*FLOORS, "frontier_share", "loop_rate", "violation_rate")
+
+
+def key_and_value(scope: str) -> tuple[str, str] | None:
+    """Of a scope such as `team=search`."""
+    key, sign, value = scope.partition("=")
+    return (key.strip(), value.strip()) if sign else None
 
 
 def is_share(metric: str) -> bool:
@@ -77,6 +83,20 @@ Limit = Annotated[Limits, BeforeValidator(_on_the_mean)]
 ContentKind = Annotated[str, AfterValidator(_content_kind)]
 
 
+class PeriodLimits(Section):
+    day: Ceiling | None = None
+    week: Ceiling | None = None
+    month: Ceiling | None = None
+    quarter: Ceiling | None = None
+    year: Ceiling | None = None
+
+
+def _with_a_period(value: Any) -> Any:
+    if not isinstance(value, dict | PeriodLimits):
+        raise ValueError("a total needs its period: total_usd.month = 500")
+    return value
+
+
 class Budget(Section):
     cost_usd: Limit = Limits()
     calls: Limit = Limits()
@@ -88,15 +108,23 @@ class Budget(Section):
     loop_rate: Limit = Limits()
     amplification: Limit = Limits()
     violation_rate: Limit = Limits()
+    latency_s: Limit = Limits()
     min_cache_hit_rate: Ceiling | None = None
     content_usd: dict[ContentKind, Limit] = Field(default_factory=dict)
     content_share: dict[ContentKind, Limit] = Field(default_factory=dict)
     tool_usd: dict[str, Limit] = Field(default_factory=dict)
     tool_share: dict[str, Limit] = Field(default_factory=dict)
+    total_usd: Annotated[PeriodLimits, BeforeValidator(_with_a_period)] = PeriodLimits()
+
+    def totals(self) -> dict[str, float]:
+        """The limit for each period that has one."""
+        return {period: limit for period, limit in self.total_usd if limit is not None}
 
     def limits(self) -> Iterator[tuple[str, str, float]]:
-        """Each metric, statistic and limit. A metric of one kind or tool is named as in `tool_usd.search`."""
+        """Each metric, statistic and limit on requests. A metric of one tool is named as in `tool_usd.search`."""
         for key, given in self:
+            if isinstance(given, PeriodLimits):
+                continue
             named = (
                 {f"{key}.{name}": one for name, one in given.items()}
                 if isinstance(given, dict)
@@ -108,9 +136,18 @@ class Budget(Section):
 
     @model_validator(mode="after")
     def _can_fail(self) -> Self:
-        if not any(self.limits()):
+        if not (any(self.limits()) or self.totals()):
             raise ValueError("a budget needs a limit, such as cost_usd = 0.05")
         for metric, _, limit in self.limits():
             if is_share(metric) and limit > 1:
                 raise ValueError(f"{metric} is a share from 0 to 1: write 0.2 for 20%")
         return self
+
+
+def totals_have_owners(budgets: dict[str, Budget]) -> dict[str, Budget]:
+    for scope, budget in budgets.items():
+        if budget.totals() and Edge.has_arrow(scope):
+            raise ValueError(f'{scope} is an edge, which has no total_usd. Limit its callee: "agent=NAME"')
+        if budget.totals() and key_and_value(scope) and any(budget.limits()):
+            raise ValueError(f"{scope} can have only total_usd. Other limits are for a class or an edge")
+    return budgets

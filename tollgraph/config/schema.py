@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, field_validator, model_validator
 
-from tollgraph.config.budgets import Budget, ScopeName, one_table_each
+from tollgraph.config.budgets import Budget, ScopeName, one_table_each, totals_have_owners
 from tollgraph.config.caps import Cap, ClassName
 from tollgraph.config.contracts import Contract
 from tollgraph.config.dialect import DialectNames
@@ -121,7 +121,9 @@ class Config(Section):
     classes: list[ClassRule] = Field(default_factory=list)
     dialect: DialectNames = DialectNames()
     footprint: FootprintFactors | None = None
-    budgets: Annotated[dict[ScopeName, Budget], _TABLES] = Field(default_factory=dict)
+    budgets: Annotated[dict[ScopeName, Budget], _TABLES, AfterValidator(totals_have_owners)] = Field(
+        default_factory=dict
+    )
     contracts: Annotated[dict[EdgeName, Contract], _TABLES] = Field(default_factory=dict)
     caps: Annotated[dict[ClassName, Cap], _TABLES] = Field(default_factory=dict)
     rollouts: Annotated[dict[RolloutName, Rollout], AfterValidator(within_the_traffic)] = Field(

@@ -1,9 +1,14 @@
-"""The bill split by one key: `report --by`."""
+"""The bill split by one key or several: `report --by`."""
+
+from collections.abc import Sequence
+
+from pydantic import Field
 
 from tollgraph.analysis.results import Causes, Figures, Number, Result, Spread
 from tollgraph.model.errors import TollgraphError, did_you_mean
 from tollgraph.profiles.engine import CAUSE_SUMS, FIGURES, json_pointer, literal, sql
 from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.question import Question
 
 NONE = "(none)"
 # Key → the view that has it, and its expression there.
@@ -15,6 +20,7 @@ KEYS = {
     "task": ("requests", "task"),
     "variant": ("requests", "variant"),
     "day": ("requests", "make_timestamp(start_ns // 1000)::DATE::VARCHAR"),
+    "month": ("requests", "strftime(make_timestamp(start_ns // 1000), '%Y-%m')"),
     "service": ("requests", "service"),
     "release": ("requests", "release"),
     "environment": ("requests", "environment"),
@@ -24,6 +30,9 @@ KEYS = {
     "model": ("calls", "model"),
     "tier": ("calls", "coalesce(tier, 'unknown')"),
 }
+TIME_KEYS = ("day", "month")
+# From the coarsest to the finest, each with the columns that tell which of its rows a finer row lies in.
+_VIEWS = {"requests": ["request_key"], "runs": ["request_key", "run_key"], "calls": []}
 # These split each call's cost, and not the calls.
 CONTENT_KEYS = ("tool", "content")
 NO_TOOL = "(no tool)"
@@ -36,6 +45,10 @@ class Group(Figures):
     requests: int
     cost_per_request_usd: Spread  # of what each complete request spent in this group
     causes: Causes
+
+
+class CrossedGroup(Group):
+    keys: dict[str, str] = Field(description="with several `--by` keys, the value of each")
 
 
 class ContentGroup(Result):
@@ -52,7 +65,7 @@ class ContentGroup(Result):
 
 class Grouping(Result):
     by: str
-    groups: list[Group] | list[ContentGroup]
+    groups: list[Group] | list[CrossedGroup] | list[ContentGroup]
 
 
 def kept_keys(profile: Profile) -> list[str]:
@@ -65,7 +78,8 @@ def _attribute(key: str) -> str:
 
 
 def _source(profile: Profile, by: str) -> tuple[str, str]:
-    if by.lower() in KEYS:
+    # An attribute of this name could be grouped by before the key existed.
+    if by.lower() in KEYS and not (by == "month" and by in profile.config.kept_attributes):
         return KEYS[by.lower()]
     kept = kept_keys(profile)
     if by in kept:
@@ -82,21 +96,63 @@ def _source(profile: Profile, by: str) -> tuple[str, str]:
     )
 
 
-def group(profile: Profile, by: str) -> Grouping:
-    if by.lower() in CONTENT_KEYS and by not in profile.config.kept_attributes:
-        query = sql("analysis/content/content_groups")
-        found = profile.rows(query, by_tool=by.lower() == "tool", no_tool=NO_TOOL, unnamed="(unnamed)")
-        return Grouping(by=by, groups=[ContentGroup(**row) for row in found])
-    view, key = _source(profile, by)
-    parts = f"SELECT coalesce({key}, '{NONE}') AS name, * FROM {view}"
-    if view != "requests":
-        parts = f"SELECT name, request_key, incomplete, {FIGURES}, {CAUSE_SUMS} FROM ({parts}) GROUP BY ALL"
+def add_request_parts(profile: Profile, question: Question, keys: Sequence[str]) -> None:
+    """Creates `request_part`: what each request spent in each group. `names` has the group's value of each key."""
+    sources = [_source(profile, key) for key in keys]
+    *coarser, finest = [view for view in _VIEWS if view in dict(sources)]
+
+    def values_in(view: str) -> str:
+        return ", ".join(f"{value} AS key_{n}" for n, (home, value) in enumerate(sources) if home == view)
+
+    rows = f"(SELECT *, {values_in(finest)} FROM {finest}) f"
+    for view in coarser:
+        same = " AND ".join(f"f.{column} IS NOT DISTINCT FROM {view}.{column}" for column in _VIEWS[view])
+        rows += (
+            f" LEFT JOIN (SELECT {', '.join(_VIEWS[view])}, {values_in(view)} FROM {view}) {view} ON {same}"
+        )
+    names = ", ".join(f"coalesce(key_{n}, '{NONE}')" for n in range(len(keys)))
+    parts = f"SELECT [{names}] AS names, f.* FROM {rows}"
+    if finest != "requests":
+        parts = f"SELECT names, request_key, incomplete, {FIGURES}, {CAUSE_SUMS} FROM ({parts}) GROUP BY ALL"
     teams = [[name, agent.team] for name, agent in profile.config.agents.items()]
+    question.add_table("teams", ["name", "team"], teams)
+    question.run(f"CREATE TEMP VIEW request_part AS {parts}")
+
+
+def _each_key(profile: Profile, by: str | Sequence[str]) -> list[str]:
+    """`tenant,model` is two keys, unless an attribute has that name."""
+    keys: list[str] = []
+    for given in [by] if isinstance(by, str) else by:
+        is_list = "," in given.strip(", ") and given not in kept_keys(profile)
+        keys += filter(None, map(str.strip, given.split(","))) if is_list else [given]
+    return list(dict.fromkeys(keys))
+
+
+def _by_content(profile: Profile, by: str) -> Grouping:
+    query = sql("analysis/content/content_groups")
+    found = profile.rows(query, by_tool=by.lower() == "tool", no_tool=NO_TOOL, unnamed="(unnamed)")
+    return Grouping(by=by, groups=[ContentGroup(**row) for row in found])
+
+
+def group(profile: Profile, by: str | Sequence[str]) -> Grouping:
+    keys = _each_key(profile, by)
+    for key in keys:
+        if key.lower() in CONTENT_KEYS and key not in profile.config.kept_attributes:
+            if len(keys) > 1:
+                raise TollgraphError(
+                    f"--by {key} splits each call's cost, so it cannot be combined with another key.\n"
+                    "Give it alone, and narrow the traces with --class, --service or --since."
+                )
+            return _by_content(profile, key)
+    times = [place for place, key in enumerate(keys, 1) if key.lower() in TIME_KEYS]
     with profile.question() as question:
-        question.add_table("teams", ["name", "team"], teams)
-        question.run(f"CREATE TEMP VIEW request_part AS {parts}")
-        found = question.rows(sql("analysis/bill/groups"), by_name=by.lower() == "day")
-    return Grouping(by=by, groups=[Group(**row, causes=Causes.of(row)) for row in found])
+        add_request_parts(profile, question, keys)
+        found = question.rows(sql("analysis/bill/groups"), times=times)
+    rows = [row | {"name": " · ".join(row["names"]), "causes": Causes.of(row)} for row in found]
+    if len(keys) == 1:
+        return Grouping(by=keys[0], groups=[Group(**row) for row in rows])
+    crossed = [CrossedGroup(**row, keys=dict(zip(keys, row["names"], strict=True))) for row in rows]
+    return Grouping(by=",".join(keys), groups=crossed)
 
 
 def suggested_keys(profile: Profile) -> list[str]:

@@ -1,5 +1,7 @@
 """The report: everything that one look at a graph's bill needs."""
 
+from collections.abc import Sequence
+
 from tollgraph.analysis.baseline.amplification import Amplification, amplifications_of
 from tollgraph.analysis.baseline.pairing import Pairing
 from tollgraph.analysis.bill import graph
@@ -104,7 +106,7 @@ def _scaled(profile: Profile) -> Scaled:
     )
 
 
-def build_report(profile: Profile, by: str | None = None) -> Report:
+def build_report(profile: Profile, by: str | Sequence[str] | None = None) -> Report:
     whole = profile.row(f"""
         SELECT {_TOTALS}, coalesce(bool_or(payload_is_bound), false) AS payload_is_bound,
                bool_or(class_is_declared) AS has_classes, bool_or(sample_weight > 1) AS is_sampled

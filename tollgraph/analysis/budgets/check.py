@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from tollgraph.analysis.budgets.metrics import Measurement, measure, scopes_seen
+from tollgraph.analysis.budgets.totals import Pace, Total, period_totals
 from tollgraph.analysis.budgets.violations import contract_results
 from tollgraph.analysis.gaps import Gap, first_few, gap_of
 from tollgraph.analysis.results import Number, Result, Versioned
@@ -20,7 +21,7 @@ _NAMED_EDGES = 4
 class Verdict(Result):
     """One limit of one budget."""
 
-    scope: str  # a class, "*" or "caller -> callee"
+    scope: str  # a class, "*", "caller -> callee" or "key=value"
     metric: str
     statistic: str
     limit: float
@@ -30,6 +31,7 @@ class Verdict(Result):
     high: Number | None  # only against an estimated baseline, or where content is unknown
     gaps: list[Gap]  # why the value is in doubt
     request: str | None  # the one with the worst figure
+    pace: Pace | None = None  # only for a period's total
 
 
 class Check(Versioned):
@@ -89,6 +91,12 @@ def _verdict(
     )
 
 
+def _total_verdict(total: Total) -> Verdict:
+    figure = Measurement({total.period: (total.usd, total.usd)}, total.gaps, total.costliest_request)
+    verdict = _verdict(total.scope, "total_usd", total.period, total.limit, total.requests, figure)
+    return verdict.model_copy(update={"pace": total.pace})
+
+
 def _concerning_class(profile: Profile, budgets: Mapping[str, Budget], edges: list[str]) -> dict[str, Budget]:
     """A filter by class sets aside other classes' budgets, and those of edges that only other classes use."""
     _, every_edge = scopes_seen(profile.narrowed(request_class=None))
@@ -137,8 +145,10 @@ def _unseen_tools(profile: Profile, limits: list[tuple[str, str, str, float]]) -
 
 
 def check_budgets(profile: Profile, budgets: Mapping[str, Budget] | None = None) -> Check:
-    """Judges the config's budgets, unless others are given."""
+    """Judges the config's budgets, unless others are given. Of those, only the limits on requests are judged."""
+    totals = period_totals(profile) if budgets is None else []
     budgets = profile.config.budgets if budgets is None else budgets
+    budgets = {scope: budget for scope, budget in budgets.items() if any(budget.limits())}
     classes, edges = scopes_seen(profile)
     if profile.filters.request_class is not None:
         budgets = _concerning_class(profile, budgets, edges)
@@ -150,6 +160,7 @@ def check_budgets(profile: Profile, budgets: Mapping[str, Budget] | None = None)
         else _verdict(scope, metric, statistic, limit, 0, _absent(scope, classes, edges))
         for scope, metric, statistic, limit in limits
     ]
+    verdicts += map(_total_verdict, totals)
     unmatched = [
         f"{scope}: {gap_of('unmatched', found[scope].unmatched)}"
         for scope in dict.fromkeys(scope for scope, metric, _, _ in limits if metric == "amplification")

@@ -40,6 +40,7 @@ _METRICS = {
     "fan_out": _Metric("fan_out", gaps=("no_agents",)),
     "loop_rate": _Metric("loops", "handoffs", ("no_agents",)),
     "amplification": _Metric("cost_usd", "dear_usd", ("unpriced", "no_usage", "no_baseline"), "cheap_usd"),
+    "latency_s": _Metric("latency_s"),
     "min_cache_hit_rate": _Metric(
         "cache_read", "cache_input", ("no_usage", "no_cache_counts"), is_floor=True
     ),

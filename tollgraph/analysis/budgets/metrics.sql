@@ -18,6 +18,7 @@ WITH part AS (
     SEMI JOIN wanted_scope USING (scope)
     GROUP BY scope, request_key
 )
-SELECT s.*, r.class, r.task, r.request_id, r.incomplete, r.calls AS request_calls, r.calls_from_sums
+SELECT s.*, r.class, r.task, r.request_id, r.incomplete, r.calls AS request_calls, r.calls_from_sums,
+       greatest(r.end_ns - r.start_ns - r.human_wait_ns, 0) / 1e9 AS latency_s
 FROM summed s
 JOIN requests r USING (request_key);

@@ -48,9 +48,12 @@ def propose(profile: Profile) -> Proposal:
 
 
 def review(profile: Profile, now: Snapshot, before: Snapshot | None, label: str | None = None) -> Review:
+    budgets = profile.config.budgets
+    # A few tasks run again say nothing about a period's total.
+    limits_requests = any(any(budget.limits()) for budget in budgets.values())
     return Review(
         report=build_report(profile),
         diff=diff(before, now, label) if before else None,
-        check=check_budgets(profile) if profile.config.budgets else None,
+        check=check_budgets(profile, budgets) if limits_requests else None,
         advice=advise(profile),
     )

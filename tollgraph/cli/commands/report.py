@@ -36,7 +36,10 @@ def screen(report: Report, source: Source, *, in_full: bool = False) -> Document
 @click.command()
 @reads_traces(paths_argument)
 @click.option(
-    "--by", metavar="KEY", help=f"Split the bill by {', '.join([*KEYS, *CONTENT_KEYS])} or a kept attribute."
+    "--by",
+    metavar="KEY",
+    multiple=True,
+    help=f"Split the bill by {', '.join([*KEYS, *CONTENT_KEYS])} or a kept attribute. Repeatable.",
 )
 @click.option("--all", "in_full", is_flag=True, help="Show every table, and not only what fits one screen.")
 @click.option("--strict", is_flag=True, help="Fail on a damaged line or span instead of skipping it.")
@@ -45,7 +48,7 @@ def screen(report: Report, source: Source, *, in_full: bool = False) -> Document
 )
 @writes("csv", *_PICTURES)
 def command(
-    source: Source, output: Output, by: str | None, in_full: bool, strict: bool, snapshot: str | None
+    source: Source, output: Output, by: tuple[str, ...], in_full: bool, strict: bool, snapshot: str | None
 ) -> None:
     """Show the bill by handoff, content and cause.
 
@@ -62,7 +65,7 @@ def command(
     # Scripts get zeros and the warnings; people get what to do next.
     if output.format != "json" or not traces.has_spans:
         traces.require_requests()
-    report = traces.report(by)
+    report = traces.report([key for key in by if key])
 
     def page() -> str:
         from tollgraph.reports.html.page import to_html  # Other formats do not wait for Jinja.

@@ -5,7 +5,7 @@ from tollgraph.analysis.gaps import counted, first_few
 from tollgraph.config.budgets import EVERY_REQUEST, FLOORS, is_money, is_share
 from tollgraph.model.gaps import GAPS
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table
-from tollgraph.reports.numbers import UNKNOWN, at_least, money, number
+from tollgraph.reports.numbers import UNKNOWN, at_least, money, number, percent
 
 _STATUS = {"breached": "OVER", "unknown": "UNKNOWN", "passed": "ok"}
 _FAULTS: dict[Status, str] = {"breached": "breached", "unknown": "cannot be judged"}
@@ -21,7 +21,7 @@ def _amount(metric: str, value: float) -> str:
         return money(value)
     if is_share(metric):
         return f"{_trimmed(number(value * 100, 3))}%"
-    return _trimmed(number(value, 3))
+    return _trimmed(number(value, 3)) + (" s" if metric == "latency_s" else "")
 
 
 def _amounts(verdict: Verdict) -> tuple[str, str]:
@@ -37,6 +37,8 @@ def _amounts(verdict: Verdict) -> tuple[str, str]:
     elif seen == limit and verdict.status == "breached":
         sign = "$" if is_money(verdict.metric) else ""
         seen, limit = (_trimmed(f"{sign}{value:,.10f}") for value in (verdict.value, verdict.limit))
+    if verdict.pace and verdict.pace.is_scaled:
+        seen = f"~{seen}"
     return at_least(seen + unit, any(GAPS[gap.kind].understates for gap in verdict.gaps), "≥"), limit + unit
 
 
@@ -54,13 +56,49 @@ def sentence(verdict: Verdict) -> str:
     return f"For {_scope(verdict)}, {limit_name(verdict)} is {seen}; the limit is {limit}."
 
 
+def _is_empty(check: Check) -> bool:
+    """A total has figures even if the filters leave no request."""
+    return not (check.requests or any(verdict.pace for verdict in check.verdicts))
+
+
+def _is_heading_over(verdict: Verdict) -> bool:
+    return verdict.status != "breached" and bool(verdict.pace and verdict.pace.reaches_limit)
+
+
+def _pace(verdict: Verdict) -> list[str]:
+    if (pace := verdict.pace) is None:
+        return []
+    period = verdict.statistic
+    line = f"{_scope(verdict)}: {percent(pace.elapsed)} of the {period} from {pace.first_day} has gone"
+    if pace.projected_usd is None:
+        return [f"{line}, with too short a stretch of traces to show a pace."]
+    line += f". At this pace it costs ~{money(pace.projected_usd)}"
+    if _is_heading_over(verdict):
+        line += f", and passes its limit on {pace.reaches_limit}"
+    return [f"{line}."]
+
+
+def _late_starts(check: Check) -> list[str]:
+    return list(
+        dict.fromkeys(
+            f"The traces begin on {pace.traced_from:%Y-%m-%d at %H:%M} UTC, so the total leaves out anything "
+            f"spent earlier in the {verdict.statistic}."
+            for verdict in check.verdicts
+            if (pace := verdict.pace) and pace.traced_from
+        )
+    )
+
+
 def answer(check: Check) -> Paragraph:
     limits = counted(len(check.verdicts), "limit")
-    if check.gaps or not check.requests:
+    if check.gaps or _is_empty(check):
         gap = (check.gaps or check.verdicts[0].gaps)[0]
         return Paragraph([f"Failed. {gap.problem}", gap.fix], lead=True)
     if check.passed:
-        return Paragraph([f"Passed: {limits} kept over {counted(check.requests, 'request')}."], lead=True)
+        passed = f"Passed: {limits} kept over {counted(check.requests, 'request')}."
+        if heading_over := sum(map(_is_heading_over, check.verdicts)):
+            passed += f" At the pace so far, {counted(heading_over, 'total')} will go over."
+        return Paragraph([passed], lead=True)
     faults = [
         f"{len(verdicts)} {words}"
         for status, words in _FAULTS.items()
@@ -90,7 +128,7 @@ def _notes(check: Check) -> list[str]:
 
 
 def check_screen(check: Check) -> Document:
-    if not check.requests:
+    if _is_empty(check):
         return [answer(check), Labelled([("Notes", check.warnings)])]
     rows = [
         [
@@ -102,8 +140,10 @@ def check_screen(check: Check) -> Document:
         ]
         for verdict in check.verdicts
     ]
+    paces = [line for verdict in check.verdicts for line in _pace(verdict)]
+    notes = [*_late_starts(check), *_notes(check)]
     return [
         answer(check),
         Table(["Result", "Budget", "Figure", "Seen", "Limit", "Requests"], "lwlrrr", rows),
-        Labelled([("Missing", _doubts(check)), ("Notes", _notes(check))]),
+        Labelled([("Pace", paces), ("Missing", _doubts(check)), ("Notes", notes)]),
     ]

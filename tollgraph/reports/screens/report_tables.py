@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from tollgraph.analysis.bill.findings import Finding
-from tollgraph.analysis.bill.groups import NO_TOOL, ContentGroup, Group, Grouping
+from tollgraph.analysis.bill.groups import NO_TOOL, TIME_KEYS, ContentGroup, CrossedGroup, Group, Grouping
 from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.bill.runaways import Runaway
 from tollgraph.analysis.content.paid_for import PaidFor
@@ -188,7 +188,9 @@ def groups_blocks(grouping: Grouping, bill: float | None) -> Document:
 
 def _groups_table(grouping: Grouping, bill: float | None) -> Table:
     groups = [row for row in grouping.groups if isinstance(row, Group)]
-    shown, rest = _fold(groups, len(groups) if grouping.by == "day" else _ROWS)
+    keys = list(groups[0].keys) if groups and isinstance(groups[0], CrossedGroup) else [grouping.by]
+    # Rows in order of time have no small tail to fold.
+    shown, rest = _fold(groups, len(groups) if any(key.lower() in TIME_KEYS for key in keys) else _ROWS)
     bills = _bills(groups, len(shown), bill)
     costs = money_column(
         [usd for row in shown for usd in (row.cost_per_request_usd.mean, row.cost_per_request_usd.p95)]
@@ -196,14 +198,16 @@ def _groups_table(grouping: Grouping, bill: float | None) -> Table:
     rows = []
     for index, row in enumerate(shown):
         spread = costs[2 * index : 2 * index + 2]
+        names = row.keys.values() if isinstance(row, CrossedGroup) else [row.name]
         rows.append(
-            [row.name, count(row.requests), count(row.calls), *spread, *bills[index], main_cause(row.causes)]
+            [*names, count(row.requests), count(row.calls), *spread, *bills[index], main_cause(row.causes)]
         )
     if rest:
-        rows.append(
-            [f"{len(rest):,} more", "", count(sum(row.calls for row in rest)), "", "", *bills[-1], ""]
-        )
-    headers = [grouping.by.capitalize(), "Requests", "Calls", "Mean", "p95", "Bill", "", "Main cause"]
+        calls = count(sum(row.calls for row in rest))
+        rows.append([f"{len(rest):,} more", *[""] * len(keys), calls, "", "", *bills[-1], ""])
+    headers = [*map(str.capitalize, keys), "Requests", "Calls", "Mean", "p95", "Bill", "", "Main cause"]
+    if len(keys) > 1:  # The names need the last column's room.
+        return Table(headers[:-1], "w" * len(keys) + "rrrrrr", [row[:-1] for row in rows])
     return Table(headers, "wrrrrrrl", rows)
 
 
