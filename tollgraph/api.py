@@ -33,6 +33,7 @@ from tollgraph.reports.html.notebook import NotebookReport
 if TYPE_CHECKING:
     from tollgraph.analysis.baseline.compare import Comparison
     from tollgraph.analysis.breakeven.verdict import Breakeven
+    from tollgraph.analysis.invoices.results import Reconciliation
     from tollgraph.analysis.page.contents import Page
 
 
@@ -88,6 +89,18 @@ class Traces:
         """Raises TollgraphError if a trace file is damaged, since the lost part might breach a budget."""
         self._refuse_damage()
         return check_budgets(self._profile)
+
+    def reconcile(
+        self,
+        *invoices: Location,
+        pull: Sequence[str] = (),
+        url: str | None = None,
+        timezone: str | None = None,
+    ) -> "Reconciliation":
+        """`invoices` are files. `pull` names the providers whose reports to fetch, as `--from` does."""
+        from tollgraph.analysis.invoices.reconcile import reconcile
+
+        return reconcile(self._profile, invoices, [pull] if isinstance(pull, str) else pull, url, timezone)
 
     def snapshot(self) -> Snapshot:
         """Write it with `.save(path)`."""

@@ -18,7 +18,7 @@ JOBS = {
     "Get traces": ["demo", "run", "import", "serve", "doctor"],
     "Understand": ["report", "request", "sql", "prices"],
     "Decide": ["compare", "breakeven", "whatif", "advise", "try", "optimize"],
-    "Govern": ["check", "draft", "snapshot", "diff", "retrace", "compact", "prune"],
+    "Govern": ["check", "draft", "reconcile", "snapshot", "diff", "retrace", "compact", "prune"],
 }
 _IN_SLIM = {"run"}
 BAD_INPUT = 2

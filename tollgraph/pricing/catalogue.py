@@ -32,18 +32,25 @@ def _candidates(provider: str | None, model: str) -> Iterator[tuple[str | None, 
         if name and find_provider_by_id(get_snapshot().providers, _PROVIDER_IDS.get(name, name)):
             yield _PROVIDER_IDS.get(name, name), model_name
     yield None, model
-    yield from ((provider_id, model) for provider_id, pattern in _TELLING_NAMES if pattern.match(model))
+    yield from ((maker, model) for maker, pattern in _TELLING_NAMES if pattern.match(model))
     if prefix == "models" or find_provider_by_id(get_snapshot().providers, _PROVIDER_IDS.get(prefix, prefix)):
         yield None, bare
+
+
+def provider_id(name: str) -> str:
+    """One name for all of a provider's spellings."""
+    name = name.strip().lower()
+    found = find_provider_by_id(get_snapshot().providers, _PROVIDER_IDS.get(name, name))
+    return found.id if found else name
 
 
 def find(provider: str | None, model: str) -> tuple[Provider, ModelInfo] | None:
     provider, model = provider and provider.lower(), model.lower()
     if _LOCAL.match(provider or "") or _LOCAL.match(model) or _LOCAL_TAG.match(model):
         return None
-    for provider_id, name in _candidates(provider, model):
+    for candidate, name in _candidates(provider, model):
         try:
-            return get_snapshot().find_provider_model(name, None, provider_id, None)
+            return get_snapshot().find_provider_model(name, None, candidate, None)
         except LookupError:
             continue
     return None

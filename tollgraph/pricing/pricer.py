@@ -56,6 +56,12 @@ class Pricer:
             return replace(tariff, why=f"alias; {tariff.why}")
         return tariff
 
+    def entry_name(self, key: PriceKey) -> str | None:
+        """The name under [models] at which this key's price is set, or should be."""
+        listed = self._listed(key)
+        entries = sorted(self._entries(key, listed), key=lambda entry: not entry[1].has_prices)
+        return entries[0][0] if entries else listed.model
+
     def configured_tier(self, key: PriceKey) -> str | None:
         return next((model.tier for _, model in self._entries(key, self._listed(key)) if model.tier), None)
 

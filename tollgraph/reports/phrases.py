@@ -1,5 +1,7 @@
 """Wording that several screens share."""
 
+from datetime import date
+
 from tollgraph.analysis.baseline.amplification import Amplification
 from tollgraph.analysis.bill.amplifiers import AMPLIFIERS, Amplifier, amplifier_of
 from tollgraph.analysis.bill.graph import EdgeFigures
@@ -53,9 +55,12 @@ def against_baseline(amplification: Amplification) -> str:
 
 
 def dates(period: Period) -> str:
-    first, last = period.first, period.last
+    return days(period.first.date(), period.last.date())
+
+
+def days(first: date, last: date) -> str:
     end = f"{last.day} {last:%B %Y}"
-    if first.date() == last.date():
+    if first == last:
         return end
     if (first.year, first.month) == (last.year, last.month):
         return f"{first.day}–{end}"

@@ -6,8 +6,8 @@ from datetime import UTC, date, datetime, timedelta
 
 from pydantic import Field
 
-from tollgraph.analysis.bill.groups import NONE, add_request_parts
 from tollgraph.analysis.gaps import Gap, gap_of
+from tollgraph.analysis.keys import NONE, add_request_parts
 from tollgraph.analysis.results import Number, Result
 from tollgraph.analysis.stray_times import traffic_of
 from tollgraph.config.budgets import EVERY_REQUEST, key_and_value

@@ -1,8 +1,8 @@
 import click
 
-from tollgraph.analysis.bill.groups import CONTENT_KEYS, KEYS
 from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.history.snapshot import read_snapshot
+from tollgraph.analysis.keys import CONTENT_KEYS, KEYS
 from tollgraph.analysis.page.trimmed_graph import measure_of, outline
 from tollgraph.analysis.savings.advice import FEWEST_REQUESTS
 from tollgraph.cli.options import Source, paths_argument, reads_traces

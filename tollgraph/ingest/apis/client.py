@@ -54,7 +54,7 @@ class Client:
     def page(self, path: str, limit: int, **query: Any) -> dict[str, Any]:
         """An answer that has a list under `data`."""
         given = {name: value for name, value in query.items() if value is not None}
-        page = values.mapping(self._get(path, urlencode({"limit": limit, **given})))
+        page = values.mapping(self._get(path, urlencode({"limit": limit, **given}, doseq=True)))
         if not isinstance(page.get("data"), list):
             raise NotFound(
                 f"{self.url}{path} did not answer with a page of data. "
@@ -92,7 +92,7 @@ class Client:
             except (OSError, http.client.HTTPException) as error:
                 failure = shown(str(getattr(error, "reason", error)), 200)
             time.sleep(wait_s)
-        raise TollgraphError(f"Cannot get spans from {self.url}: {failure}. Check that the server is up.")
+        raise TollgraphError(f"Cannot get an answer from {self.url}: {failure}. Check that the server is up.")
 
     def _refusal(self, path: str, error: urllib.error.HTTPError) -> TollgraphError:
         start = f"{self.url}{path} answered {error.code}"

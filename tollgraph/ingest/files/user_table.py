@@ -20,6 +20,7 @@ Columns = Mapping[str, Sequence[str]]
 
 _STARTS_JSON = re.compile(r'^[ \t\x1e]*(\{\s*"|\[\s*[{\]])', re.MULTILINE)
 _HEAD_CHARS = 1 << 16
+_NAMED_COLUMNS = 8
 _NO_SEPARATOR = "\x1f"
 
 
@@ -98,7 +99,7 @@ def _records(text: str, columns: Columns, notes: Notes, what: str) -> Iterator[A
             raise TollgraphError(f"{notes.place(header.line)}: two columns are named {twice}. Remove one.")
         yield from csv_file.rows(io.StringIO(text + "\n"), header, notes)
     elif text.strip():
-        listed = ", ".join(spellings[0] for spellings in columns.values())
+        listed = ", ".join(spellings[0] for spellings in list(columns.values())[:_NAMED_COLUMNS])
         raise TollgraphError(
             f"{notes.name} has no header that names a column of {what} ({listed}).\n"
             "Give CSV with a header row, or JSON Lines with one object a line."

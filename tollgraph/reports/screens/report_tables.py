@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from typing import TypeVar
 
 from tollgraph.analysis.bill.findings import Finding
-from tollgraph.analysis.bill.groups import NO_TOOL, TIME_KEYS, ContentGroup, CrossedGroup, Group, Grouping
+from tollgraph.analysis.bill.groups import NO_TOOL, ContentGroup, CrossedGroup, Group, Grouping
 from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.bill.runaways import Runaway
 from tollgraph.analysis.content.paid_for import PaidFor
+from tollgraph.analysis.keys import TIME_KEYS
 from tollgraph.analysis.results import Causes, Figures
 from tollgraph.model.causes import CAUSES
 from tollgraph.reports import phrases
@@ -206,8 +207,9 @@ def _groups_table(grouping: Grouping, bill: float | None) -> Table:
         calls = count(sum(row.calls for row in rest))
         rows.append([f"{len(rest):,} more", *[""] * len(keys), calls, "", "", *bills[-1], ""])
     headers = [*map(str.capitalize, keys), "Requests", "Calls", "Mean", "p95", "Bill", "", "Main cause"]
-    if len(keys) > 1:  # The names need the last column's room.
-        return Table(headers[:-1], "w" * len(keys) + "rrrrrr", [row[:-1] for row in rows])
+    if len(keys) > 1:  # The names need the room of the p95 and the cause.
+        headers, *rows = ([*row[:-4], *row[-3:-1]] for row in (headers, *rows))
+        return Table(headers, "w" * len(keys) + "rrrrr", rows)
     return Table(headers, "wrrrrrrl", rows)
 
 
