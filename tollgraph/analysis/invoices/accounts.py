@@ -26,6 +26,11 @@ class Account:
     lines: list[Line]
     has_amounts: bool  # if not, there are only counts
 
+    @property
+    def models(self) -> set[str | None]:
+        """That of each line for tokens."""
+        return {line.model for line in self.lines if not line.fee and (line.usd is not None or line.counts)}
+
     def period_at(self, stretch: Stretch) -> Stretch | None:
         """The one in which this begins."""
         index = bisect.bisect_right(self.periods, stretch.start, key=lambda period: period.start) - 1

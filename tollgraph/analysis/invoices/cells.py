@@ -97,7 +97,7 @@ def traced_rows(profile: Profile, cuts: Sequence[datetime]) -> list[Row]:
 
 
 def bills(account: Account, row: Row, models: set[str | None]) -> bool:
-    """Whether the account is the one for these calls. `models` has the model of each line that is for tokens."""
+    """Whether the account is the one for these calls. `models` are the account's."""
     if account.provider and row["biller"]:
         return bool(account.provider == row["biller"])
     return row["model"] in models or (models == {None} and not account.provider)

@@ -12,6 +12,7 @@ from tollgraph.analysis.invoices.lines import Line, Statement, Stretch
 from tollgraph.ingest.files.user_table import Row, known_fields, read_table
 from tollgraph.ingest.formats import call_columns, values
 from tollgraph.ingest.formats.numbers import Numbers
+from tollgraph.ingest.formats.times import AmbiguousDate
 from tollgraph.model.errors import TollgraphError, shown
 from tollgraph.pricing import catalogue
 from tollgraph.pricing.rates import PriceKey, Term
@@ -19,7 +20,7 @@ from tollgraph.pricing.rates import PriceKey, Term
 _NUMBERS = ("cost_usd", "quantity", *columns.COUNTS)
 _TOTAL = re.compile(r"(grand |sub ?)?(totals?|sum)\b.{0,20}|.{0,30} total:?", re.IGNORECASE).fullmatch
 _NEGATIVE = re.compile(r"\((.+)\)|(?:\$\s*)?[-−](.+)|(.+)-").fullmatch
-_OTHER_MONEY = re.compile(r"[€£¥₹₩]|\b(?!USD)[A-Z]{3}\b|\b(?!US)[A-Z]{1,2}\$")
+_OTHER_MONEY = re.compile(r"[€£¥₹₩]|(?<!#)\b(?!USD)[A-Z]{3}\b|\b(?!US)[A-Z]{1,2}\$")
 _TOKENS = re.compile(r"(\d*|1[km])tokens?").fullmatch
 _FEE_WORDS = re.compile(
     r"(?<![a-z-])(tax(es)?|vat|gst|fees?|credits?|discounts?|refunds?|search|support|subscription|storage)(?![a-z-])",
@@ -218,7 +219,8 @@ def statement_of(name: str, records: Iterable[tuple[str, dict[str, Any]]], zone:
             try:
                 lines.append(_line(row, numbers, dates.stretch(start, _text(row, "end_date"))))
             except ValueError as error:
-                raise _refuse(row, f"{error}. Write dates as 2026-03-31.") from None
+                fix = ". Write dates as 2026-03-31" if isinstance(error, AmbiguousDate) else ""
+                raise _refuse(row, f"{error}{fix}.") from None
         elif numbers:
             undated.append((row, numbers))
     for row, numbers in undated:  # such as tax on the whole invoice

@@ -35,9 +35,8 @@ from tollgraph.profiles.rates import to_moment
 
 def _days(stretches: Iterable[Stretch]) -> dict[str, Any]:
     starts, ends = zip(*stretches, strict=True)
-    first, end = min(starts), max(ends)
     # A day that begins in the afternoon is still one day.
-    return {"first_day": first.date(), "last_day": max(first, end - DAY + timedelta(hours=1)).date()}
+    return {"first_day": min(starts).date(), "last_day": max(*starts, max(ends) - timedelta(hours=23)).date()}
 
 
 def _dates(stretches: Iterable[Stretch]) -> str:
@@ -74,10 +73,7 @@ def _statements(
 
 def _share_out(accounts: Sequence[Account], calls: Sequence[Row]) -> tuple[list[list[Row]], list[Row]]:
     """The calls that each account billed, and those in its periods that none did."""
-    models = [
-        {line.model for line in account.lines if not line.fee and (line.usd is not None or line.counts)}
-        for account in accounts
-    ]
+    models = [account.models for account in accounts]
     billed: list[list[Row]] = [[] for _ in accounts]
     others = []
     for row in calls:
