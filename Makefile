@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INTEGRATIONS := .cache/integrations
 CREWAI := .cache/crewai
+MORE_FRAMEWORKS := .cache/more-frameworks
 LOWEST := .cache/lowest
 # Without the two slowest files, which `make test` runs.
 RECORDING_TESTS := tests/exporters tests/instrumentations tests/limits tests/tracer tests/cli/test_run.py \
@@ -23,7 +24,8 @@ $(VENV)/ready: pyproject.toml constraints.txt | $(BIN)/uv
 
 $(INTEGRATIONS)/ready: REQUIREMENTS := tests/integrations/requirements.txt
 $(CREWAI)/ready: REQUIREMENTS := tests/integrations/requirements-crewai.txt
-$(INTEGRATIONS)/ready $(CREWAI)/ready: pyproject.toml $(wildcard tests/integrations/requirements*.txt) | $(BIN)/uv
+$(MORE_FRAMEWORKS)/ready: REQUIREMENTS := tests/integrations/requirements-more-frameworks.txt
+$(INTEGRATIONS)/ready $(CREWAI)/ready $(MORE_FRAMEWORKS)/ready: pyproject.toml $(wildcard tests/integrations/requirements*.txt) | $(BIN)/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --python $(@D) --editable . --requirement $(REQUIREMENTS)
 	@touch $@
@@ -61,7 +63,8 @@ study: $(VENV)/ready
 test: $(VENV)/ready
 	$(BIN)/pytest -q -n auto --dist loadscope --ignore tests/integrations --ignore tests/packaging
 
-test-integrations: $(INTEGRATIONS)/ready $(CREWAI)/ready
+test-integrations: $(INTEGRATIONS)/ready $(CREWAI)/ready $(MORE_FRAMEWORKS)/ready
+	$(MORE_FRAMEWORKS)/bin/pytest -q --disable-warnings tests/integrations/more_frameworks
 	$(CREWAI)/bin/pytest -q --disable-warnings tests/integrations/test_crewai*.py tests/integrations/test_labels.py
 	$(INTEGRATIONS)/bin/pytest -q --disable-warnings -n auto --dist loadscope tests/integrations
 

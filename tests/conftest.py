@@ -13,10 +13,13 @@ from tollgraph.tracer import guard
 
 # Set before any traced library is imported: none of them may phone home.
 os.environ.update(
+    AGENT_FRAMEWORK_USER_AGENT_DISABLED="true",
+    AGNO_TELEMETRY="false",
     AWS_EC2_METADATA_DISABLED="true",
     CREWAI_DISABLE_TELEMETRY="true",
     CREWAI_DISABLE_VERSION_CHECK="true",
     CREWAI_TRACING_ENABLED="false",
+    HF_HUB_DISABLE_TELEMETRY="1",
     LANGSMITH_TRACING="false",
     LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
     LITELLM_LOCAL_MODEL_COST_MAP="True",

@@ -1,4 +1,4 @@
-"""One supervisor design in five frameworks and in plain Python. Only the last imports tollgraph.
+"""One supervisor design in ten frameworks and in plain Python. Only the last imports tollgraph.
 
 The supervisor asks research, which looks an order up; then the drafter; then the drafter again.
 

@@ -31,6 +31,18 @@ LIBRARIES = (
     Library("pydantic-ai-slim", "pydantic_ai", "frameworks.pydantic_ai"),
     Library("google-adk", "google.adk", "frameworks.google_adk"),
     Library("crewai", "crewai", "frameworks.crewai"),
+    Library("strands-agents", "strands", "frameworks.strands", telltale="strands.agent"),
+    Library("smolagents", "smolagents", "frameworks.smolagents"),
+    Library(
+        "agent-framework-core",
+        "agent_framework",
+        "frameworks.agent_framework",
+        telltale="agent_framework._agents",
+    ),
+    Library(
+        "llama-index-workflows", "workflows", "frameworks.llama_index", telltale="workflows.retry_policy"
+    ),
+    Library("agno", "agno", "frameworks.agno"),
     Library("mcp", "mcp", "protocols.mcp", oldest="1.19", telltale="mcp.shared"),
     Library("a2a-sdk", "a2a", "protocols.a2a", oldest="1.0", telltale="a2a.types"),
     Library("openfloor", "openfloor", "protocols.open_floor"),

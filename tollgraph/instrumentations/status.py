@@ -18,10 +18,12 @@ _PROBE_SECONDS = 120
 _ANSWER = "tollgraph-probe:"
 # Importing a library to look at it must not make it phone home.
 _OFFLINE = {
+    "AGNO_TELEMETRY": "false",
     "AWS_EC2_METADATA_DISABLED": "true",
     "CREWAI_DISABLE_TELEMETRY": "true",
     "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
+    "HF_HUB_OFFLINE": "1",
     "LANGSMITH_TRACING": "false",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
 }

@@ -140,7 +140,7 @@ def _async_generator(function: Callable[..., Any], open_scope: Callable[[], Scop
     async def traced(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
         inner = function(*args, **kwargs)
         steps = _begin(open_scope(), args, kwargs)
-        step = _first_step(inner)
+        step = first_step(inner)
         while True:
             try:
                 with steps:
@@ -157,7 +157,7 @@ def _async_generator(function: Callable[..., Any], open_scope: Callable[[], Scop
     return traced
 
 
-def _first_step(inner: AsyncGenerator[Any, Any]) -> Any:
+def first_step(inner: AsyncGenerator[Any, Any]) -> Any:
     """Hide the inner generator from the event loop, which would close it and its wrapper at once."""
     hooks = sys.get_asyncgen_hooks()
     sys.set_asyncgen_hooks(firstiter=None, finalizer=lambda _: None)

@@ -17,7 +17,8 @@ _LIBRARIES = frozenset((
     "aiobotocore", "ollama", "litellm", "langchain", "langgraph", "langsmith", "deepagents", "agents",
     "pydantic", "crewai", "mcp", "fastmcp", "a2a", "instructor", "dspy", "llama", "haystack", "autogen",
     "smolagents", "strands", "trustcall", "tenacity", "backoff", "anyio", "httpx", "openinference", "langfuse",
-    "logfire", "mlflow", "openlit", "ddtrace", "sentry", "typing", "websockets",
+    "logfire", "mlflow", "openlit", "ddtrace", "sentry", "typing", "websockets", "agno", "workflows",
+    "agent_framework",
 ))  # fmt: skip
 # What lies beyond these only started the program, the thread or the event loop.
 _STARTERS = frozenset(("asyncio.events", "threading", "importlib._bootstrap", "runpy"))
@@ -41,7 +42,8 @@ class _Source(NamedTuple):
 def _source(file: str, module: str) -> _Source:
     package = module.partition(".")[0]
     installed = is_installed(file)
-    is_library = package == "tollgraph" or (installed and package.partition("_")[0] in _LIBRARIES)
+    families = (package.partition("_")[0], "_".join(package.split("_")[:2]))
+    is_library = package == "tollgraph" or (installed and not _LIBRARIES.isdisjoint(families))
     is_standard = not installed and file.startswith(os.path.dirname(os.__file__) + os.sep)
     if is_library or is_standard or not file.endswith(".py"):
         return _Source(package, None, installed)

@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 SCOPE_KEY = otel_context.create_key("tollgraph-scope")
 # Exceptions that steer a program. Matched by name, so that no framework is imported.
-_CONTROL_FLOW = {"GraphBubbleUp", "GraphInterrupt", "ParentCommand", "StopAsyncIteration", "StopIteration"}
+_CONTROL_FLOW = {
+    "GraphBubbleUp", "GraphInterrupt", "ParentCommand", "StopAsyncIteration", "StopIteration",
+    "InterruptException", "WaitingForEvent", "WorkflowCancelledByUser", "UserInputRequiredException",
+}  # fmt: skip
 
 
 def is_failure(error: BaseException | None) -> bool:
