@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from tollgraph.analysis.results import Result
 from tollgraph.analysis.stray_times import stray_requests
+from tollgraph.model.conventions import UNATTRIBUTED
 from tollgraph.model.gaps import GAPS
+from tollgraph.model.untraced import UNTRACED
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
@@ -24,10 +26,10 @@ class Gap(Result):
         return f"{self.problem} {self.fix}"
 
 
-def gap_of(kind: str, count: int = 0, subject: str = "") -> Gap:
+def gap_of(kind: str, count: int = 0, subject: str = "", way: str = "") -> Gap:
     forms = _SINGULAR if count == 1 else _PLURAL
     problem = GAPS[kind].problem.format(n=f"{count:,}", subject=subject, **forms)
-    return Gap(kind=kind, count=count, problem=problem, fix=GAPS[kind].fix)
+    return Gap(kind=kind, count=count, problem=problem, fix=GAPS[kind].fix.replace("{way}", way))
 
 
 def counted(count: int, noun: str, verbs: str = "") -> str:
@@ -86,6 +88,15 @@ def _stated_lower(profile: Profile) -> Iterator[Gap]:
         yield gap_of("stated_lower", row["calls"], f"{row['stated'] / row['priced']:.0%} of the cost shown")
 
 
+def _untraced(profile: Profile) -> Iterator[Gap]:
+    query = """
+        SELECT framework, count(*) AS calls FROM calls
+        WHERE list_contains($names, framework) AND agent = $nobody GROUP BY ALL ORDER BY framework
+    """
+    for row in profile.rows(query, names=list(UNTRACED), nobody=UNATTRIBUTED):
+        yield gap_of("untraced", row["calls"], row["framework"], UNTRACED[row["framework"]].way)
+
+
 def failed_changes(profile: Profile, variant: str | None = None) -> list[Gap]:
     """A call that failed even so does not count: the provider objected to the app's own request."""
     query = """
@@ -105,4 +116,4 @@ def gaps(profile: Profile) -> list[Gap]:
     caveats = profile.rows("SELECT caveat, sum(spans) AS spans FROM span_counts GROUP BY ALL ORDER BY caveat")
     counts |= {row["caveat"]: row["spans"] for row in caveats if row["caveat"] in GAPS}
     others = (gap_of(kind, count) for kind, count in counts.items() if count)
-    return [*unpriced, *uncertain, *_stated_lower(profile), *failed_changes(profile), *others]
+    return [*unpriced, *uncertain, *_stated_lower(profile), *failed_changes(profile), *_untraced(profile), *others]

@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from tollgraph.instrumentations.libraries import LIBRARIES, Library, LibraryPatches
+from tollgraph.model.untraced import UNTRACED
 
 _PROBE_SECONDS = 120
 _ANSWER = "tollgraph-probe:"
@@ -41,13 +42,17 @@ class LibraryStatus(NamedTuple):
 
 
 def library_statuses(*, probe: bool = False) -> list[LibraryStatus]:
-    """One row for each supported library, from package metadata alone.
+    """One row for each supported library, and each installed framework that is not, from package metadata alone.
 
     With `probe`, each one that is installed is imported and patched in a process of its own, which finds
     hooks that have moved and takes up to several seconds a library.
     """
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
-        return list(pool.map(lambda library: _status(library, probe), LIBRARIES))
+        statuses = list(pool.map(lambda library: _status(library, probe), LIBRARIES))
+    for name, framework in UNTRACED.items():
+        with suppress(importlib.metadata.PackageNotFoundError):
+            statuses.append(LibraryStatus(name, importlib.metadata.version(name), framework.way, probed=False))
+    return statuses
 
 
 def _status(library: Library, probe: bool) -> LibraryStatus:

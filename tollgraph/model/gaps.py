@@ -68,6 +68,10 @@ GAPS = {
         "To join them, open one span, such as tollgraph.request(), around each request.",
     ),
     "unattributed": GapKind("{n} call{s} {is} in no agent.", _MARK_AGENTS),
+    "untraced": GapKind(
+        "The app imports {subject}, whose agents tollgraph does not see by itself.",
+        "To trace it, {way}.",
+    ),
     "sampled": GapKind(
         "{n} request{s} {was} sampled, and totals are as observed.", "The scaled estimate stands beside them."
     ),

@@ -6,6 +6,7 @@ from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind
 
 from tollgraph.model import conventions as names
+from tollgraph.model.untraced import imported_untraced
 from tollgraph.pricing.tiers import tier_of_family
 from tollgraph.prompts.layout import sizes_of
 from tollgraph.prompts.prompt import Prompt
@@ -68,6 +69,8 @@ class ModelCall(Scope):
             self.attributes.update(place)
         elif names.SDK in place:
             self.attributes[names.SDK] = place[names.SDK]
+        if not self.run:
+            self.attributes.setdefault(names.FRAMEWORK, imported_untraced())
 
     @property
     def wants_text(self) -> bool:

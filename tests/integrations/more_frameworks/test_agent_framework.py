@@ -27,49 +27,49 @@ def in_sequence():
 
 
 def at_once():
-    return ConcurrentBuilder(participants=agents("a", "b")).build()
+    return ConcurrentBuilder(participants=agents("c", "d")).build()
 
 
 def in_a_group():
     def in_turn(state):
-        return "ab"[state.current_round % 2]
+        return "ef"[state.current_round % 2]
 
-    return GroupChatBuilder(participants=agents("a", "b"), selection_func=in_turn, max_rounds=3).build()
+    return GroupChatBuilder(participants=agents("e", "f"), selection_func=in_turn, max_rounds=3).build()
 
 
 def in_a_fork():
-    a, b, c = agents("a", "b", "c")
-    return WorkflowBuilder(start_executor=a).add_fan_out_edges(a, [b, c]).build()
+    first, *others = agents("g", "h", "i")
+    return WorkflowBuilder(start_executor=first).add_fan_out_edges(first, others).build()
 
 
 def in_a_function():
     @workflow
     async def both(text):
-        a, b = agents("a", "b")
-        return await b.run((await a.run(text)).text)
+        first, second = agents("j", "k")
+        return await second.run((await first.run(text)).text)
 
     return both.build()
 
 
-@pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize(
-    ("build", "expected"),
-    [
-        (in_sequence, [(USER, "a"), ("a", "b")]),
-        (at_once, [(USER, "a"), (USER, "b")]),
-        (in_a_group, [(USER, "a"), ("a", "b"), ("b", "a")]),
-        (in_a_fork, [(USER, "a"), ("a", "b"), ("a", "c")]),
-        (in_a_function, [(USER, "a"), ("a", "b")]),
-    ],
-)
-def test_a_workflow_is_one_request_with_its_edges(recording, server, build, expected, stream):
+EDGES = {
+    in_sequence: [(USER, "a"), ("a", "b")],
+    at_once: [(USER, "c"), (USER, "d")],
+    in_a_group: [(USER, "e"), ("e", "f"), ("f", "e")],
+    in_a_fork: [(USER, "g"), ("g", "h"), ("g", "i")],
+    in_a_function: [(USER, "j"), ("j", "k")],
+}
+
+
+def test_each_kind_of_workflow_is_one_request_with_its_edges_streamed_or_not(recording, server):
     async def main():
-        work = build().run("Hi", stream=stream)
-        await (work.get_final_response() if stream else work)
+        for build in EDGES:
+            await build().run("Hi")
+            await build().run("Hi", stream=True).get_final_response()
 
     asyncio.run(main())
 
-    assert edges(checked_report(recording, server)) == dict.fromkeys(expected, 1)
+    report = checked_report(recording, server, requests=2 * len(EDGES))
+    assert edges(report) == {edge: 2 for expected in EDGES.values() for edge in expected}
 
 
 def test_a_handoff_passes_control_and_those_who_only_listen_do_not_run(recording, server):

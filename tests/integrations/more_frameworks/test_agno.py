@@ -19,28 +19,21 @@ def agent(role, **options):
 
 
 async def streamed(workflow):
-    async for _ in workflow.arun("Hi", stream=True, session_id="chat-7"):
+    async for _ in workflow.arun("Hi", stream=True):
         pass
 
 
-@pytest.mark.parametrize(
-    "run",
-    [
-        lambda workflow: workflow.run("Hi", session_id="chat-7"),
-        lambda workflow: list(workflow.run("Hi", stream=True, session_id="chat-7")),
-        lambda workflow: asyncio.run(workflow.arun("Hi", session_id="chat-7")),
-        lambda workflow: asyncio.run(streamed(workflow)),
-    ],
-)
-def test_a_workflow_forks_and_joins(recording, server, run):
+def test_a_workflow_forks_and_joins_however_it_is_run(recording, server):
     a, b, c, d, e = (Step(name=name, agent=agent(name)) for name in "abcde")
-    run(Workflow(steps=[a, Parallel(b, Steps(steps=[c, d])), e], telemetry=False))
+    workflow = Workflow(steps=[a, Parallel(b, Steps(steps=[c, d])), e], session_id="chat-7", telemetry=False)
+    workflow.run("Hi")
+    list(workflow.run("Hi", stream=True))
+    asyncio.run(workflow.arun("Hi"))
+    asyncio.run(streamed(workflow))
 
-    assert set(edges(checked_report(recording, server))) == {
-        (USER, "a"),
-        *map(tuple, ["ab", "ac", "cd", "be", "de"]),
-    }
-    assert recording.spans("request")[0].attributes["gen_ai.conversation.id"] == "chat-7"
+    expected = [(USER, "a"), *map(tuple, ["ab", "ac", "cd", "be", "de"])]
+    assert edges(checked_report(recording, server, requests=4)) == dict.fromkeys(expected, 4)
+    assert {span.attributes["gen_ai.conversation.id"] for span in recording.spans("request")} == {"chat-7"}
 
 
 def test_a_run_that_is_continued_after_approval_is_a_new_request(recording, server):

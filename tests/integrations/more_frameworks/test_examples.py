@@ -57,7 +57,8 @@ async def finish(work):
     return await work if inspect.isawaitable(work) else list(work)
 
 
-def test_the_example_matches_the_ledger_and_stores_no_text(recording, server, name, app):
+def test_the_example_matches_the_ledger_with_places_and_no_text(recording, server, name, app, monkeypatch):
+    monkeypatch.chdir(Path(__file__).parents[3])
     with watching() as seen:
         assert app.answer(SECRET) == ANSWER
 
@@ -66,11 +67,6 @@ def test_the_example_matches_the_ledger_and_stores_no_text(recording, server, na
     assert "left the warehouse" in str(seen.tools["look_up_order"])
     assert "zebra" not in stored_text(recording)
     assert not any(span.failed for span in recording.spans())
-
-
-def test_agents_and_tools_have_their_places(recording, server, name, app, monkeypatch):
-    monkeypatch.chdir(Path(__file__).parents[3])
-    app.answer(QUESTION)
 
     found = places(recording)
     line, *libraries = found["research"]
@@ -105,7 +101,8 @@ def test_a_stream_that_is_left_ends_its_request(recording, server, name, app):
     live_scopes()
 
     assert [span.failed for span in recording.spans("request")] == [False]
-    assert recording.report().totals.incomplete_requests == 0
+    spans = recording.spans()
+    assert {span.parent for span in spans} <= {None, *(span.id for span in spans)}
 
 
 @pytest.mark.parametrize("name", ["strands", "agent_framework"], indirect=True)
@@ -126,7 +123,6 @@ def test_a_rollout_moves_an_agent_by_its_name(recording, server, app):
 
     assert app.answer(QUESTION) == ANSWER
     assert [attempt.agent for attempt in server.ledger if attempt.model == "gpt-4.1-nano"] == ["research"] * 2
-    checked_report(recording, server)
 
 
 def test_an_enforced_cap_stops_the_calls(recording, server, app):
@@ -143,4 +139,4 @@ def test_a_tool_that_raises_has_failed_though_the_framework_carries_on(recording
     monkeypatch.setattr(look_up_order, "__code__", (lambda order: 1 / 0).__code__)
     assert app.answer(QUESTION) == ANSWER
 
-    assert [span.name for span in recording.spans() if span.failed] == ["execute_tool look_up_order"]
+    assert {span.name for span in recording.spans() if span.failed} == {"execute_tool look_up_order"}

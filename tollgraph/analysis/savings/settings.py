@@ -10,6 +10,7 @@ _BUILT_ON_LANGCHAIN = ("deepagents", "langgraph")
 
 # Of Claude and Nova, which cache only what is marked.
 CACHE_MARKS = {
+    "strands": 'cache_config=CacheConfig(strategy="auto") on the model',
     "langchain anthropic": "AnthropicPromptCachingMiddleware(), or cache_control on the model's call",
     "langchain bedrock": 'a {"cachePoint": {"type": "default"}} block in the messages',
     "pydantic-ai": 'model_settings={"cache": True}',
@@ -20,6 +21,7 @@ CACHE_MARKS = {
 }
 SYSTEM_CACHE_MARK = {
     **CACHE_MARKS,
+    "agno anthropic": "Claude(cache_system_prompt=True)",
     "langchain anthropic": '"cache_control": {"type": "ephemeral"} in the system message\'s last block',
     "pydantic-ai anthropic": 'model_settings={"anthropic_cache_instructions": True}',
     "pydantic-ai bedrock": 'model_settings={"bedrock_cache_instructions": True}',
@@ -33,6 +35,7 @@ BLOCK_CACHE_MARK = {
     **dict.fromkeys(("anthropic", "litellm"), '"cache_control": {"type": "ephemeral"} in that block'),
 }
 CACHE_LIFETIME = {
+    "strands": 'CacheConfig(ttl="{}")',
     "langchain anthropic": 'AnthropicPromptCachingMiddleware(ttl="{}"), or "ttl" in each cache_control',
     "pydantic-ai": 'model_settings={"cache": "{}"}',
     "litellm": '"ttl": "{}" in each cache_control',
@@ -48,6 +51,11 @@ OPENAI_CACHE_RETENTION = {
     "openai": 'prompt_cache_retention="{}"',
 }
 SYSTEM_PROMPT = {
+    "strands": "Agent(system_prompt=…)",
+    "smolagents": "instructions=, or prompt_templates=",
+    "agent-framework": "Agent(instructions=…)",
+    "llama-index": "system_prompt=, or the system ChatMessage",
+    "agno": "instructions=, description= or system_message=",
     "deepagents": "system_prompt=",
     "openai-agents": "Agent(instructions=…)",
     "pydantic-ai": "Agent(instructions=…), or a function under @agent.instructions",
@@ -62,6 +70,8 @@ SYSTEM_PROMPT = {
     "litellm": "the system message",
 }
 TOOLS = {
+    **dict.fromkeys(("strands", "agent-framework", "agno"), "Agent(tools=[…])"),
+    **dict.fromkeys(("smolagents", "llama-index"), "the agent's tools=[…]"),
     "deepagents": "tools=[…], of create_deep_agent or the subagent",
     "langchain": "tools=[…], or bind_tools([…])",
     "openai-agents": "Agent(tools=[…]), or an MCP server's tool_filter",
@@ -76,6 +86,12 @@ HANDED_ON = {
     "openai-agents": "handoff(input_filter=handoff_filters.remove_all_tools)",
 }
 EFFORT = {
+    "strands openai-responses": 'params={"reasoning": {"effort": "{}"}} on the model',
+    "strands openai": 'params={"reasoning_effort": "{}"} on the model',
+    "agent-framework openai-responses": 'default_options={"reasoning": {"effort": "{}"}}',
+    "agent-framework openai": 'default_options={"reasoning_effort": "{}"}',
+    "llama-index openai-responses": 'reasoning_options={"effort": "{}"} on the LLM',
+    "agno openai": 'reasoning_effort="{}" on the model',
     "langchain": 'reasoning_effort="{}" on the chat model',
     "openai-agents": 'ModelSettings(reasoning={"effort": "{}"})',
     "pydantic-ai": 'model_settings={"thinking": "{}"}',
@@ -93,11 +109,17 @@ THINKING_BUDGET = {
     **dict.fromkeys(("anthropic", "bedrock", "litellm"), '"budget_tokens": {} in thinking'),
 }
 MODEL = {
+    **dict.fromkeys(("strands", "smolagents"), 'model_id="{}"'),
+    "agno": 'id="{}" on the model',
     "crewai": 'LLM(model="{}")',
     "bedrock": "modelId=",
     **dict.fromkeys(("openai", "anthropic", "google-genai", "litellm", "ollama"), 'model="{}"'),
 }
 FLEX = {
+    "strands openai": 'params={"service_tier": "flex"} on the model',
+    "strands bedrock": 'BedrockModel(service_tier="flex")',
+    "agent-framework openai": 'default_options={"service_tier": "flex"}',
+    "llama-index openai": 'additional_kwargs={"service_tier": "flex"} on the LLM',
     "openai-agents": 'ModelSettings(extra_args={"service_tier": "flex"})',
     "pydantic-ai": 'model_settings={"service_tier": "flex"}',
     "bedrock": 'serviceTier={"type": "flex"}',
@@ -110,6 +132,11 @@ BATCH = {
     **dict.fromkeys(("openai", "google-genai"), "client.batches.create(…)"),
 }
 TOOL_LOOP_LIMIT = {
+    "strands": 'agent(…, limits={"turns": …})',
+    "smolagents": "the agent's max_steps=…",
+    "agent-framework": 'function_invocation_configuration={"max_iterations": …} on the client',
+    "llama-index": "run(max_iterations=…)",
+    "agno": "Agent(tool_call_limit=…)",
     "langchain": 'ToolCallLimitMiddleware(tool_name="{}", run_limit=…)',
     "openai-agents": "Runner.run(max_turns=…)",
     "pydantic-ai": "UsageLimits(tool_calls_limit=…)",
