@@ -12,9 +12,7 @@ ANSWER = "Sorry for the wait: order 1042 left our warehouse on Monday."
 
 def script(prompt: Prompt) -> Reply:
     # smolagents gives a tool's result as a user's message, and takes the answer through a tool.
-    done = len(prompt.tool_results) + sum(
-        m.text.startswith("Observation:") for m in prompt.messages
-    )
+    done = len(prompt.tool_results) + sum(m.text.startswith("Observation:") for m in prompt.messages)
     if prompt.agent == "supervisor" and done < len(PLAN):
         return Reply(tool_calls=[_ask(prompt, *PLAN[done])])
     if prompt.agent == "research" and not done:

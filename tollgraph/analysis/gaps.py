@@ -116,4 +116,11 @@ def gaps(profile: Profile) -> list[Gap]:
     caveats = profile.rows("SELECT caveat, sum(spans) AS spans FROM span_counts GROUP BY ALL ORDER BY caveat")
     counts |= {row["caveat"]: row["spans"] for row in caveats if row["caveat"] in GAPS}
     others = (gap_of(kind, count) for kind, count in counts.items() if count)
-    return [*unpriced, *uncertain, *_stated_lower(profile), *failed_changes(profile), *_untraced(profile), *others]
+    return [
+        *unpriced,
+        *uncertain,
+        *_stated_lower(profile),
+        *failed_changes(profile),
+        *_untraced(profile),
+        *others,
+    ]

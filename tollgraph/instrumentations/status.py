@@ -51,7 +51,9 @@ def library_statuses(*, probe: bool = False) -> list[LibraryStatus]:
         statuses = list(pool.map(lambda library: _status(library, probe), LIBRARIES))
     for name, framework in UNTRACED.items():
         with suppress(importlib.metadata.PackageNotFoundError):
-            statuses.append(LibraryStatus(name, importlib.metadata.version(name), framework.way, probed=False))
+            statuses.append(
+                LibraryStatus(name, importlib.metadata.version(name), framework.way, probed=False)
+            )
     return statuses
 
 

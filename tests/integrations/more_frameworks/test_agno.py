@@ -23,13 +23,16 @@ async def streamed(workflow):
         pass
 
 
-def test_a_workflow_forks_and_joins_however_it_is_run(recording, server):
+def workflow():
     a, b, c, d, e = (Step(name=name, agent=agent(name)) for name in "abcde")
-    workflow = Workflow(steps=[a, Parallel(b, Steps(steps=[c, d])), e], session_id="chat-7", telemetry=False)
-    workflow.run("Hi")
-    list(workflow.run("Hi", stream=True))
-    asyncio.run(workflow.arun("Hi"))
-    asyncio.run(streamed(workflow))
+    return Workflow(steps=[a, Parallel(b, Steps(steps=[c, d])), e], session_id="chat-7", telemetry=False)
+
+
+def test_a_workflow_forks_and_joins_however_it_is_run(recording, server):
+    workflow().run("Hi")
+    list(workflow().run("Hi", stream=True))
+    asyncio.run(workflow().arun("Hi"))
+    asyncio.run(streamed(workflow()))
 
     expected = [(USER, "a"), *map(tuple, ["ab", "ac", "cd", "be", "de"])]
     assert edges(checked_report(recording, server, requests=4)) == dict.fromkeys(expected, 4)

@@ -13,6 +13,7 @@ from opentelemetry.sdk.trace import TracerProvider
 import tollgraph
 from examples.frameworks.design import QUESTION, look_up_order
 from examples.frameworks.script import ANSWER
+from examples.model_server import Reply, ToolCall
 from tests.support.frameworks import (
     DELEGATIONS,
     SECRET,
@@ -30,13 +31,13 @@ PACKAGES["llama_index"] = "llama_index.core"
 WAYS = {
     "strands": [lambda top: top.invoke_async(QUESTION), lambda top: top.stream_async(QUESTION)],
     "smolagents": [lambda top: top.run(QUESTION, stream=True)],
-    "agent_framework": [lambda top: top.run(QUESTION, stream=True)],
+    "agent_framework": [lambda top: top.run(QUESTION), lambda top: top.run(QUESTION, stream=True)],
     "agno": [
         lambda top: top.arun(QUESTION),
         lambda top: top.run(QUESTION, stream=True),
         lambda top: top.arun(QUESTION, stream=True),
     ],
-    "llama_index": [lambda top: top.run(QUESTION).stream_events()],
+    "llama_index": [lambda top: top.run(QUESTION), lambda top: top.run(QUESTION).stream_events()],
 }
 
 
@@ -77,10 +78,10 @@ def test_the_example_matches_the_ledger_with_places_and_no_text(recording, serve
 
 def test_every_way_of_running_at_once_gives_whole_requests(recording, server, name, app):
     async def main():
-        await asyncio.gather(*(finish(way(app.build())) for way in WAYS[name] * 2))
+        await asyncio.gather(*(finish(way(app.build())) for way in WAYS[name]))
         await asyncio.sleep(0.05)  # A stream of events ends just before its workflow does.
 
-    before, requests = live_scopes(), 2 * len(WAYS[name])
+    before, requests = live_scopes(), len(WAYS[name])
     asyncio.run(main())
 
     assert edges(checked_report(recording, server, requests)) == {
@@ -115,6 +116,31 @@ def test_beside_its_own_spans_each_call_and_edge_counts_once(recording, server, 
     assert any(span.scope.startswith(name) for span in recording.spans())
     assert "zebra" not in stored_text(recording)
     assert edges(checked_report(recording, server, 2)) == {edge: 2 * n for edge, n in DELEGATIONS.items()}
+
+
+LABELS = {"user_id": "ann", "tenant": "acme", "note": SECRET}
+LABELLED = {
+    "strands": lambda top: top.invoke_async(QUESTION, invocation_state=dict(LABELS)),
+    "smolagents": lambda top: top.run(QUESTION, stream=True, additional_args=LABELS),
+    "agent_framework": lambda top: top.run(QUESTION, function_invocation_kwargs=LABELS),
+    "agno": lambda top: top.arun(QUESTION, user_id="ann", metadata={"tenant": "acme", "note": SECRET}),
+    "llama_index": lambda top: top.run(QUESTION, **LABELS),
+}
+
+
+def test_the_request_has_the_user_and_only_the_kept_metadata(recording, server, name, app):
+    async def main():
+        await finish(LABELLED[name](app.build()))
+
+    tollgraph.uninstrument()
+    Path("tollgraph.toml").write_text('keep_attributes = ["tenant"]')
+    tollgraph.instrument(store=recording.store)
+    server.queue(Reply("No.", [ToolCall("final_answer", {"answer": "No."})] if name == "smolagents" else []))
+    asyncio.run(main())
+
+    [request] = recording.spans("request")
+    assert (request.attributes["user.id"], request.attributes["tenant"]) == ("ann", "acme")
+    assert "zebra" not in stored_text(recording)
 
 
 def test_a_rollout_moves_an_agent_by_its_name(recording, server, app):

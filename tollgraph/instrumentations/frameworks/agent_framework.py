@@ -27,6 +27,7 @@ from tollgraph.tracer.observers import observers
 from tollgraph.tracer.scope import Scope
 
 _FRAMEWORK = "agent-framework"
+_METADATA = "function_invocation_kwargs"
 
 
 def _plain(value: Any) -> Any:
@@ -43,13 +44,14 @@ def _plain(value: Any) -> Any:
 
 class _Agent(SpanlessScope):
     def __init__(self, agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
-        request = own_request(getattr(kwargs.get("session"), "session_id", None))
+        self._step = enclosing(Step)
+        session = None if self._step else kwargs.get("session")  # A workflow makes one up for each agent.
+        request = own_request(getattr(session, "session_id", None), kwargs.get(_METADATA))
         payload, place = (
             _plain(argument(args, kwargs, 0, "messages")),
             defined((_FRAMEWORK, agent.id), _FRAMEWORK),
         )
         super().__init__(*with_run(request, name_or_role(agent.name), payload=payload, place=place))
-        self._step = enclosing(Step)
         self.stream: weakref.ref[Any] | None = None
 
     def end(self, error: BaseException | None = None, result: Any = None) -> None:
@@ -114,7 +116,7 @@ def install(patches: Patches) -> None:
         "FunctionTool.invoke",
         watched(lambda tool, *_: _Tool(tool.name, function_place(tool, "func"))),
     )
-    flow = scoped(lambda *_: Flow())
+    flow = scoped(lambda _workflow, _args, kwargs: Flow(own_request(None, kwargs.get(_METADATA))))
     wrap("_workflows._workflow", "Workflow._run_core", flow)
     wrap("_workflows._functional", "FunctionalWorkflow._run_core", flow)
     wrap("_workflows._executor", "Executor.execute", scoped(_open_step))

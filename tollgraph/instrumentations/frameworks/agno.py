@@ -38,7 +38,8 @@ def _given(args: tuple[Any, ...], kwargs: dict[str, Any], *class_names: str) -> 
 
 
 def _request(args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Scope]:
-    return own_request(getattr(_given(args, kwargs, "RunContext"), "session_id", None))
+    run = _given(args, kwargs, "RunContext")
+    return own_request(run.session_id, run.metadata, user_id=run.user_id) if run else own_request()
 
 
 class _Work(SpanlessScope):

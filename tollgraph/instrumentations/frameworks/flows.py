@@ -3,9 +3,10 @@
 from collections.abc import Hashable, Iterable
 from typing import Any
 
-from tollgraph.instrumentations.frameworks.hooks import SpanlessScope, own_request, with_run
+from tollgraph.instrumentations.frameworks.hooks import SpanlessScope, with_run
 from tollgraph.tracer.places import Place
 from tollgraph.tracer.run import Predecessor, Run
+from tollgraph.tracer.scope import Scope
 
 _MAX_SENDERS = 4_096
 
@@ -13,8 +14,8 @@ _MAX_SENDERS = 4_096
 class Flow(SpanlessScope):
     """One run of a graph or workflow."""
 
-    def __init__(self, conversation_id: Any = None) -> None:
-        super().__init__(*own_request(conversation_id))
+    def __init__(self, request: list[Scope]) -> None:
+        super().__init__(*request)
         self._entry = self.run.exits if self.run and not self.run.is_agent else []
         self._senders: dict[Hashable, Run] = {}
         self._latest: Run | None = None

@@ -1,6 +1,7 @@
 """LlamaIndex workflows, and the agents that are built on them."""
 
 import functools
+import sys
 from typing import Any
 
 from tollgraph.instrumentations.frameworks.flows import Flow, Step
@@ -27,6 +28,7 @@ from tollgraph.tracer.scope import Scope
 
 _FRAMEWORK = "llama-index"
 _UNNAMED = "Agent"
+_TAGS = "llama_index_instrumentation.dispatcher"
 
 
 def _carried(event: Any) -> Any:
@@ -47,8 +49,8 @@ class _Agent(SpanlessScope):
 class _Team(_Agent):
     """An `AgentWorkflow`, in which one agent at a time has control."""
 
-    def __init__(self, agents: dict[str, Any]) -> None:
-        super().__init__(*own_request())
+    def __init__(self, request: list[Scope], agents: dict[str, Any]) -> None:
+        super().__init__(*request)
         self._agents = agents
         self._name: str | None = None
         self._active: SpanlessScope | None = None
@@ -116,11 +118,12 @@ def _is_a(value: Any, class_name: str) -> bool:
 
 def _open_workflow(runner: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:
     workflow = runner.workflow
+    given = _carried(argument(args, kwargs, 0, "start_event")) or {}
+    request = own_request(None, given, sys.modules[_TAGS].active_instrument_tags.get())
     if _is_a(workflow, "BaseWorkflowAgent"):
-        given = _carried(argument(args, kwargs, 0, "start_event")) or {}
         said, history = given.get("user_msg"), given.get("chat_history")
-        return _Agent(*_run_of(own_request(), workflow, payload=[*history, said] if history else said))
-    scope = _Team(workflow.agents) if _is_a(workflow, "AgentWorkflow") else _Workflow()
+        return _Agent(*_run_of(request, workflow, payload=[*history, said] if history else said))
+    scope = _Team(request, workflow.agents) if _is_a(workflow, "AgentWorkflow") else _Workflow(request)
     step = watched(scope.open_step)
     # The runner serves this run alone, but the dictionary is shared.
     runner.step_workers = {

@@ -22,7 +22,8 @@ from tollgraph.tracer.scope import Scope
 class _Agent(SpanlessScope):
     def __init__(self, agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         task, place = argument(args, kwargs, 0, "task"), defined(id(agent), "smolagents")
-        super().__init__(*with_run(own_request(), name_or_role(agent.name), payload=task, place=place))
+        request = own_request(None, agent.state)
+        super().__init__(*with_run(request, name_or_role(agent.name), payload=task, place=place))
 
     def see(self, step: Any) -> None:
         if type(step).__name__ == "FinalAnswerStep":

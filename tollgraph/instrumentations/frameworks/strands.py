@@ -29,17 +29,20 @@ _UNNAMED = "Strands Agents"
 _PLACE = {names.FRAMEWORK: "strands"}
 
 
-def _session(owner: Any) -> Any:
+def _request(owner: Any, state: Any) -> list[Scope]:
     manager = getattr(owner, "_session_manager", None) or getattr(owner, "session_manager", None)
-    return getattr(manager, "session_id", None) or (owner.trace_attributes or {}).get("session.id")
+    attributes = owner.trace_attributes or {}
+    return own_request(
+        getattr(manager, "session_id", None) or attributes.get("session.id"), state, attributes
+    )
 
 
 class _Agent(SpanlessScope):
-    def __init__(self, agent: Any, prompt: Any) -> None:
+    def __init__(self, agent: Any, prompt: Any, state: Any = None) -> None:
         name = name_or_role(None if agent.name == _UNNAMED else agent.name)
         payload = [*(message["content"] for message in agent.messages), prompt] if agent.messages else prompt
         place = defined(id(agent), "strands")
-        super().__init__(*with_run(own_request(_session(agent)), name, payload=payload, place=place))
+        super().__init__(*with_run(_request(agent, state), name, payload=payload, place=place))
 
     def see(self, event: Any) -> None:
         if "result" in event:
@@ -47,7 +50,7 @@ class _Agent(SpanlessScope):
 
 
 def _open_agent(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:
-    return _Agent(agent, argument(args, kwargs, 0, "prompt"))
+    return _Agent(agent, argument(args, kwargs, 0, "prompt"), kwargs.get("invocation_state"))
 
 
 def _open_structured(agent: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Scope:
@@ -70,8 +73,8 @@ def _open_tool(_instance: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
 class _Team(Flow):
     """A graph or a swarm."""
 
-    def __init__(self, team: Any) -> None:
-        super().__init__(_session(team))
+    def __init__(self, team: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        super().__init__(_request(team, argument(args, kwargs, 1, "invocation_state")))
         self.reason_chars: int | None = None  # of a swarm's latest handoff
         # By node: the nodes that have finished since it last ran, and whose edges to it were not refused.
         self.waiting: dict[str, dict[str, None]] = {}
@@ -129,10 +132,9 @@ def install(patches: Patches) -> None:
     patches.wrap("strands.agent.agent", "Agent.stream_async", watched(_open_agent))
     patches.wrap("strands.agent.agent", "Agent.structured_output_async", scoped(_open_structured))
     patches.wrap("strands.tools.executors._executor", "_run_tool", watched(_open_tool))
-    team = scoped(lambda team, _args, _kwargs: _Team(team))
-    patches.wrap("strands.multiagent.graph", "Graph.stream_async", team)
+    patches.wrap("strands.multiagent.graph", "Graph.stream_async", scoped(_Team))
     patches.wrap("strands.multiagent.graph", "Graph._execute_node", watched(_open_graph_node))
     patches.wrap("strands.multiagent.graph", "GraphEdge.should_traverse", _judge_edge)
-    patches.wrap("strands.multiagent.swarm", "Swarm.stream_async", team)
+    patches.wrap("strands.multiagent.swarm", "Swarm.stream_async", scoped(_Team))
     patches.wrap("strands.multiagent.swarm", "Swarm._execute_node", watched(_open_swarm_node))
     patches.wrap("strands.multiagent.swarm", "Swarm._handle_handoff", _hand_off)
