@@ -10,7 +10,7 @@ from tollgraph.analysis.bill.request import COSTLIEST, RequestDetail, request_de
 from tollgraph.analysis.budgets.check import Check, check_budgets
 from tollgraph.analysis.budgets.drafting import Draft, draft
 from tollgraph.analysis.budgets.metrics import scopes_seen
-from tollgraph.analysis.gaps import gaps
+from tollgraph.analysis.gaps import gaps, subscriptions
 from tollgraph.analysis.history.diff import Diff
 from tollgraph.analysis.history.diff_arguments import diff_named, diff_periods
 from tollgraph.analysis.history.retrace import Proposal, Review, propose, review
@@ -135,6 +135,9 @@ class InternalTraces(Traces):
 
     def why_empty(self) -> str:
         return why_empty(self._profile)
+
+    def price_notes(self) -> list[str]:
+        return [str(gap) for gap in subscriptions(self._profile)]
 
     def gaps(self) -> list[str]:
         return [str(gap) for gap in gaps(self._profile)]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tollgraph.analysis.results import Result
 from tollgraph.analysis.stray_times import stray_requests
-from tollgraph.model.conventions import UNATTRIBUTED
+from tollgraph.model.conventions import CODING_AGENTS, UNATTRIBUTED
 from tollgraph.model.gaps import GAPS
 from tollgraph.model.untraced import UNTRACED
 from tollgraph.profiles.engine import sql
@@ -97,6 +97,15 @@ def _untraced(profile: Profile) -> Iterator[Gap]:
         yield gap_of("untraced", row["calls"], row["framework"], UNTRACED[row["framework"]].way)
 
 
+def subscriptions(profile: Profile) -> list[Gap]:
+    query = (
+        "SELECT framework, count(*) AS calls FROM calls WHERE framework IN $names AND NOT failed GROUP BY ALL"
+    )
+    calls = {row["framework"]: row["calls"] for row in profile.rows(query, names=list(CODING_AGENTS))}
+    subject = " and ".join(name for framework, name in CODING_AGENTS.items() if framework in calls)
+    return [gap_of("subscription", sum(calls.values()), subject)] if calls else []
+
+
 def failed_changes(profile: Profile, variant: str | None = None) -> list[Gap]:
     """A call that failed even so does not count: the provider objected to the app's own request."""
     query = """
@@ -123,4 +132,5 @@ def gaps(profile: Profile) -> list[Gap]:
         *failed_changes(profile),
         *_untraced(profile),
         *others,
+        *subscriptions(profile),
     ]

@@ -1,6 +1,6 @@
 -- How often does each gap in the bill occur? One row, whose columns are kinds in model/gaps.py.
 SELECT sum(unpriced_calls) AS unpriced, sum(uncertain_calls) AS uncertain, sum(calls_without_usage) AS no_usage,
-       sum(calls_from_sums) AS from_sums,
+       sum(calls_without_output) AS no_output, sum(calls_from_sums) AS from_sums,
        count_if(incomplete) AS incomplete,
        $lone_calls::BIGINT AS one_call, $strays::BIGINT AS stray_time,
        (SELECT sum(calls) FROM runs WHERE kind IS NULL) AS unattributed, count_if(sample_weight > 1) AS sampled,

@@ -37,12 +37,13 @@ class Figures(Result):
     unpriced_calls: int
     uncertain_calls: int = 0  # older snapshots lack it
     calls_without_usage: int
+    calls_without_output: int = 0  # their output count is a placeholder. Older snapshots lack it
     failed_attempts: int
 
     @property
     def is_floor(self) -> bool:
-        """Whether the cost leaves a call out, and so is "at least"."""
-        return self.unpriced_calls + self.calls_without_usage > 0
+        """Whether the cost leaves out a call or its output, and so is "at least"."""
+        return self.unpriced_calls + self.calls_without_usage + self.calls_without_output > 0
 
 
 class Causes(RootModel[dict[str, float | None]]):

@@ -22,7 +22,8 @@ from tollgraph.store.incoming import unread_files
 from tollgraph.store.store import Store
 
 _ONLY_LOOK = ("report", "request", "sql", "prices", "advise", "whatif")
-_TAKE_PATHS = ("report", "advise", "doctor")
+# Their own arguments may be left out, so a path after them could be taken for one.
+_NO_BARE_PATHS = ("compare", "diff", "retrace")
 
 _store_option = click.option(
     "--store", metavar="PATH", help="The store. Default: $TOLLGRAPH_STORE, else ./.tollgraph."
@@ -40,13 +41,12 @@ _OPTIONS = [
     click.option("--variant", metavar="NAME", help="Requests of one variant."),
     click.option("--cluster", metavar="ADDRESS", help="Do the work on this Dask scheduler's workers."),
 ]
-paths_argument = click.argument("paths", nargs=-1, metavar="[PATH]...")
-traces_option = click.option(
+_paths_argument = click.argument("paths", nargs=-1, metavar="[PATH]...")
+_traces_option = click.option(
     "--traces",
-    "paths",
     metavar="PATH",
     multiple=True,
-    help="Read trace files instead of the store. Repeatable.",
+    help="Read trace files instead of the store, as a bare PATH does. Repeatable.",
 )
 
 
@@ -86,7 +86,7 @@ class Source:
         """Another command on the same traces, ready to paste."""
         words = ["tollgraph", name, *arguments]
         for path in self.paths:
-            words += [path] if name in _TAKE_PATHS else ["--traces", path]
+            words += ["--traces", path] if name in _NO_BARE_PATHS else [path]
         for field in fields(self)[1:]:
             flag = "--class" if field.name == "request_class" else f"--{field.name}"
             if (value := getattr(self, field.name)) is not None and flag not in arguments:
@@ -103,17 +103,18 @@ def _or_demo(source: Source) -> Source:
     return replace(source, store=DEMO_STORE)
 
 
-def reads_traces(paths: Callable[[Command], Command] = traces_option) -> Callable[[Command], Command]:
-    """Gives a command its `source`."""
+def reads_traces(*, bare_paths: bool = True) -> Callable[[Command], Command]:
+    """Gives a command its `source`. Paths follow the command's own arguments."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def with_source(**options: Any) -> Any:
+            options["paths"] = options.get("paths", ()) + options.pop("traces")
             source = Source(**{field.name: options.pop(field.name) for field in fields(Source)})
             return command(source=_or_demo(source), **options)
 
         decorated: Command = with_source
-        for option in reversed([paths, *_OPTIONS]):
+        for option in reversed([*[_paths_argument] * bare_paths, _traces_option, *_OPTIONS]):
             decorated = option(decorated)
         return decorated
 

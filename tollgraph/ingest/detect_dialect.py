@@ -11,6 +11,7 @@ from tollgraph.ingest.dialects import (
     genai,
     google_adk,
     langfuse,
+    langsmith,
     litellm,
     logfire,
     mlflow,
@@ -19,6 +20,7 @@ from tollgraph.ingest.dialects import (
     openllmetry,
     pydantic_ai,
     strands,
+    transcript,
     vercel,
 )
 from tollgraph.ingest.model import RawSpan
@@ -27,6 +29,8 @@ from tollgraph.ingest.model import RawSpan
 DIALECTS = [
     module.DIALECT
     for module in (
+        transcript,
+        langsmith,
         claude_code,
         vercel,
         openinference,

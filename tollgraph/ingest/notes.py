@@ -24,6 +24,10 @@ class Notes:
     described: int = 0  # spans that went into `contents`
     # Set when the input is traces, even if none could be read.
     recognised: bool = False
+    # A session may well have ended before its first call.
+    is_transcript: bool = False
+    # On the files that were read with this one.
+    companions: list["Notes"] = field(default_factory=list)
     # What it is instead, as the rest of a sentence.
     instead: str | None = None
     # Why the bytes ended early. Decompression runs ahead of `line`, so this has no place.
@@ -75,6 +79,8 @@ class Notes:
         self.calls += later.calls
         self.has_usage |= later.has_usage
         self.recognised |= later.recognised
+        self.is_transcript |= later.is_transcript
+        self.companions += later.companions
         self.instead, self.broken = later.instead, later.broken
         self.formats += later.formats
 

@@ -83,8 +83,10 @@ class OriginMeasurer:
 
 
 def _has_prompt(span: Span) -> bool:
-    """Our own spans give sizes and no text."""
-    return bool(span.messages_chars) and span.role == "call" and span.dialect != "tollgraph"
+    """Our own spans, and those that we make of logs, give sizes and no text."""
+    return (
+        bool(span.messages_chars) and span.role == "call" and span.dialect not in ("tollgraph", "transcript")
+    )
 
 
 def _size(raw: RawSpan) -> int:

@@ -3,17 +3,17 @@
 import re
 import sqlite3
 import tempfile
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-from tollgraph.ingest.files import csv_file, json_lines, parquet_file, protobuf_file, streams
+from tollgraph.ingest.files import csv_file, json_lines, parquet_file, protobuf_file, sessions, streams
 from tollgraph.ingest.files.inputs import Input, cannot_read
 from tollgraph.ingest.files.json_documents import WHOLE_CHARS, documents
 from tollgraph.ingest.files.streams import Chunks
-from tollgraph.ingest.formats import call_columns, records, values
-from tollgraph.ingest.formats.call_table import CallTable
+from tollgraph.ingest.formats import call_columns, langsmith, records, values
+from tollgraph.ingest.formats.gathering import Gathering
 from tollgraph.ingest.model import RawSpan
 from tollgraph.ingest.notes import Notes
 from tollgraph.model.errors import TollgraphError
@@ -29,15 +29,26 @@ _NODE_CONSOLE = re.compile(rb"(?m)^ +traceId: '")
 
 @dataclass(frozen=True)
 class Piece:
-    """A file, or the lines that start within a range of its bytes."""
+    """A file, the lines that start within a range of its bytes, or the files of one session."""
 
     input: Input
     range: tuple[int, int] | None = None
     growing: bool = False
+    companions: tuple[Input, ...] = ()
 
     @property
     def size(self) -> int | None:
+        if self.companions:
+            return sum(source.size or 0 for source in (self.input, *self.companions))
         return self.range[1] - self.range[0] if self.range else self.input.size
+
+
+def plan(inputs: Sequence[Input], growing: bool = False) -> list[Piece]:
+    """The pieces that can be read apart."""
+    planned = []
+    for first, *others in [[source] for source in inputs] if growing else sessions.sessions_of(inputs):
+        planned += [Piece(first, companions=tuple(others))] if others else pieces(first, growing)
+    return planned
 
 
 def pieces(source: Input, growing: bool = False) -> list[Piece]:
@@ -50,8 +61,9 @@ def pieces(source: Input, growing: bool = False) -> list[Piece]:
         except OSError as error:
             raise cannot_read(source.name, error) from error
         if head.startswith(b'{"') and (value := json_lines.first_value(head)):
-            probe = Notes("")
-            if not call_columns.matches(values.folded(value)) and any(records.read(value, probe)):
+            record = values.folded(value)
+            needs_others = call_columns.matches(record) or langsmith.matches(record)
+            if not needs_others and any(records.read(value, Notes(""))):
                 starts = range(0, size, PIECE_BYTES)
                 return [Piece(source, (at, min(at + PIECE_BYTES, size)), growing) for at in starts]
     return [Piece(source, None, growing)]
@@ -60,25 +72,35 @@ def pieces(source: Input, growing: bool = False) -> list[Piece]:
 def read(piece: Piece, notes: Notes, keep: Collection[str], advance: Callable[[int], None]) -> Batches:
     """`keep` names the extra columns to take from a table. `advance` is told of each read's size."""
     try:
-        with piece.input.open() as file, closing(CallTable(notes, keep, piece.input.changed_ns)) as calls:
+        with closing(Gathering(notes, keep, piece.input.changed_ns)) as gathering:
+            yield from _read_file(piece, notes, gathering, advance)
+            for source in piece.companions:
+                notes.companions.append(Notes(source.name))
+                yield from _read_file(Piece(source), notes.companions[-1], gathering, advance)
+            lines_read = notes.line
+            yield from gathering.spans()
+            notes.line = lines_read
+    except sqlite3.Error as error:
+        raise TollgraphError(f"Cannot sort {notes.name}: {error}. Set TMPDIR to a disk with room.") from error
+
+
+def _read_file(piece: Piece, notes: Notes, gathering: Gathering, advance: Callable[[int], None]) -> Batches:
+    gathering.begin_file(sessions.about(piece.input))
+    try:
+        with piece.input.open() as file:
             if piece.range:
                 lines = streams.as_file(_line_range(file, *piece.range))
-                yield from _read_lines(lines, notes, calls, piece.growing)
+                yield from _read_lines(lines, notes, gathering, piece.growing)
             elif piece.growing:
-                yield from _read_lines(file, notes, calls, growing=True)
+                yield from _read_lines(file, notes, gathering, growing=True)
             elif piece.input.size and file.read(4) == parquet_file.MAGIC:
-                yield from _records(parquet_file.rows(file, notes), notes, calls)
+                yield from _records(parquet_file.rows(file, notes), notes, gathering)
             else:
                 if piece.input.size:
                     file.seek(0)
-                yield from _read_bytes(streams.decompressed(_chunks(file, advance), notes), notes, calls)
-            lines_read = notes.line
-            yield from calls.spans()
-            notes.line = lines_read
+                yield from _read_bytes(streams.decompressed(_chunks(file, advance), notes), notes, gathering)
     except OSError as error:
         raise cannot_read(notes.name, error) from error
-    except sqlite3.Error as error:
-        raise TollgraphError(f"Cannot sort {notes.name}: {error}. Set TMPDIR to a disk with room.") from error
 
 
 def _chunks(file: BinaryIO, advance: Callable[[int], None] | None = None) -> Chunks:
@@ -100,18 +122,18 @@ def _line_range(file: BinaryIO, start: int, end: int) -> Chunks:
         chunk = b"" if chunk.endswith(b"\n") else file.readline(streams.CHUNK_BYTES)
 
 
-def _read_bytes(chunks: Chunks, notes: Notes, calls: CallTable) -> Batches:
+def _read_bytes(chunks: Chunks, notes: Notes, gathering: Gathering) -> Batches:
     head, chunks = streams.peek(chunks, 2048)
     if head.startswith(parquet_file.MAGIC):
         with tempfile.TemporaryFile() as file:  # Parquet is read from its end.
             file.writelines(chunks)
-            yield from _records(parquet_file.rows(file, notes), notes, calls)
+            yield from _records(parquet_file.rows(file, notes), notes, gathering)
     elif protobuf_file.is_plain(head):
         yield from protobuf_file.read_plain(streams.as_file(chunks), notes)
     elif protobuf_file.is_framed(head):
         yield from protobuf_file.read_framed(streams.as_file(chunks), notes)
     else:
-        yield from _read_text(streams.as_utf8(chunks), notes, calls)
+        yield from _read_text(streams.as_utf8(chunks), notes, gathering)
 
 
 def _text_head(chunks: Chunks) -> tuple[bytes, Chunks]:
@@ -124,30 +146,30 @@ def _text_head(chunks: Chunks) -> tuple[bytes, Chunks]:
     return head, chunks
 
 
-def _read_text(chunks: Chunks, notes: Notes, calls: CallTable) -> Batches:
+def _read_text(chunks: Chunks, notes: Notes, gathering: Gathering) -> Batches:
     head, chunks = _text_head(chunks)
     if not head.strip():
         notes.instead = "is empty"
     elif head[:512].count(0) > 4 and not head.lstrip().startswith(b"{"):
         notes.instead = "is a binary file. Unpack an archive first, and save a spreadsheet as CSV"
     elif header := csv_file.find_header(head, notes):
-        notes.recognised, calls.numbers.usual_mark = True, "," if header.separator == ";" else "."
-        yield from _records(csv_file.rows(streams.as_text(chunks), header, notes), notes, calls)
+        notes.recognised, gathering.calls.numbers.usual_mark = True, "," if header.separator == ";" else "."
+        yield from _records(csv_file.rows(streams.as_text(chunks), header, notes), notes, gathering)
     elif _NODE_CONSOLE.search(head, 0, streams.CHUNK_BYTES):
         notes.instead = "is Node.js console output, which is not JSON. Export OTLP to `tollgraph serve`"
     elif head.lstrip().startswith((b"{", b"[")) or _JSON_OBJECT.search(head):
         notes.contents.clear()
         notes.recognised = bool(_TRACE_KEYS.search(head, 0, streams.CHUNK_BYTES))
         if json_lines.first_value(head) is None:
-            yield from _records(documents(streams.as_text(chunks), notes), notes, calls)
+            yield from _records(documents(streams.as_text(chunks), notes), notes, gathering)
         else:
-            yield from _read_lines(streams.as_file(chunks), notes, calls)
+            yield from _read_lines(streams.as_file(chunks), notes, gathering)
 
 
-def _read_lines(file: BinaryIO, notes: Notes, calls: CallTable, growing: bool = False) -> Batches:
-    return json_lines.read(streams.checked_lines(file, notes), notes, calls, growing)
+def _read_lines(file: BinaryIO, notes: Notes, gathering: Gathering, growing: bool = False) -> Batches:
+    return json_lines.read(streams.checked_lines(file, notes), notes, gathering, growing)
 
 
-def _records(found: Iterable[Any], notes: Notes, calls: CallTable) -> Batches:
+def _records(found: Iterable[Any], notes: Notes, gathering: Gathering) -> Batches:
     for value in found:
-        yield from records.read(value, notes, calls)
+        yield from records.read(value, notes, gathering)

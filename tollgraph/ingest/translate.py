@@ -11,7 +11,7 @@ from tollgraph.ingest.attributes.setup import add_libraries, add_place, add_sett
 from tollgraph.ingest.attributes.values import Fields, as_text, copy_fields, text
 from tollgraph.ingest.content import add_called_tools, measure_prompt, measure_use
 from tollgraph.ingest.detect_dialect import dialect_of
-from tollgraph.ingest.dialects import genai, langfuse
+from tollgraph.ingest.dialects import claude_code, genai, langfuse
 from tollgraph.ingest.dialects.in_house import InHouse
 from tollgraph.ingest.handoffs import refine_agent, refine_tool
 from tollgraph.ingest.helper_calls import helper_calls
@@ -40,8 +40,10 @@ class Translator:
         self._last_resource: tuple[Attributes, tuple[str | None, ...]] = ({}, (None, None, None))
 
     def spans_of(self, raw: RawSpan) -> list[Span]:
-        """The span, and any further calls that its response tells of."""
+        """The span, and any further calls or agents that it tells of."""
         span = self.translate(raw)
+        if span.dialect == claude_code.DIALECT.name:
+            return [span, *claude_code.subagent_above(raw, span)]
         return (
             [span, *helper_calls(raw, span)]
             if span.role == "call" and span.dialect != "tollgraph"

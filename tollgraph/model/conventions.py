@@ -121,6 +121,8 @@ PURPOSES = ("clarification", "escalation", "subtask")
 TIERS = ("fast", "mid", "frontier")
 BASELINE_VARIANT = "baseline"
 CONTROL_VARIANT = "today"  # the requests that a rollout leaves as they are
+# Frameworks that their user does not program, and may pay for by subscription. Each has its name in words.
+CODING_AGENTS = {"claude-code": "Claude Code", "codex": "Codex"}
 USER = "(user)"
 UNATTRIBUTED = "(unattributed)"
 

@@ -17,6 +17,8 @@ ONE_SIDED = "one-sided-usage"
 ADK_REASONING = "adk-litellm-reasoning"
 LANGFUSE_ESTIMATE = "langfuse-estimate"
 NO_DETAILS = "openai-agents-chat"
+PLACEHOLDER_OUTPUT = "placeholder-output"  # counted as the gap no_output
+MISSING_SUBAGENT = "missing-subagent"
 
 _IN_DOUBT = "{n} span{s} {is} in doubt. "
 _MARK_AGENTS = "Mark agents with @tollgraph.agent, or instrument your framework."
@@ -45,6 +47,13 @@ GAPS = {
         'or pass stream_options={"include_usage": True}. Batches, video and some audio never state their '
         "usage: see the provider's bill for those.",
         reason="a call has no usage",
+        understates=True,
+    ),
+    "no_output": GapKind(
+        "{n} call{s} {has} an unknown output count, so output and its cost are too low.",
+        "A transcript often has only the count that an answer began with. Claude Code's OpenTelemetry spans "
+        "have the real one.",
+        reason="a call's output count is unknown",
         understates=True,
     ),
     "from_sums": GapKind(
@@ -91,7 +100,16 @@ GAPS = {
         "{n} call{s} {was} sent without {subject}, which failed.",
         "The app's log says why. Correct [rollouts] in tollgraph.toml, and restart the app.",
     ),
+    "subscription": GapKind(
+        "{n} call{s} of {subject} {is} priced at API rates.",
+        "A subscription is not billed at list prices: there, this is what the same work would cost on the API.",
+    ),
     # In one span.
+    MISSING_SUBAGENT: GapKind(
+        "{n} subagent{s} {has} no transcript here, so the bill leaves that out.",
+        "Give the whole folder of the project, with each session's subagents folder.",
+        understates=True,
+    ),
     REFUSED_COUNT: GapKind(
         _IN_DOUBT + "A token count is negative, above 1,000,000,000 or not a whole number, so it is treated "
         "as unknown.",

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from tollgraph.model.causes import CAUSES
 from tollgraph.model.content import HOSTED_TOOLS
+from tollgraph.model.conventions import CODING_AGENTS
 from tollgraph.model.units import COMMON, RARE, UNITS, billed_quantities
 from tollgraph.prompts.layout import START_CHARS
 from tollgraph.store.schema import BEST_COPY_FIRST
@@ -26,7 +27,8 @@ _CHEAP_OPTIMIZERS = {"filter_pushdown", "unused_columns", "column_lifetime", "ct
 
 COUNTS = (
     "calls", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens",
-    "unpriced_calls", "uncertain_calls", "calls_without_usage", "failed_attempts",
+    "unpriced_calls", "uncertain_calls", "calls_without_usage", "calls_without_output",
+    "failed_attempts",
 )  # fmt: skip
 
 
@@ -74,6 +76,7 @@ _FRAGMENTS = {
     ),
     "start_chars": str(START_CHARS),
     "hosted_tools": str(list(HOSTED_TOOLS)),
+    "coding_agents": str(list(CODING_AGENTS)),
     "best_copy_first": ", ".join(BEST_COPY_FIRST.values()),
 }
 

@@ -71,6 +71,7 @@ class Layout(msgspec.Struct, omit_defaults=True, gc=False):
     cache: Cache | None = None
     drift: Drift | None = None
     clock: Clock | None = None
+    unseen: int | None = None  # the tokens before the messages, where a log shows none of that text
 
 
 def last_turn(messages: list[tuple[str, str]], hosted: Sequence[int] = ()) -> tuple[int, int]:

@@ -14,6 +14,7 @@ _OWN_ROW_SHARE = 0.05
 _WHY_UNKNOWN = {
     "no_text": "to split it, record with `tollgraph run`",
     "not_in_text": "untraced system prompts or schemas?",
+    "not_in_transcript": "unlogged: system prompt, schemas, reminders",
     "no_price": "to split a stated cost, give the model a price",
 }
 _WHAT_EACH_IS = {"output": "an answer", "reasoning": "a call"}

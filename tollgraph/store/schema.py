@@ -44,6 +44,8 @@ BEST_COPY_FIRST = {
     "kept": "length(kept) DESC NULLS LAST",
     "composition": "length(composition) DESC NULLS LAST",
     "messages_chars": "messages_chars DESC NULLS LAST",
+    "output_tokens": "output_tokens DESC NULLS LAST",
+    "caveat": "caveat NULLS FIRST",
 }
 SCHEMA = pa.schema(
     (field.name, _arrow_type(field.name, field.type)) for field in msgspec.structs.fields(Span)

@@ -143,6 +143,7 @@ def test_the_command_prints_json_and_warns_apart():
         "spans": 1,
         "calls": 1,
         "skipped": 1,
+        "already_stored": 0,
         "warnings": [warning],
     }
     assert (result.exit_code, result.stderr, ids(stored(Store("kept")))) == (0, warning + "\n", [1])

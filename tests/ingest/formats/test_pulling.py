@@ -3,6 +3,7 @@
 import base64
 import json
 import threading
+from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
@@ -35,7 +36,12 @@ class Handler(BaseHTTPRequestHandler):
 
     def answer(self, path, query):
         if path == "/v1/projects":
-            return 200, {"data": [{"id": "UHJvamVjdDox", "name": "default"}], "next_cursor": None}
+            projects = [{"id": "UHJvamVjdDox", "name": "default"}]
+            if query.get("include_experiment_projects") == "true":
+                projects.append({"id": "RXhw", "name": "Experiment-1"})
+            return 200, {"data": projects, "next_cursor": None}
+        if path == "/v1/projects/RXhw/spans":
+            return 200, {"data": []}
         page = int(query.get("cursor") or query.get("page") or 1)
         span_ids, cursor = (
             [f"{n:016x}" for n in (2 * page - 1, 2 * page)],
@@ -130,3 +136,19 @@ def test_credentials_do_not_follow_a_redirect(server):
 
 def test_an_unknown_project_names_the_nearest(server):
     assert "Did you mean default?" in pull(server, "phoenix", "--project", "defualt").stderr
+
+
+def test_an_experiments_project_can_be_named(server):
+    assert pull(server, "phoenix", "--project", "Experiment-1").exit_code == 0
+
+
+def test_the_next_pull_goes_back_for_spans_that_arrived_late(server):
+    def began_minutes_ago(*options):
+        server.asked.clear()
+        pull(server, "langfuse", *options)
+        since = datetime.fromisoformat(server.asked[0][1]["fromStartTime"])
+        return round((datetime.now(UTC) - since) / timedelta(minutes=1))
+
+    assert began_minutes_ago("--since", "24h", "--until", "10m") == 24 * 60
+    assert began_minutes_ago("--since", "10m") == 60
+    assert began_minutes_ago("--since", "3h") == 180

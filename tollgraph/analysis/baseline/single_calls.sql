@@ -30,4 +30,6 @@ FROM requests r
 JOIN single_model USING (class)
 CROSS JOIN (VALUES (false), (true)) ends(is_largest)
 WHERE NOT r.incomplete AND r.unpriced_calls + r.calls_without_usage = 0 AND r.entry_tokens IS NOT NULL
+  -- No single call could stand in for a coding agent's turn.
+  AND r.request_key NOT IN (SELECT request_key FROM calls WHERE framework IN {coding_agents})
   AND r.request_key = coalesce(only_request, r.request_key);

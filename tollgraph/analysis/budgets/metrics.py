@@ -31,11 +31,11 @@ class _Metric(NamedTuple):
 
 
 _METRICS = {
-    "cost_usd": _Metric("cost_usd", gaps=("unpriced", "no_usage")),
+    "cost_usd": _Metric("cost_usd", gaps=("unpriced", "no_usage", "no_output")),
     "calls": _Metric("calls", gaps=("from_sums",)),
-    "tokens": _Metric("input_tokens + output_tokens", gaps=("no_usage",)),
+    "tokens": _Metric("input_tokens + output_tokens", gaps=("no_usage", "no_output")),
     "input_tokens": _Metric("input_tokens", gaps=("no_usage",)),
-    "output_tokens": _Metric("output_tokens", gaps=("no_usage",)),
+    "output_tokens": _Metric("output_tokens", gaps=("no_usage", "no_output")),
     "frontier_share": _Metric("frontier_calls", "calls", ("untiered",)),
     "fan_out": _Metric("fan_out", gaps=("no_agents",)),
     "loop_rate": _Metric("loops", "handoffs", ("no_agents",)),
@@ -79,6 +79,7 @@ _GAP_COUNTS = {
     "no_calls": "if(sum(request_calls) = 0, count(*), 0)",
     "unpriced": "sum(unpriced_calls)",
     "no_usage": "sum(calls_without_usage)",
+    "no_output": "sum(calls_without_output)",
     "from_sums": "sum(calls_from_sums)",
     "untiered": "sum(untiered_calls)",
     "no_agents": "if(sum(handoffs) = 0, count(*), 0)",

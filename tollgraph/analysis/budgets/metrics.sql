@@ -3,7 +3,7 @@
 CREATE OR REPLACE TEMP TABLE spending AS
 WITH part AS (
     SELECT request_key, caller || ' -> ' || callee AS edge, calls, input_tokens, output_tokens, cost_usd,
-           unpriced_calls, calls_without_usage, frontier_calls,
+           unpriced_calls, calls_without_usage, calls_without_output, frontier_calls,
            calls - fast_calls - mid_calls - frontier_calls AS untiered_calls, (kind IS NOT NULL)::INT AS handoffs,
            (loop IS NOT NULL)::INT AS loops, coalesce(fan_out, 1) AS fan_out
     FROM handoffs

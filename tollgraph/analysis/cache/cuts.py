@@ -38,7 +38,8 @@ def _head_cuts(call: Call, shape: Shape) -> Iterator[Cut]:
 
 def _message_cuts(call: Call, layout: Layout, shape: Shape, previous: Call | None) -> Iterator[Cut]:
     # What is unknown may differ between threads, and then so does all that follows it.
-    scope = call.thread if shape.unknown_tokens else None
+    # In a transcript it stays the same from turn to turn, and the fingerprints tell sessions apart.
+    scope = call.thread if shape.unknown_tokens and layout.unseen is None else None
     start = shape.unknown_tokens + call.head_tokens
     earlier_chars = sum([part.chars for part in layout.earlier])
     all_chars = earlier_chars + sum([part.chars for part in layout.new])

@@ -34,7 +34,7 @@ class PaidFor(Result):
     reads: Number | None  # how many calls paid for the average token
     tools: int | None  # how many the schemas describe
     tools_never_called: int | None = None
-    why_unknown: Literal["no_text", "not_in_text", "no_price"] | None = None
+    why_unknown: Literal["no_text", "not_in_text", "not_in_transcript", "no_price"] | None = None
 
 
 class ContentBill(NamedTuple):

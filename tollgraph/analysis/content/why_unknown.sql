@@ -2,6 +2,7 @@
 SELECT CASE
            WHEN sum(cost_usd) FILTER (fresh_usd IS NULL) > $cost_usd / 2 OR $tokens = 0 THEN 'no_price'
            WHEN sum(input_tokens) FILTER (layout IS NULL) > $tokens / 2 THEN 'no_text'
+           WHEN sum(input_tokens) FILTER (framework IN {coding_agents}) > sum(input_tokens) / 2 THEN 'not_in_transcript'
            ELSE 'not_in_text'
        END
 FROM all_calls

@@ -52,7 +52,7 @@ def trend(profile: Profile, period: Period) -> Trend:
                 start=to_moment((step * step_s + _ORIGIN_S) * 10**9),
                 requests=row.get("requests", 0),
                 cost_usd=means["cost_usd"],
-                is_floor=bool(row.get("unpriced_calls") or row.get("calls_without_usage")),
+                is_floor=any(map(row.get, ("unpriced_calls", "calls_without_usage", "calls_without_output"))),
                 causes=Causes.of(means),
             )
         )

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from tollgraph.model.conventions import UNATTRIBUTED
+from tollgraph.model.conventions import CODING_AGENTS, UNATTRIBUTED
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 
@@ -28,6 +28,10 @@ class AgentFacts(NamedTuple):
     place: str | None
     sdk: str | None
     framework: str | None
+
+    @property
+    def is_coding_agent(self) -> bool:
+        return self.framework in CODING_AGENTS
 
     @property
     def label(self) -> str:

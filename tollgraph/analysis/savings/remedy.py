@@ -45,6 +45,7 @@ class Remedy(Result):
     needs_code: bool = Field(
         default=False, description="Only an edit to the app can make it, so `try` cannot apply its `changes`."
     )
+    can_try: bool = Field(default=True, description="False for a coding agent, which `try` cannot run.")
 
     @classmethod
     def of(cls, finding: Finding, **fields: Any) -> Self:

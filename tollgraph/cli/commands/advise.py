@@ -1,13 +1,13 @@
 import click
 
-from tollgraph.cli.options import Source, paths_argument, reads_traces
+from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import next_steps
 from tollgraph.reports.screens.advise import MOST_IN_FULL, advice_screen
 
 
 @click.command()
-@reads_traces(paths_argument)
+@reads_traces()
 @click.option(
     "--all", "in_full", is_flag=True, help="Explain every fix, and answer four questions about each class."
 )
@@ -22,4 +22,4 @@ def command(source: Source, output: Output, in_full: bool) -> None:
         if not in_full and (advice.classes or len(fixes) > MOST_IN_FULL):
             steps.append(source.command("advise", "--all"))
     output.show(advice, lambda: [*advice_screen(advice, in_full=in_full), next_steps(*steps)])
-    output.warn(traces.warnings)
+    output.warn([*traces.warnings, *traces.price_notes()])

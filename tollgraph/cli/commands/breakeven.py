@@ -36,7 +36,7 @@ def command(source: Source, output: Output, baseline: str, **figures: float | No
     elif alpha is None or f is None or r is None:
         raise TollgraphError("Give all of --alpha, --f and --r, or leave out --alpha and --f to read traces.")
     elif source.paths:
-        raise TollgraphError("Give --traces or --alpha and --f, not both: α and f must come from one source.")
+        raise TollgraphError("Give traces or --alpha and --f, not both: α and f must come from one source.")
     else:
         result, steps = breakeven_from_numbers(alpha, f, r, **figures), []
     output.show(result, lambda: [*breakeven_screen(result, baseline), next_steps(*steps)])

@@ -38,7 +38,7 @@ def screen(comparison: Comparison, source: Source) -> Document:
     help="An agent that only routes. Default: any named router.",
 )
 @click.option("--keep-unfair", is_flag=True, help="Keep pairs whose sides had different domain tools.")
-@reads_traces()
+@reads_traces(bare_paths=False)
 @writes()
 def command(
     source: Source,

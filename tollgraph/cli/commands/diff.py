@@ -12,7 +12,7 @@ from tollgraph.reports.screens.diff import diff_screen
 @click.command()
 @click.argument("old", required=False)
 @click.argument("new", required=False)
-@reads_traces()
+@reads_traces(bare_paths=False)
 @writes()
 def command(old: str | None, new: str | None, source: Source, output: Output) -> None:
     """Explain the change between two bills.

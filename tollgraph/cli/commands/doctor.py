@@ -1,13 +1,13 @@
 import click
 
-from tollgraph.cli.options import Source, paths_argument, reads_traces
+from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.document import next_steps
 from tollgraph.reports.screens.doctor import doctor_screen
 
 
 @click.command()
-@reads_traces(paths_argument)
+@reads_traces()
 @click.option(
     "--probe", is_flag=True, help="Import and patch each installed library, to find hooks that moved."
 )

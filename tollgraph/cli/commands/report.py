@@ -5,7 +5,7 @@ from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.history.snapshot import read_snapshot
 from tollgraph.analysis.page.trimmed_graph import measure_of, outline
 from tollgraph.analysis.savings.advice import FEWEST_REQUESTS
-from tollgraph.cli.options import Source, paths_argument, reads_traces
+from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.diagrams.diagram import diagram
 from tollgraph.reports.diagrams.dot import to_dot
@@ -34,7 +34,7 @@ def screen(report: Report, source: Source, *, in_full: bool = False) -> Document
 
 
 @click.command()
-@reads_traces(paths_argument)
+@reads_traces()
 @click.option(
     "--by", metavar="KEY", help=f"Split the bill by {', '.join([*KEYS, *CONTENT_KEYS])} or a kept attribute."
 )

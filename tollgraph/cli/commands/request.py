@@ -1,3 +1,7 @@
+import os
+from glob import glob
+from typing import Any
+
 import click
 
 from tollgraph.analysis.bill.request import COSTLIEST
@@ -8,7 +12,22 @@ from tollgraph.reports.screens.request import request_screen
 from tollgraph.reports.spreadsheet import results_to_csv
 
 
-@click.command()
+class _IdMayBeLeftOut(click.Command):
+    def invoke(self, context: click.Context) -> Any:
+        given = context.params
+        if given["which"] not in (COSTLIEST, "typical") and _is_path(given["which"], given):
+            given["which"], given["paths"] = COSTLIEST, (given["which"], *given["paths"])
+        return super().invoke(context)
+
+
+def _is_path(word: str, given: dict[str, Any]) -> bool:
+    """With --store or --traces, it is an id even if a file has that name."""
+    return not (given["store"] or given["traces"]) and (
+        word == "-" or bool(glob(word)) or os.path.exists(word)
+    )
+
+
+@click.command(cls=_IdMayBeLeftOut)
 @click.argument("which", metavar="[ID]", default=COSTLIEST)
 @reads_traces()
 @writes("csv")

@@ -48,7 +48,7 @@ def _rerun(
 @click.option("--against", metavar="FILE", help="The last snapshot.")
 @click.option("--save", metavar="FILE", help="Where to write the new snapshot.")
 @click.option("--propose", "proposing", is_flag=True, help="Only propose the classes and tasks to re-trace.")
-@reads_traces()
+@reads_traces(bare_paths=False)
 @writes()
 def command(
     source: Source,

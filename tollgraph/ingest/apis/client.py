@@ -1,6 +1,7 @@
-"""GET requests for JSON, with patience for a busy server."""
+"""Requests for JSON, with patience for a busy server."""
 
 import http.client
+import json
 import time
 import urllib.error
 import urllib.request
@@ -53,9 +54,19 @@ class Client:
 
     def page(self, path: str, limit: int, **query: Any) -> dict[str, Any]:
         """An answer that has a list under `data`."""
-        given = {name: value for name, value in query.items() if value is not None}
-        page = values.mapping(self._get(path, urlencode({"limit": limit, **given})))
-        if not isinstance(page.get("data"), list):
+        return self._with_list(path, self.get(path, limit=limit, **query), "data")
+
+    def get(self, path: str, **query: Any) -> str:
+        return self._ask(path, urlencode({name: value for name, value in query.items() if value is not None}))
+
+    def search(self, path: str, key: str, /, **query: Any) -> dict[str, Any]:
+        """The answer to a query that is posted as JSON. It has a list under `key`."""
+        body = json.dumps({name: value for name, value in query.items() if value is not None}).encode()
+        return self._with_list(path, self._ask(path, "", body), key)
+
+    def _with_list(self, path: str, answer: str, key: str) -> dict[str, Any]:
+        page = values.mapping(answer)
+        if not isinstance(page.get(key), list):
             raise NotFound(
                 f"{self.url}{path} did not answer with a page of data. "
                 "Check --from, and give the server's address without a page's path."
@@ -71,8 +82,9 @@ class Client:
                 raise
             return self.cursor_page(path, max(limit // 10, 1), **query)
 
-    def _get(self, path: str, query: str) -> str:
-        request = urllib.request.Request(f"{self.url}{path}?{query}", headers=self._headers)
+    def _ask(self, path: str, query: str, posted: bytes | None = None) -> str:
+        headers = self._headers | ({"Content-Type": "application/json"} if posted else {})
+        request = urllib.request.Request(f"{self.url}{path}?{query}".removesuffix("?"), posted, headers)
         for wait_s in (*RETRY_WAITS_S, 0):
             try:
                 with self._opener.open(request, timeout=TIMEOUT_S) as response:

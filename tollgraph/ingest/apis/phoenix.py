@@ -42,7 +42,7 @@ class Phoenix:
         ids: dict[str, str] = {}
         cursor = None
         while True:
-            page = self._client.page("/v1/projects", 100, cursor=cursor)
+            page = self._client.page("/v1/projects", 100, cursor=cursor, include_experiment_projects="true")
             ids |= {str(project.get("name")): str(project.get("id")) for project in objects(page["data"])}
             if not (cursor := next_cursor(self.url, cursor, page.get("next_cursor"))):
                 break

@@ -24,7 +24,7 @@ _SIGNS = frozenset((*_FIELDS, *_PARAMETERS, _VERCEL_CHOICE))
 # Words in the name of a scope or a dialect. The first that is found counts.
 _FRAMEWORKS = {
     "openai_agents": "openai-agents", "langgraph": "langgraph", "langchain": "langchain",
-    "pydantic_ai": "pydantic-ai", "google_adk": "adk", "crewai": "crewai",
+    "pydantic_ai": "pydantic-ai", "google_adk": "adk", "crewai": "crewai", "claude_code": "claude-code",
 }  # fmt: skip
 _SDKS = {
     "litellm": "litellm", "anthropic": "anthropic", "google_genai": "google-genai", "bedrock": "bedrock",

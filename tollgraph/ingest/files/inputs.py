@@ -61,7 +61,7 @@ def _missing(path: str) -> Exception:
     if "://" in path:
         return TollgraphError(
             "A URL is not a file. To pull traces from a server, run: "
-            "tollgraph import --from phoenix|langfuse URL"
+            "tollgraph import --from phoenix|langfuse|langsmith URL"
         )
     folder = os.path.dirname(path)
     beside = os.listdir(folder or ".")[:1000] if os.path.isdir(folder or ".") else []

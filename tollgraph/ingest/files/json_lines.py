@@ -11,7 +11,7 @@ from tollgraph.ingest.files import streams
 from tollgraph.ingest.files.json_cursor import CUT_OFF, NOT_JSON
 from tollgraph.ingest.files.json_documents import documents
 from tollgraph.ingest.formats import otlp_json, records, values
-from tollgraph.ingest.formats.call_table import CallTable
+from tollgraph.ingest.formats.gathering import Gathering
 from tollgraph.ingest.model import RawSpan
 from tollgraph.ingest.notes import Notes
 
@@ -38,7 +38,9 @@ def first_value(head: bytes) -> object:
     return None
 
 
-def read(file: BinaryIO, notes: Notes, calls: CallTable, growing: bool = False) -> Iterator[list[RawSpan]]:
+def read(
+    file: BinaryIO, notes: Notes, gathering: Gathering, growing: bool = False
+) -> Iterator[list[RawSpan]]:
     while line := file.readline(streams.MAX_RECORD_BYTES + 1):
         notes.line += 1
         if len(line) > streams.MAX_RECORD_BYTES:
@@ -60,7 +62,7 @@ def read(file: BinaryIO, notes: Notes, calls: CallTable, growing: bool = False) 
                 elif not growing:
                     notes.skip(CUT_OFF)
             else:
-                yield from records.read(value, notes, calls)
+                yield from records.read(value, notes, gathering)
 
 
 def is_comment(line: str) -> bool:

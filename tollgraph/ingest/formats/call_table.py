@@ -11,7 +11,7 @@ from tollgraph.ingest.formats.call_labels import Labels, is_text
 from tollgraph.ingest.formats.call_spans import Call, request_spans
 from tollgraph.ingest.formats.numbers import Numbers
 from tollgraph.ingest.formats.values import Record
-from tollgraph.ingest.model import RawSpan
+from tollgraph.ingest.model import Attributes, RawSpan
 from tollgraph.ingest.notes import Notes
 from tollgraph.model.errors import TollgraphError, shown
 
@@ -32,7 +32,8 @@ class CallTable:
         self._agents: dict[str, str] = {}
         self._labels = Labels()
 
-    def add(self, record: Record) -> None:
+    def add(self, record: Record, attributes: Attributes | None = None) -> None:
+        """`attributes` go on the row's span."""
         record = call_columns.with_usage(record)
         cells = call_columns.cells(record)
         if not cells:
@@ -62,7 +63,8 @@ class CallTable:
         text = json.dumps(cells)
         # Equal rows with no request must meet too, to be numbered.
         request = labels["trace_id"][0][1] if labels.get("trace_id") else text
-        extras = [kept, labels, call_billing.billing_of(record), call_columns.leaves_out_cache(record)]
+        billing = call_billing.billing_of(record) | (attributes or {})
+        extras = [kept, labels, billing, call_columns.leaves_out_cache(record)]
         row = (str(request), self._notes.line, text, json.dumps(extras))
         self._rows.execute("INSERT INTO calls VALUES (?, ?, ?, ?)", row)
 

@@ -35,7 +35,7 @@ SELECT id, trace, span_id, coalesce(scope, dialect, '') AS scope, start_ns, end_
        input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens,
        {rare_unit_columns}, other_units, reported_cost_usd, billed_usd, retries, first_chunk_s,
        system_chars, tools_chars, messages_chars, prefix_checksum, tool_names, tool_sizes, layout, composition, violations,
-       cache_miss_reason,
+       cache_miss_reason, caveat IS NOT DISTINCT FROM 'placeholder-output' AS output_is_unknown,
        effort, streamed, called_tools, forced_tools, sdk, framework, code_file, code_line, changes, failed_changes
 FROM span
 WHERE role = 'call' OR input_tokens IS NOT NULL;

@@ -81,7 +81,8 @@ SELECT id, request, run, whole_run, from_sum, start_ns, end_ns, failed, writes, 
        (coalesce(retries, 0) + failed::INT)::INT AS failed_attempts,
        (cost_usd IS NULL AND input_tokens IS NOT NULL)::TINYINT AS unpriced_calls,
        (is_uncertain AND cost_usd IS NOT NULL)::TINYINT AS uncertain_calls,
-       (input_tokens IS NULL AND NOT failed)::TINYINT AS calls_without_usage
+       (input_tokens IS NULL AND NOT failed)::TINYINT AS calls_without_usage,
+       output_is_unknown::TINYINT AS calls_without_output
 FROM split;
 
 DROP TABLE priced_call;

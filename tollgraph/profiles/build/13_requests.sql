@@ -5,7 +5,7 @@
 -- One row per run, and one per request for its calls that are in no run.
 CREATE TEMP TABLE run_sum AS
 SELECT request, run,
-       sum(COLUMNS('^(calls|failed_attempts|unpriced_calls|uncertain_calls|calls_without_usage)$'))::INT,
+       sum(COLUMNS('^(calls|failed_attempts|unpriced_calls|uncertain_calls|calls_without_(usage|output))$'))::INT,
        coalesce(sum(COLUMNS('^(input|output|cache_read|cache_write|reasoning)_tokens$')), 0)::BIGINT,
        usd(sum(COLUMNS('{money}'))),
        count(*) FILTER (tier = 1 AND NOT failed)::INT AS fast_calls,

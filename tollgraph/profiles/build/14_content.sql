@@ -9,11 +9,12 @@
 CREATE TEMP TABLE prompt AS
 WITH known AS (
     SELECT c.id, c.request, c.run, c.whole_run, c.start_ns, c.end_ns, f.span_id, c.writes, c.input_tokens,
-           c.cache_read_tokens, c.output_tokens, c.reasoning_tokens, f.system_chars, f.tools_chars, f.messages_chars,
+           c.cache_read_tokens, c.output_tokens, c.reasoning_tokens, f.output_is_unknown, f.system_chars, f.tools_chars, f.messages_chars,
            from_json(f.layout, '{
                "earlier": [{"role": "TEXT", "name": "TEXT", "chars": "BIGINT", "count": "INT", "key": "INT", "media": "BOOL"}],
                "new": [{"role": "TEXT", "name": "TEXT", "chars": "BIGINT", "count": "INT", "key": "INT", "media": "BOOL"}],
-               "first": "INT", "before": "INT", "whole": "INT", "tool_set": "INT", "thinking": "BOOL", "hosted": "INT"
+               "first": "INT", "before": "INT", "whole": "INT", "tool_set": "INT", "thinking": "BOOL", "hosted": "INT",
+               "unseen": "BIGINT"
            }') AS layout,
            f.layout IS NOT NULL AND f.messages_chars IS NULL AS says_stored,
            list_intersect(f.tool_names, {hosted_tools}) AS hosted_names,
@@ -67,7 +68,7 @@ CREATE TEMP TABLE turn AS
 WITH with_previous AS (
     SELECT p.*, t.names AS tools_before, t.keys AS keys_before,
            lag({input: input_tokens, output: output_tokens, reasoning: reasoning_tokens, whole: layout.whole,
-                system_chars: system_chars, did_host: did_host, end_ns: end_ns}) OVER in_order AS previous
+                system_chars: system_chars, did_host: did_host, end_ns: end_ns, output_is_unknown: output_is_unknown}) OVER in_order AS previous
     FROM prompt p
     LEFT JOIN tools_before t USING (id)
     WINDOW in_order AS (PARTITION BY topic ORDER BY start_ns, span_id)
@@ -147,6 +148,7 @@ WITH sized AS (
            -- With no layout, only a thread's first prompt has parts of a known size.
            t.layout IS NOT NULL OR (t.messages_chars IS NOT NULL AND t.growth IS NULL) AS has_sizes,
            t.growth IS NULL AND (t.is_stored OR t.tools_chars IS NULL OR t.system_chars = 0) AS may_lack_parts,
+           if(t.growth IS NULL AND t.layout.unseen < t.input_tokens, t.layout.unseen, NULL) AS head_tokens,
            coalesce(t.growth, t.input_tokens) AS tokens,
            coalesce(s.chars - if(t.growth IS NULL, 0, s.answer_chars), 0) AS text_chars,
            t.previous.output - if(t.layout.thinking OR t.is_stored, 0, t.previous.reasoning) AS written,
@@ -154,6 +156,7 @@ WITH sized AS (
                WHEN t.growth IS NULL THEN 0
                WHEN text_chars = 0 THEN t.growth
                WHEN s.answer_chars = 0 THEN least(written, t.growth)
+               WHEN t.previous.output_is_unknown THEN t.growth * s.answer_chars / s.chars
                -- What the model wrote comes back, unless the text shows that much of it was left out.
                WHEN t.growth - written >= text_chars / 12 AND (written <= s.answer_chars OR t.layout.thinking) THEN written
                ELSE t.growth * s.answer_chars / s.chars
@@ -172,10 +175,10 @@ WITH sized AS (
 -- With no such measure, text is only known to take between a fifth and a half of a token a character.
 SELECT id, answer_tokens, text_chars, has_media, may_host, handed_back, handed_back_share,
        growth IS NULL AS starts_thread, tokens - answer_tokens AS rest,
-       has_sizes AND rest > text_chars * if(may_host OR has_media OR may_lack_parts, coalesce(per_char * 1.4, 0.5), 1.5) + 32
-           AS has_unseen,
-       if(has_unseen, text_chars * coalesce(per_char, 0.2), rest) AS text_tokens,
-       if(has_unseen AND (may_host OR has_media), rest - text_chars * coalesce(per_char, 0.5), 0) AS unseen_tokens
+       coalesce(head_tokens > 0, has_sizes AND rest > 32
+           + text_chars * if(may_host OR has_media OR may_lack_parts, coalesce(per_char * 1.4, 0.5), 1.5)) AS has_unseen,
+       coalesce(rest - head_tokens, if(has_unseen, text_chars * coalesce(per_char, 0.2), rest)) AS text_tokens,
+       if(has_unseen AND head_tokens IS NULL AND (may_host OR has_media), rest - text_chars * coalesce(per_char, 0.5), 0) AS unseen_tokens
 FROM answered
 LEFT JOIN measured USING (request);
 

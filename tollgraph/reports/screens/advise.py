@@ -57,7 +57,7 @@ def _where(fix: Fix) -> list[str]:
 
 def _trial(fix: Fix) -> tuple[str, list[str]]:
     options = "--against EDITED_APP" if fix.needs_code else shlex.join(fix.changes.options())
-    return "Try", [Command(f"tollgraph try TASKS --run APP {options}")]
+    return "Try", [Command(f"tollgraph try TASKS --run APP {options}")] if fix.can_try else []
 
 
 def _in_full(rank: int, fix: Fix, scale: float) -> Labelled:
@@ -105,7 +105,7 @@ def advice_screen(advice: Advice, *, in_full: bool = False) -> Document:
     if advice.withheld:
         return [Paragraph([advice.withheld], lead=True)]
     notes = ["Each saving is on top of those above it, so they add up."] if advice.overlap_usd > 0 else []
-    if advice.fixes:
+    if any(fix.can_try for fix in advice.fixes):
         notes.append("APP is module:function. To make TASKS, use tollgraph run --save-tasks.")
     if advice.requests < FEWEST_REQUESTS:
         notes.append(f"This rests on {counted(advice.requests, 'request')}. Others may differ.")

@@ -96,9 +96,8 @@ def _row(label: str, call: CallDetail | None, cost: str) -> list[str]:
         return [label, *[""] * 5]
     if call.failed and not call.input_tokens:
         return [label, call.tier or UNKNOWN, "", "", "", "retries"]
-    tokens = (
-        [UNKNOWN] * 2 if call.calls_without_usage else [count(call.input_tokens), count(call.output_tokens)]
-    )
+    output = UNKNOWN if call.calls_without_output else count(call.output_tokens)
+    tokens = [UNKNOWN] * 2 if call.calls_without_usage else [count(call.input_tokens), output]
     return [label, call.tier or UNKNOWN, *tokens, cost, main_cause(call.causes)]
 
 
@@ -140,7 +139,12 @@ def request_screen(detail: RequestDetail) -> Document:
     notes = ["The request is incomplete: some of its spans are missing."] if detail.incomplete else []
     if detail.failed_attempts:
         notes.append(f"{counted(detail.failed_attempts, 'attempt')} failed.")
-    for calls, lacks in ((detail.calls_without_usage, "usage"), (detail.unpriced_calls, "price")):
+    lacking = {
+        "usage": detail.calls_without_usage,
+        "output count": detail.calls_without_output,
+        "price": detail.unpriced_calls,
+    }
+    for lacks, calls in lacking.items():
         if calls:
             notes.append(f"{counted(calls, 'call', 'has/have')} no {lacks}; see `tollgraph doctor`.")
     outcome = [] if detail.passed is None else ["passed" if detail.passed else "failed"]

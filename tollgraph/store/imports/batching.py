@@ -20,6 +20,9 @@ from tollgraph.store.store import BUCKET_SPANS, Store
 _TABLE_SPANS = 20_000
 # Each table costs tens of kilobytes however few its rows.
 _MAX_TABLES = 256
+# Layouts take the most memory, here and in a profile. A file with this much of them is full at a quarter of the
+# spans, from which size it is profiled alone.
+_MAX_LAYOUT_BYTES = 10 << 20
 
 
 def to_tables(batches: Iterable[list[RawSpan]], config: Config, notes: Notes) -> Iterator[pa.Table]:
@@ -36,7 +39,7 @@ def to_tables(batches: Iterable[list[RawSpan]], config: Config, notes: Notes) ->
             spans += [span, *helpers]
             origins.see(raw, span)
             if span.role == "call":
-                notes.calls += 1 + len(helpers)
+                notes.calls += 1 + sum(helper.role == "call" for helper in helpers)
             elif not notes.calls:
                 _describe(raw, span, notes)
         if len(spans) >= _TABLE_SPANS:
@@ -66,7 +69,7 @@ class Batcher:
         self._tables: list[pa.Table] = []
         self._held: BinaryIO | None = None
         self._files = ExitStack()
-        self.waiting = 0
+        self.waiting = self._layout_bytes = 0
 
     def __enter__(self) -> Self:
         return self
@@ -79,9 +82,11 @@ class Batcher:
         self.waiting += table.num_rows
         if len(self._tables) > _MAX_TABLES:
             self._tables = [pa.concat_tables(self._tables).combine_chunks()]
-        while self.waiting >= BUCKET_SPANS:
+        self._layout_bytes += table["layout"].nbytes
+        while self.waiting >= (BUCKET_SPANS // 4 if self._layout_bytes > _MAX_LAYOUT_BYTES else BUCKET_SPANS):
             whole = pa.concat_tables(self._tables)
-            self._tables, self.waiting = [whole.slice(BUCKET_SPANS)], self.waiting - BUCKET_SPANS
+            rest = whole.slice(BUCKET_SPANS) if len(whole) > BUCKET_SPANS else SCHEMA.empty_table()
+            self._tables, self.waiting, self._layout_bytes = [rest], len(rest), rest["layout"].nbytes
             with self.writing():
                 (self._set_aside if self._hold else self._store.add)(whole.slice(0, BUCKET_SPANS))
 
@@ -95,7 +100,7 @@ class Batcher:
                 self._held = None
             if self.waiting:
                 self._store.add(pa.concat_tables(self._tables))
-        self._tables, self.waiting = [], 0
+        self._tables, self.waiting, self._layout_bytes = [], 0, 0
 
     def _set_aside(self, table: pa.Table) -> None:
         self._held = self._held or self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115

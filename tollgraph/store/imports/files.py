@@ -17,6 +17,7 @@ from tollgraph.ingest.reading import Piece
 from tollgraph.ingest.workers import Executor, Workers, cores
 from tollgraph.store.imports.batching import Batcher, to_tables
 from tollgraph.store.imports.summary import ImportSummary, Tally
+from tollgraph.store.imports.unseen import Unseen
 from tollgraph.store.store import Store
 
 __all__ = ["ImportSummary", "import_paths"]
@@ -43,11 +44,11 @@ def import_paths(
     still writing, which may be empty or end mid-line. `progress` is given the bytes read and their total,
     if known. The workers of an `executor` must see the files at the same paths.
     """
-    inputs = find_inputs(paths)
-    pieces = [piece for source in inputs for piece in reading.pieces(source, growing)]
-    sizes = [source.size for source in inputs]
+    pieces = reading.plan(find_inputs(paths), growing)
+    sizes = [piece.size for piece in pieces]
     meter = _Meter(progress, None if None in sizes else sum(size or 0 for size in sizes))
     tally = Tally(strict=strict, growing=growing)
+    unseen = Unseen(store)
     with ExitStack() as stack:
         batcher = stack.enter_context(Batcher(store, hold=strict))
         window = _EXECUTOR_WINDOW if executor else 4 * cores()
@@ -66,16 +67,22 @@ def import_paths(
                 else:
                     tables, part = future.result()
                 for table in tables:
-                    batcher.add(table)
+                    batcher.add(unseen.of(table))
                     tally.check(part if piece.range is None else notes)
                 notes.extend(part)
                 tally.check(notes)
                 meter.advance(max(done_before + (piece.size or 0) - meter.done, 0))
             tally.add(notes, named=source.named)
+            for companion in notes.companions:
+                tally.add(companion, named=False)
         if not growing:
             tally.require_spans(", ".join(os.fspath(path) for path in paths))
         batcher.flush()
-    return tally.summary()
+    summary = tally.summary()
+    summary.spans -= unseen.spans
+    summary.calls -= unseen.calls
+    summary.already_stored = unseen.spans
+    return summary
 
 
 class _Meter:

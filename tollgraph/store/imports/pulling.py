@@ -4,7 +4,8 @@ import hashlib
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from typing import TypeVar
 
 from pydantic import BaseModel
 
@@ -17,8 +18,12 @@ from tollgraph.store.imports.batching import Batcher, to_tables
 from tollgraph.store.imports.summary import ImportSummary, Tally
 from tollgraph.store.store import Store
 
+Saved = TypeVar("Saved", bound=BaseModel)
+
 PULLS_FOLDER = "pulls"
 CHECKPOINT_S = 10
+# A span is sent when it ends, and a server takes a while to list it.
+LATE = timedelta(hours=1)
 
 
 class _Checkpoint(BaseModel):
@@ -27,6 +32,20 @@ class _Checkpoint(BaseModel):
     since: str | None
     until: str
     position: Position = {}
+    begun: datetime | None = None
+
+    def unsettled(self) -> "_Unsettled | None":
+        until = datetime.fromisoformat(self.until)
+        since = (self.begun or until) - LATE
+        since = max(since, datetime.fromisoformat(self.since)) if self.since else since
+        return _Unsettled(since=since, until=until) if since < until else None
+
+
+class _Unsettled(BaseModel):
+    """The end of the latest pull, in which more spans may have arrived since."""
+
+    since: datetime
+    until: datetime
 
 
 def pull(
@@ -42,13 +61,17 @@ def pull(
 ) -> ImportSummary:
     """A pull that stopped goes on when run again with the same `period_name`, or else the same times."""
     identity = f"{source.url} {source.account} {period_name or (since, until)}"
-    name = f"{PULLS_FOLDER}/{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:32]}.json"
+    name, latest_name = _file_name(identity), _file_name(f"{source.url} {source.account}")
     notes, tally = Notes(source.url, unit="page", recognised=True), Tally(strict=strict)
-    checkpoint = _load(store, name)
+    checkpoint, latest = _load(store, name, _Checkpoint), _load(store, latest_name, _Unsettled)
+    now = datetime.now(UTC)
     if checkpoint:
         notes.remark(f"went on with an earlier import that had stopped, of spans up to {checkpoint.until}")
     else:
-        checkpoint = _Checkpoint(since=_iso(since) if since else None, until=_iso(until or datetime.now(UTC)))
+        if since and latest and latest.since < since <= latest.until + LATE:
+            since = latest.since
+            notes.remark(f"began at {_iso(since)}, for spans that arrived after the last pull")
+        checkpoint = _Checkpoint(since=_iso(since) if since else None, until=_iso(until or now), begun=now)
 
     with Batcher(store, hold=strict) as batcher:
 
@@ -84,6 +107,9 @@ def pull(
         batcher.flush()
     with suppress(OSError):
         store.folder.delete(name)
+    with suppress(OSError):
+        if unsettled := checkpoint.unsettled():
+            store.folder.write(latest_name, unsettled.model_dump_json().encode())
     notes.formats.clear()  # A pull that gives exactly 1,000 spans was not cut off.
     tally.add(notes)
     return tally.summary().model_copy(update={"files": 0})
@@ -93,8 +119,12 @@ def _iso(moment: datetime) -> str:
     return moment.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
-def _load(store: Store, name: str) -> _Checkpoint | None:
+def _file_name(identity: str) -> str:
+    return f"{PULLS_FOLDER}/{hashlib.sha256(identity.encode(errors='replace')).hexdigest()[:32]}.json"
+
+
+def _load(store: Store, name: str, kind: type[Saved]) -> Saved | None:
     try:
-        return _Checkpoint.model_validate_json(store.folder.local_path(name).read_bytes())
+        return kind.model_validate_json(store.folder.local_path(name).read_bytes())
     except (OSError, ValueError):
         return None  # Starting over only reads some pages twice.

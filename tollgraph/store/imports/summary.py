@@ -9,7 +9,8 @@ from tollgraph.model.errors import TollgraphError
 MAX_WARNINGS = 30
 _NAMED_STRAYS = 3
 _FORMATS = (
-    "tollgraph reads OTLP, Jaeger, Zipkin, Phoenix, Langfuse, MLflow and console exporter files, "
+    "tollgraph reads OTLP, Jaeger, Zipkin, Phoenix, Langfuse, LangSmith, MLflow and console exporter files, "
+    "the logs of Claude Code, Codex and Bedrock, "
     "and tables with the columns timestamp, model, input_tokens and output_tokens."
 )
 
@@ -19,6 +20,7 @@ class ImportSummary(BaseModel):
     spans: int = 0
     calls: int = 0  # spans that describe a model request; several may describe the same one
     skipped: int = 0
+    already_stored: int = 0  # spans of transcripts, which are not counted above
     warnings: list[str] = Field(default_factory=list)
     damage: str | None = Field(default=None, exclude=True)  # the first warning that `strict` would refuse
 
@@ -52,7 +54,7 @@ class Tally:
                 f"{notes.name} holds exactly 1,000 Phoenix spans, where Phoenix's export stops without "
                 "saying so. To get them all, run: tollgraph import --from phoenix URL"
             )
-        if not (notes.calls or notes.has_usage or self._growing):
+        if not (notes.calls or notes.has_usage or notes.is_transcript or self._growing):
             if notes.spans:
                 self._warn(
                     f"{notes.name} holds no model calls, but {notes.spans:,} other "

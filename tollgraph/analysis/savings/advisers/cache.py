@@ -86,6 +86,8 @@ def _together(steps: Sequence[_Step]) -> Changes:
 def _best_steps(evidence: Evidence, agent: AgentFacts, misses: Sequence[CacheMiss]) -> list[_Step]:
     """Every plan is priced, since a mark or a longer lifetime loses money on thin traffic."""
     rules = rules_for(agent.provider, agent.model)
+    if agent.is_coding_agent:  # It sets its own marks, and writes its own system prompt.
+        misses = [miss for miss in misses if miss.reason == "expired"]
     steady = list(_steadying(agent, misses))
     plans = [steady]
     if unmarked := next((miss for miss in misses if miss.reason == "not_requested"), None):
@@ -112,7 +114,9 @@ def remedies(evidence: Evidence) -> Iterator[Remedy]:
     alike: dict[tuple[str, ...], list[tuple[AgentFacts, list[_Step]]]] = defaultdict(list)
     for agent in evidence.main_agents(fewest_calls=3):
         if steps := _best_steps(evidence, agent, avoidable[agent.name]):
-            alike[tuple(f"{step.change} {step.setting}" for step in steps)].append((agent, steps))
+            alike[tuple(f"{step.change} {step.setting} {agent.is_coding_agent}" for step in steps)].append(
+                (agent, steps)
+            )
     for group in alike.values():
         agents, steps = [agent for agent, _ in group], group[0][1]
         changes = _together([step for _, own in group for step in own])
