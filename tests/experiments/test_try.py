@@ -173,3 +173,15 @@ def test_a_model_that_judges_by_position_is_refused(provider):
 def test_mistakes_cost_nothing(provider, options, words):
     result = try_(2, *options)
     assert (result.exit_code, words in result.stderr, provider.ledger) == (2, True, [])
+
+
+def test_a_report_says_when_trials_are_mixed_with_the_apps_own_requests(provider):
+    trial(rows(2), move={"solver": "small"}, store="store")
+    assert not any("try or optimize" in warning for warning in tollgraph.load("store").report().warnings)
+
+    with tollgraph.request():
+        solver()(rows(1)[0]["input"])
+    tollgraph.flush()
+    assert any(
+        warning.startswith("4 requests are from try") for warning in tollgraph.load("store").report().warnings
+    )

@@ -2,6 +2,7 @@ import threading
 
 import openai
 import pytest
+from anthropic.types import ToolUseBlock
 
 import tollgraph
 from examples.model_server import Reply, Usage
@@ -188,3 +189,24 @@ def test_marks_are_read_by_the_next_call(server):
             client.resource.create(**messages(talk))
     first, second, third = server.ledger
     assert (second.cache_read_tokens, third.cache_read_tokens) == (first.input_tokens, second.input_tokens)
+
+
+def test_an_answer_that_is_passed_back_as_the_sdks_objects_still_names_its_tool(server):
+    client = Messages(server.url, is_async=False).resource
+    asked = [ToolUseBlock(type="tool_use", id="1", name="search", input={})]
+    result = [{"type": "tool_result", "tool_use_id": "1", "content": "x" * 9_000}]
+    talk = [
+        {"role": role, "content": said}
+        for role, said in (("user", "Hi"), ("assistant", asked), ("user", result))
+    ]
+
+    with under(Plan(Changes(cap_tool_result={"search": 100}))):
+        client.create(model="claude-haiku-4-5", max_tokens=9, messages=talk)
+        client.create(model="claude-haiku-4-5", max_tokens=9, messages=iter(talk))
+
+    changed, untouched = (attempt.prompt.body["messages"] for attempt in server.ledger)
+    assert (len(changed[2]["content"][0]["content"]), len(untouched[2]["content"][0]["content"])) == (
+        400,
+        9_000,
+    )
+    assert changed[:2] == untouched[:2]

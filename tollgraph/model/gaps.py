@@ -71,6 +71,10 @@ GAPS = {
         "The app's log says why: a full queue, disk or store, or a collector that was down. "
         "Use --since for a period without losses.",
     ),
+    "trials": GapKind(
+        "{n} request{s} {is} from try or optimize, and {is} counted with the app's own.",
+        "Leave them out with --until, and give later trials a --store of their own.",
+    ),
     "one_call": GapKind(
         "{n} request{s} {is} one call each. If they are turns of larger requests, those are split, and stacked "
         "instrumentations may count a call twice.",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from tollgraph.instrumentations.clients.bodies import watch_response
 from tollgraph.instrumentations.clients.exchange import Exchange, current_exchange
+from tollgraph.instrumentations.clients.plain_json import ReadOnce, plain
 from tollgraph.instrumentations.clients.wrapper import (
     Arguments,
     Deliver,
@@ -76,7 +77,11 @@ def _unpack(client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Unpac
     request = Outgoing.of(client, args, kwargs)
     if request.path not in _CHANGEABLE or request.options.method != "post":
         return None
-    model = request.body.get("model") or ""
+    try:
+        body = plain(request.body)
+    except ReadOnce:
+        return None
+    model = body.get("model") or ""
     model = str(getattr(model, "value", model))
 
     def repack(draft: Draft) -> Arguments:
@@ -88,7 +93,7 @@ def _unpack(client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Unpac
             options.extra_json = {key: draft.body[key] for key in options.extra_json if key in draft.body}
         return with_argument((args, kwargs), 1, "options", options)
 
-    return Unpacked(Draft(_CHANGEABLE[request.path], model, request.body, request.platform), repack)
+    return Unpacked(Draft(_CHANGEABLE[request.path], model, body, request.platform), repack)
 
 
 class _Hooks:
