@@ -17,6 +17,8 @@ ONE_SIDED = "one-sided-usage"
 ADK_REASONING = "adk-litellm-reasoning"
 LANGFUSE_ESTIMATE = "langfuse-estimate"
 NO_DETAILS = "openai-agents-chat"
+PLACEHOLDER_OUTPUT = "placeholder-output"  # counted as the gap no_output
+MISSING_SUBAGENT = "missing-subagent"
 
 _IN_DOUBT = "{n} span{s} {is} in doubt. "
 _MARK_AGENTS = "Mark agents with @tollgraph.agent, or instrument your framework."
@@ -47,6 +49,13 @@ GAPS = {
         reason="a call has no usage",
         understates=True,
     ),
+    "no_output": GapKind(
+        "{n} call{s} {has} an unknown output count, so output and its cost are too low.",
+        "A transcript often has only the count that an answer began with. Claude Code's OpenTelemetry spans "
+        "have the real one.",
+        reason="a call's output count is unknown",
+        understates=True,
+    ),
     "from_sums": GapKind(
         "{n} call{s} {is} known only from an agent span's total, and may be several.",
         "Add an instrumentation for the model's client.",
@@ -62,12 +71,20 @@ GAPS = {
         "The app's log says why: a full queue, disk or store, or a collector that was down. "
         "Use --since for a period without losses.",
     ),
+    "trials": GapKind(
+        "{n} request{s} {is} from try or optimize, and {is} counted with the app's own.",
+        "Leave them out with --until, and give later trials a --store of their own.",
+    ),
     "one_call": GapKind(
         "{n} request{s} {is} one call each. If they are turns of larger requests, those are split, and stacked "
         "instrumentations may count a call twice.",
         "To join them, open one span, such as tollgraph.request(), around each request.",
     ),
     "unattributed": GapKind("{n} call{s} {is} in no agent.", _MARK_AGENTS),
+    "untraced": GapKind(
+        "The app imports {subject}, whose agents tollgraph does not see by itself.",
+        "To trace it, {way}.",
+    ),
     "sampled": GapKind(
         "{n} request{s} {was} sampled, and totals are as observed.", "The scaled estimate stands beside them."
     ),
@@ -87,7 +104,16 @@ GAPS = {
         "{n} call{s} {was} sent without {subject}, which failed.",
         "The app's log says why. Correct [rollouts] in tollgraph.toml, and restart the app.",
     ),
+    "subscription": GapKind(
+        "{n} call{s} of {subject} {is} priced at API rates.",
+        "A subscription is not billed at list prices: there, this is what the same work would cost on the API.",
+    ),
     # In one span.
+    MISSING_SUBAGENT: GapKind(
+        "{n} subagent{s} {has} no transcript here, so the bill leaves that out.",
+        "Give the whole folder of the project, with each session's subagents folder.",
+        understates=True,
+    ),
     REFUSED_COUNT: GapKind(
         _IN_DOUBT + "A token count is negative, above 1,000,000,000 or not a whole number, so it is treated "
         "as unknown.",
