@@ -139,6 +139,7 @@ def test_a_diff_reads_periods_outside_the_one_that_was_loaded(monkeypatch):
     )
 
 
-def test_help_lists_a_command_that_is_in_no_group(monkeypatch):
-    monkeypatch.setattr(cli, "JOBS", {"Understand": ["report"]})
-    assert "Rank what to fix" in run("--help").output.partition("More:")[2]
+def test_help_has_every_commands_own_first_line():
+    listed = {name: text for summaries in cli.JOBS.values() for name, text in summaries.items()}
+    names = cli.main.list_commands(None)
+    assert listed == {name: cli.main.get_command(None, name).get_short_help_str(66) for name in names}

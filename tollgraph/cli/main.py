@@ -13,14 +13,42 @@ import click
 from tollgraph.cli import commands
 from tollgraph.model.errors import TollgraphError, did_you_mean, is_slim, needs_full_package
 
-# Only groups and orders --help. A command that is not named here is listed last.
+# What --help lists. Importing each command for its first line would take over a second.
 JOBS = {
-    "Get traces": ["demo", "run", "import", "serve", "doctor"],
-    "Understand": ["report", "request", "sql", "prices"],
-    "Decide": ["compare", "breakeven", "whatif", "advise", "try", "optimize"],
-    "Govern": ["check", "draft", "reconcile", "snapshot", "diff", "retrace", "compact", "prune"],
+    "Get traces": {
+        "demo": "Load a recorded example and show its report.",
+        "run": "Trace a Python app and its child processes, unchanged.",
+        "import": "Store traces from files, Phoenix, Langfuse or LangSmith.",
+        "serve": "Receive spans over OTLP, by HTTP and gRPC, into the store.",
+        "doctor": "Say how far the data can be trusted, and what is instrumented.",
+    },
+    "Understand": {
+        "report": "Show the bill by handoff, content and cause.",
+        "request": "Show one request as a tree, with each run's cost and cause.",
+        "sql": "Query the profile with DuckDB SQL.",
+        "prices": "Show the rate that each model resolved to, and why.",
+    },
+    "Decide": {
+        "compare": "Compare variants with a baseline, in cost and in quality.",
+        "breakeven": "Say whether the graph beats one strong call, and what would.",
+        "whatif": "Reprice the recorded requests with changes applied.",
+        "advise": "Rank what to fix by what it would save.",
+        "try": "Run your app with and without a change, and see if it holds.",
+        "optimize": "Search for the cheapest design of your app that is as good.",
+    },
+    "Govern": {
+        "check": "Check the budgets in tollgraph.toml.",
+        "draft": "Draft budgets and contracts from the traffic so far.",
+        "reconcile": "Explain how an invoice differs from the traces.",
+        "snapshot": "Save the bill to a small file, to commit and diff against later.",
+        "diff": "Explain the change between two bills.",
+        "retrace": "Rerun representative tasks, diff, check, and write the review.",
+        "compact": "Merge the store's small files, and drop repeated spans.",
+        "prune": "Delete old traces from the store.",
+    },
 }
 _IN_SLIM = {"run"}
+_NEEDS_FULL = "Needs the full package: pip install tollgraph"
 BAD_INPUT = 2
 # For terminals that lack these. Each keeps its width, except the bounds, which would otherwise read as exact.
 _PLAIN = dict(zip("×÷→·–—−…█│╵├└₂’", "x/>|---.#|`+`2'", strict=True)) | {"≥": ">=", "≤": "<=", "±": "+-"}
@@ -32,6 +60,10 @@ def _in_ascii(error: UnicodeError) -> tuple[str, int]:
     return "".join(_PLAIN.get(char, "?") for char in error.object[error.start : error.end]), error.end
 
 
+def _is_missing(name: str) -> bool:
+    return name not in _IN_SLIM and is_slim()
+
+
 def _stand_in(name: str) -> click.Command:
     """Takes any arguments, --help too, and says what to install."""
 
@@ -41,7 +73,7 @@ def _stand_in(name: str) -> click.Command:
     return click.Command(
         name,
         callback=refuse,
-        help="Needs the full package: pip install tollgraph",
+        help=_NEEDS_FULL,
         add_help_option=False,
         context_settings={"ignore_unknown_options": True, "allow_extra_args": True},
     )
@@ -65,7 +97,7 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, name: str) -> click.Command | None:
         if name not in self.list_commands(ctx):
             return None
-        if name not in _IN_SLIM and is_slim():
+        if _is_missing(name):
             return _stand_in(name)
         module = f"{name}_" if keyword.iskeyword(name) else name
         command: click.Command = importlib.import_module(f"{commands.__name__}.{module}").command
@@ -78,11 +110,12 @@ class Commands(click.Group):
         return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        others = sorted(set(self.list_commands(ctx)).difference(*JOBS.values()))
-        for job, names in (JOBS | {"More": others} if others else JOBS).items():
-            found = [(name, self.get_command(ctx, name)) for name in names]
+        for job, summaries in JOBS.items():
+            rows = [
+                (f"{name:9}", _NEEDS_FULL if _is_missing(name) else text) for name, text in summaries.items()
+            ]
             with formatter.section(job):
-                formatter.write_dl([(f"{name:9}", cmd.get_short_help_str(66)) for name, cmd in found if cmd])
+                formatter.write_dl(rows)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
