@@ -25,7 +25,9 @@ def _cost_unknown(totals: Totals) -> list[str]:
     lines = [phrases.cost_unknown(totals)]
     if totals.input_tokens:
         tokens = f"{count(totals.input_tokens)} tokens in and {count(totals.output_tokens)} out"
-        lines.append(f"{counted(totals.calls, 'call')} took {tokens}.")
+        lines.append(
+            f"{counted(totals.calls, 'call')} took {at_least(tokens, totals.calls_without_usage > 0)}."
+        )
     return lines
 
 

@@ -1,4 +1,4 @@
-"""How figures are written: three significant digits, `?` for unknown, and `$0` only for free."""
+"""How figures are written: three significant digits or whole cents, `?` for unknown, and `$0` only for free."""
 
 import math
 from collections.abc import Sequence
@@ -16,8 +16,10 @@ def money(usd: float | None, decimals: int | None = None) -> str:
     if usd == 0:
         return "$0"
     if decimals is None:
-        usd = float(f"{usd:.3g}")
         decimals = _decimals(usd)
+        usd = usd if decimals else float(f"{usd:.3g}")
+    if decimals == 1:  # Nobody writes $22.0.
+        decimals = 2
     return f"{'−' if usd < 0 else ''}${abs(usd):,.{decimals}f}"
 
 
@@ -31,7 +33,10 @@ def money_column(amounts: Sequence[float | None]) -> list[str]:
 
 
 def at_least(text: str, is_floor: bool, word: str = "at least ") -> str:
-    return f"{word}{text}" if is_floor and text != UNKNOWN else text
+    """Two signs in a row cannot be read, so an estimate always gets the words."""
+    if not is_floor or text == UNKNOWN:
+        return text
+    return f"at least {text}" if text.startswith("~") else f"{word}{text}"
 
 
 def count(value: float | None) -> str:

@@ -5,13 +5,13 @@ from datetime import date
 from tollgraph.analysis.baseline.amplification import Amplification
 from tollgraph.analysis.bill.amplifiers import AMPLIFIERS, Amplifier, amplifier_of
 from tollgraph.analysis.bill.graph import EdgeFigures
-from tollgraph.analysis.bill.report import Totals
+from tollgraph.analysis.bill.report import Scaled, Totals
 from tollgraph.analysis.bill.runaways import Runaway
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.results import Period
+from tollgraph.analysis.results import Figures, Period
 from tollgraph.model.causes import CAUSES
 from tollgraph.model.edge import Edge
-from tollgraph.reports.numbers import UNKNOWN, at_least, money, number, percent, times
+from tollgraph.reports.numbers import UNKNOWN, at_least, count, money, number, percent, times
 
 
 def cause_name(cause: str) -> str:
@@ -27,6 +27,17 @@ def request_cost(totals: Totals, floor_word: str = "at least ") -> str:
     if mean is None and totals.cost_usd is not None:  # no request is complete
         return floor_word + money(totals.cost_usd / totals.requests)
     return at_least(money(mean), totals.is_floor, floor_word)
+
+
+def token_sum(tokens: int, row: Figures, floor_word: str = "at least ") -> str:
+    """One of the row's sums, which lack its calls with no usage."""
+    lacks_calls = row.calls_without_usage > 0
+    return UNKNOWN if lacks_calls and not tokens else at_least(count(tokens), lacks_calls, floor_word)
+
+
+def all_traffic(scaled: Scaled) -> str:
+    cost = "" if scaled.cost_usd is None else f" and ~{money(scaled.cost_usd)}"
+    return f"~{count(scaled.requests)} requests{cost}"
 
 
 def cost_unknown(totals: Totals) -> str:

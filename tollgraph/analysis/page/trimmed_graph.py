@@ -50,6 +50,11 @@ def amount_of(row: Figures, measure: Measure) -> float | None:
     return {"cost": row.cost_usd, "tokens": row.input_tokens + row.output_tokens, "calls": row.calls}[measure]
 
 
+def is_floor_of(row: Figures, measure: Measure) -> bool:
+    """Whether its amount leaves a call out. A call with no price still has its tokens."""
+    return {"cost": row.is_floor, "tokens": row.calls_without_usage > 0, "calls": False}[measure]
+
+
 def sum_of(rows: Sequence[Figures], measure: Measure) -> float | None:
     """Rows with no calls cost 0, and must not turn a sum of unknown costs into 0."""
     known = sum(amount_of(row, measure) or 0 for row in rows)
@@ -97,7 +102,7 @@ def outline(report: Report) -> Outline:
         folded = Folded(
             agents=len(hidden),
             amount=sum_of(hidden, measure),
-            is_floor=any(agent.is_floor for agent in hidden),
+            is_floor=any(is_floor_of(agent, measure) for agent in hidden),
             callers=list(dict.fromkeys(leaving))[:_MOST_STUBS],
             callees=[name for name in dict.fromkeys(entering) if name not in ways_in],
         )
@@ -105,7 +110,7 @@ def outline(report: Report) -> Outline:
         measure=measure,
         total=amount_of(report.totals, measure) or 0,
         shown=sum_of(drawn, measure) or 0,
-        is_floor=report.totals.is_floor,
+        is_floor=is_floor_of(report.totals, measure),
         agents=[agent for agent in agents if agent.name in kept],
         edges=drawn,
         all_agents=len(agents),

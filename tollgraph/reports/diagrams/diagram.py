@@ -5,7 +5,7 @@ from typing import Literal
 
 from tollgraph.analysis.bill.graph import AgentFigures
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.page.trimmed_graph import Measure, Outline, amount_of
+from tollgraph.analysis.page.trimmed_graph import Measure, Outline, amount_of, is_floor_of
 from tollgraph.model.conventions import UNATTRIBUTED
 from tollgraph.reports.diagrams.text import fit
 from tollgraph.reports.numbers import at_least, count, money, share_of
@@ -56,9 +56,9 @@ class Diagram:
 
 
 def amount(value: float | None, measure: Measure, is_floor: bool = False) -> str:
-    if measure == "cost":
-        return at_least(money(value), is_floor, "≥")
-    return f"{count(value)} tokens" if measure == "tokens" else counted(int(value or 0), "call")
+    if measure == "calls":
+        return counted(int(value or 0), "call")
+    return at_least(money(value) if measure == "cost" else f"{count(value)} tokens", is_floor, "≥")
 
 
 def _with_share(value: float | None, is_floor: bool, outline: Outline) -> str:
@@ -71,7 +71,8 @@ def _agent_box(id: str, agent: AgentFigures, outline: Outline) -> Box:
     words = " + ".join(tiers).replace("unknown", "tier ?") or "no calls"
     lines = [fit(agent.name, NAME_SIZE, _NAME_WIDTH), words]
     if tiers:
-        lines[1] += f" · {amount(amount_of(agent, outline.measure), outline.measure, agent.is_floor)}"
+        measure = outline.measure
+        lines[1] += f" · {amount(amount_of(agent, measure), measure, is_floor_of(agent, measure))}"
     return Box(id, tiers[0] if tiers else "idle", lines, agent.name)
 
 
@@ -88,7 +89,7 @@ def _arrows(outline: Outline, ids: dict[str, str]) -> list[Arrow]:
         loop = None if (edge.callee, edge.caller) in pairs else notes.pop("loops", None)
         is_return = edge.returns == edge.handoffs > 0
         lines = [
-            _with_share(value, edge.is_floor, outline),
+            _with_share(value, is_floor_of(edge, outline.measure), outline),
             *(["returns"] if is_return else []),
             *notes.values(),
         ]
@@ -102,7 +103,7 @@ def _arrows(outline: Outline, ids: dict[str, str]) -> list[Arrow]:
 def _caption(outline: Outline) -> str:
     whole = WHOLES[outline.measure]
     total = money(outline.total) if outline.measure == "cost" else count(outline.total)
-    total = at_least(total, outline.is_floor and outline.measure == "cost")
+    total = at_least(total, outline.is_floor)
     if len(outline.edges) == outline.all_edges:
         return f"Each edge is as wide as its share of {whole} ({total})."
     return (

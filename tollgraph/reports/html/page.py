@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.page.contents import Page
-from tollgraph.analysis.page.trimmed_graph import amount_of
+from tollgraph.analysis.page.trimmed_graph import amount_of, is_floor_of
 from tollgraph.model.causes import CAUSES
 from tollgraph.reports import content_phrases, numbers, phrases
 from tollgraph.reports.diagrams import diagram, layout, svg
@@ -78,6 +78,7 @@ def _templates() -> jinja2.Environment:
         counted=counted,
         amount=diagram.amount,
         amount_of=amount_of,
+        is_floor_of=is_floor_of,
         diagram=diagram.diagram,
         lay_out=layout.lay_out,
         shapes=svg.shapes,

@@ -87,8 +87,7 @@ def estimates(view: View) -> Iterator[str]:
         requests, spent = count(baseline.measured_requests), money(baseline.measured_cost_usd)
         yield f"Baseline requests are not in this bill: {requests} of them cost {spent}."
     if view.scaled:
-        requests, spent = count(view.scaled.requests), money(view.scaled.cost_usd)
-        yield f"These traces are a sample. All traffic is ~{requests} requests and ~{spent}."
+        yield f"These traces are a sample. All traffic is {phrases.all_traffic(view.scaled)}."
     if view.monthly_cost_usd:
         yield "A month is 30 days at this period's rate."
     if view.advice.fixes:

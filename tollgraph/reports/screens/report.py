@@ -27,9 +27,7 @@ def _overview(report: Report) -> Paragraph:
         parts.append(at_least(money(totals.cost_usd), totals.is_floor))
     lines = [" · ".join(parts)]
     if scaled := report.scaled:
-        lines.append(
-            f"Sampled: all traffic is ~{count(scaled.requests)} requests and ~{money(scaled.cost_usd)}."
-        )
+        lines.append(f"Sampled: all traffic is {phrases.all_traffic(scaled)}.")
     if baseline.measured_requests:
         spent = money(baseline.measured_cost_usd)
         lines.append(f"Not in this bill: {counted(baseline.measured_requests, 'baseline request')}, {spent}.")

@@ -131,7 +131,7 @@ def request_screen(detail: RequestDetail) -> Document:
     rows = [_row(label, call, cost) for (label, call), cost in zip(shown, costs, strict=True)]
     if len(lines) > len(shown):
         rows.append([f"{len(lines) - len(shown):,} more, in --format json", *[""] * 5])
-    tokens = [count(detail.input_tokens), count(detail.output_tokens)]
+    tokens = [phrases.token_sum(size, detail, "≥") for size in (detail.input_tokens, detail.output_tokens)]
     rows.append([counted(detail.calls, "call"), "", *tokens, at_least(total, detail.is_floor, "≥"), ""])
     took = f"{detail.started:%Y-%m-%d %H:%M:%S} UTC, for {seconds(detail.duration_s)}"
     if detail.human_wait_s:
