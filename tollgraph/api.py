@@ -131,8 +131,9 @@ class Traces:
 
     def _page(self, report: Report, earlier: Snapshot | None = None) -> "Page":
         from tollgraph.analysis.page.contents import build_page
+        from tollgraph.experiments.records import recorded
 
-        return build_page(self._profile, report, earlier)
+        return build_page(self._profile, report, earlier, recorded(self._profile))
 
 
 class InternalTraces(Traces):

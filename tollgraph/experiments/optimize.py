@@ -17,6 +17,7 @@ from tollgraph.experiments.live_bench import LiveBench
 from tollgraph.experiments.model_judge import ModelJudge
 from tollgraph.experiments.optimized import Optimized, against_one_call, findings, verdict_of
 from tollgraph.experiments.promise import promise
+from tollgraph.experiments.records import keep
 from tollgraph.experiments.runner import App
 from tollgraph.experiments.search import sizes
 from tollgraph.experiments.search.bench import Goal
@@ -198,4 +199,6 @@ def optimize(
             "spent_usd": ledger.spent(new=True).known_usd,
             "reused_usd": ledger.spent(new=False).known_usd,
         }
-    return Optimized(**known | found | spent)
+    result = Optimized(**known | found | spent)
+    keep(ledger.store, trials.variant(TODAY), result)
+    return result

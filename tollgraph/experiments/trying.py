@@ -16,6 +16,7 @@ from tollgraph.experiments.judges import Judge
 from tollgraph.experiments.ledger import JUDGE_CLASS
 from tollgraph.experiments.model_judge import ModelJudge
 from tollgraph.experiments.promise import promise
+from tollgraph.experiments.records import keep
 from tollgraph.experiments.runner import App
 from tollgraph.experiments.single import Baseline
 from tollgraph.experiments.steps import Step, credit
@@ -238,4 +239,6 @@ def try_change(
             _announce(trials, design, margin)
         trials.run([TODAY, design], trials.tasks, progress=progress)
         screening.require_matched()
-        return _conclude(trials, design, margin)
+        trial = _conclude(trials, design, margin)
+    keep(trials.ledger.store, trial.today_variant, trial)
+    return trial

@@ -25,6 +25,8 @@ class PaidLine(NamedTuple):
     amount: str  # dollars, or tokens where no call has a cost
     share: str
     note: str
+    kind: str  # of content; "unknown" for several together
+    size: float | None  # the amount as a number
 
 
 def kind_label(kind: str) -> str:
@@ -71,17 +73,21 @@ class _Entry(NamedTuple):
     label: str
     amount: float | None
     note: str
+    kind: str
 
 
 def _together(label: str, entries: Sequence[_Entry]) -> _Entry:
     known = [entry.amount for entry in entries if entry.amount is not None]
-    return _Entry(label, sum(known) if known else None, "")
+    kind, *others = {entry.kind for entry in entries}
+    return _Entry(label, sum(known) if known else None, "", "unknown" if others else kind)
 
 
 def paid_lines(rows: Sequence[PaidFor], most: int = _ROWS) -> list[PaidLine]:
     """The largest rows, and the rest as one, so that the column adds up."""
     priced = is_priced(rows)
-    entries = [_Entry(_label(row), row.cost_usd if priced else row.tokens, _note(row)) for row in rows]
+    entries = [
+        _Entry(_label(row), row.cost_usd if priced else row.tokens, _note(row), row.kind) for row in rows
+    ]
     whole = sum(entry.amount or 0 for entry in entries)
     results = [entry for entry, row in zip(entries, rows, strict=True) if row.kind == "tool_result"]
     small = [entry for entry in results if (entry.amount or 0) < _OWN_ROW_SHARE * whole]
@@ -94,6 +100,6 @@ def paid_lines(rows: Sequence[PaidFor], most: int = _ROWS) -> list[PaidLine]:
     amounts = [entry.amount for entry in entries]
     texts = money_column(amounts) if priced else map(count, amounts)
     return [
-        PaidLine(entry.label, text, share_of(entry.amount, whole), entry.note)
+        PaidLine(entry.label, text, share_of(entry.amount, whole), entry.note, entry.kind, entry.amount)
         for entry, text in zip(entries, texts, strict=True)
     ]

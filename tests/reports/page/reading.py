@@ -2,6 +2,21 @@
 
 import re
 
+from tollgraph.api import InternalTraces
+from tollgraph.reports.html.page import to_html
+
+
+def opened(tab, profile, folder):
+    traces, page = InternalTraces(profile), folder / "page.html"
+    page.write_text(to_html(traces.page(traces.report())), encoding="utf-8")
+    tab.goto(page.as_uri())
+
+
+def flags(tab):
+    """Those that the page names, other than in a whole command that opens a sample request."""
+    text = re.sub(r"tollgraph request .*", "", tab.text_content("main"))
+    return re.findall(r"\s--[a-z]+", text)
+
 
 def says(text, value):
     """Whether the first figure in `text` is `value`, to the digits shown."""

@@ -77,12 +77,8 @@ def test_each_class_redraws_every_view(example, tab, name):
     assert sum(int(row[1]) for row in rows(tab.locator("details"))) == totals["requests"]
 
 
-def test_fixes_contract_growth_and_days_match_their_commands(example, tab):
+def test_contract_growth_and_days_match_their_commands(example, tab):
     fixes, report = example.json("advise")["fixes"], example.json("report", "--by", "day")
-
-    assert tab.locator(".fixes .fix b").all_inner_texts() == [fix["title"] for fix in fixes[:3]]
-    savings = tab.locator(".fixes .saving").all_inner_texts()
-    assert all(says(text, fix["monthly_saving_usd"]) for text, fix in zip(savings, fixes[:3], strict=True))
 
     tab.select_option("#edge", label="billing → policy")
     (contract,) = report["contracts"]
@@ -152,19 +148,14 @@ def test_it_works_by_keyboard(example, tab):
     assert 0 <= tab.locator("#trust h2").bounding_box()["y"] < 200
 
 
-def test_break_even_and_the_frontier(traces, tab):
+def test_break_even(traces, tab):
     tab.goto(traces("variants").page().as_uri())
     even, shown = traces("variants").json("breakeven"), facts(tab.locator(".curve .facts"))
 
-    assert "(measured baseline)" in tab.inner_text("h1")
+    assert "(measured baseline)" in tab.inner_text("#summary h2")
     assert says(tab.inner_text("#breakeven .lead"), even["cost_ratio"])
     assert says(shown["f, share"], even["f"]) and says(shown["f*, break-even"], even["f_star"])
     assert tab.locator(".curve .whisker").count() == 1
-    assert rows(tab.locator(".frontier")) == [
-        ["1. graph", "$0.00461", "75%", "$0.00614"],
-        ["2. baseline", "$0.0110", "92%", "$0.0120"],
-        ["3. wasteful beaten by graph", "$0.0221", "50%", "$0.0442"],
-    ]
 
     before = tab.inner_text(".outcome")
     for name, value in {"alpha": "4", "f": "0.5", "r": "0.2"}.items():

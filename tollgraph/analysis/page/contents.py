@@ -1,31 +1,33 @@
 """Everything that the shareable page shows. Each list is bounded, so the size does not grow with the store."""
 
-from tollgraph.analysis.baseline.compare import Comparison, compare
-from tollgraph.analysis.baseline.variants import variant_names
+from collections.abc import Sequence
+
 from tollgraph.analysis.bill.graph import EdgeFigures
 from tollgraph.analysis.bill.report import BaselineFigures, Report, RequestClass, Scaled, Totals, build_report
 from tollgraph.analysis.bill.request import COSTLIEST, TYPICAL
 from tollgraph.analysis.bill.runaways import Runaway
 from tollgraph.analysis.breakeven.verdict import Breakeven, breakeven
 from tollgraph.analysis.budgets.violations import ContractResult
+from tollgraph.analysis.cache.misses import CacheMiss, CacheUse
 from tollgraph.analysis.content.paid_for import PaidFor
 from tollgraph.analysis.content.results import Growth
 from tollgraph.analysis.history.diff import Diff, diff
 from tollgraph.analysis.history.snapshot import Snapshot, take_snapshot
+from tollgraph.analysis.page.choice import Choice, choice
 from tollgraph.analysis.page.distributions import Variation, variations
+from tollgraph.analysis.page.growing_run import GrowingRun, growing_run
 from tollgraph.analysis.page.stacks import Flame, flame
 from tollgraph.analysis.page.timeline import Timeline, timeline
 from tollgraph.analysis.page.trend import Trend, trend
 from tollgraph.analysis.page.trimmed_graph import Outline, outline, sum_of
 from tollgraph.analysis.results import Causes, Number, Period, Result
 from tollgraph.analysis.savings.advice import Advice, Fix, advise
-from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
 
 MOST_CLASSES = 8
+MOST_MISSES = 6
 MOST_RUNAWAYS = 5
-MOST_VARIANTS = 8
 MOST_WARNINGS = 20
 _FROM_REPORT = (
     "period",
@@ -37,7 +39,11 @@ _FROM_REPORT = (
     "payload_is_bound",
     "requests_are_split",
     "paid_for",
+    "cache",
 )
+_VARIANTS = """
+    SELECT count(DISTINCT variant) AS variants, 2 * count(variant) > count(*) AS is_mostly_variants FROM requests
+"""
 
 
 class EdgeDetail(Variation):
@@ -59,6 +65,10 @@ class View(Result):
     payload_is_bound: bool
     requests_are_split: bool
     paid_for: list[PaidFor]
+    cache: CacheUse
+    cache_misses: list[CacheMiss]
+    folded_misses: int
+    growing_run: GrowingRun | None
     runaways: list[Runaway]
     loops_are_inferred: bool
     advice: Advice
@@ -68,10 +78,19 @@ class View(Result):
     growth: list[Growth]
     timelines: list[Timeline]
     breakeven: Breakeven | None
-    comparison: Comparison | None
-    folded_variants: int
+    choice: Choice | None
+    variants: int  # that the bill pools
+    is_mostly_variants: bool  # so that which to ship matters more than their bill
     trend: Trend
     warnings: list[str]
+
+
+class Experiments(Result):
+    """What `try` and `optimize` concluded."""
+
+    latest: Sequence[Result] = ()  # the records of experiments/records.py, the newest first
+    earlier: int = 0
+    warnings: Sequence[str] = ()
 
 
 class Page(Result):
@@ -81,6 +100,7 @@ class Page(Result):
     folded_classes: int
     folded_cost_usd: float | None
     diff: Diff | None
+    experiments: Experiments
 
 
 def _breakeven(profile: Profile) -> Breakeven | None:
@@ -88,14 +108,6 @@ def _breakeven(profile: Profile) -> Breakeven | None:
         return breakeven(profile)
     except TollgraphError:  # no request is complete and priced
         return None
-
-
-def _comparison(profile: Profile) -> tuple[Comparison | None, int]:
-    """Against the measured baseline, or else the first variant; and how many variants that leaves out."""
-    names = sorted(variant_names(profile), key=lambda name: name != BASELINE_VARIANT)
-    if len(names) < 2:
-        return None, 0
-    return compare(profile, names[0], names[1:MOST_VARIANTS]), len(names[MOST_VARIANTS:])
 
 
 def _edges(profile: Profile, report: Report, edges: list[EdgeFigures], advice: Advice) -> list[EdgeDetail]:
@@ -116,17 +128,22 @@ def _edges(profile: Profile, report: Report, edges: list[EdgeFigures], advice: A
     ]
 
 
-def _view(profile: Profile, report: Report, name: str | None) -> View:
+def _view(profile: Profile, report: Report, name: str | None, doubts: Sequence[str] = ()) -> View:
     assert report.period is not None
     drawn, advice = outline(report), advise(profile)
-    comparison, folded_variants = _comparison(profile)
+    misses = [miss for miss in report.cache_misses if miss.reason != "first_use"]
     even = None if report.requests_are_split else _breakeven(profile)
-    warnings = list(dict.fromkeys([*report.warnings, *(even.warnings if even else ())]))
+    about_even = [text for text in even.warnings if text != even.pooling] if even else []
+    warnings = list(dict.fromkeys([*report.warnings, *about_even, *doubts]))
     if more := len(warnings[MOST_WARNINGS:]):
         warnings[MOST_WARNINGS:] = [f"`tollgraph report` lists {more:,} more."]
     return View(
         **{field: getattr(report, field) for field in _FROM_REPORT},
+        **profile.row(_VARIANTS),
         name=name,
+        cache_misses=misses[:MOST_MISSES],
+        folded_misses=len(misses[MOST_MISSES:]),
+        growing_run=growing_run(profile),
         runaways=report.runaways[:MOST_RUNAWAYS],
         loops_are_inferred=any(edge.loops > edge.clarifications for edge in report.edges),
         advice=advice,
@@ -136,19 +153,21 @@ def _view(profile: Profile, report: Report, name: str | None) -> View:
         growth=report.flow.growth,
         timelines=[timeline(profile, kind) for kind in (TYPICAL, COSTLIEST)],
         breakeven=even,
-        comparison=comparison,
-        folded_variants=folded_variants,
+        choice=choice(profile),
         trend=trend(profile, report.period),
         warnings=warnings,
     )
 
 
-def build_page(profile: Profile, report: Report, snapshot: Snapshot | None = None) -> Page:
+def build_page(
+    profile: Profile, report: Report, snapshot: Snapshot | None = None, experiments: Experiments | None = None
+) -> Page:
     """`report` is the profile's own. With a `snapshot`, the page says what changed since."""
     profile.require_requests()
     change = diff(snapshot, take_snapshot(profile)) if snapshot else None
     classes, rest = report.classes[:MOST_CLASSES], report.classes[MOST_CLASSES:]
-    views = [_view(profile, report, None)]
+    experiments = experiments or Experiments()
+    views = [_view(profile, report, None, experiments.warnings)]
     for request_class in classes if len(classes) > 1 else ():
         narrowed = profile.narrowed(request_class=request_class.name)
         views.append(_view(narrowed, build_report(narrowed), request_class.name))
@@ -163,4 +182,5 @@ def build_page(profile: Profile, report: Report, snapshot: Snapshot | None = Non
         folded_classes=len(rest),
         folded_cost_usd=sum_of(rest, "cost"),
         diff=change,
+        experiments=experiments,
     )

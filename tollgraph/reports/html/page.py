@@ -13,16 +13,17 @@ from markupsafe import Markup
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.page.contents import Page
 from tollgraph.analysis.page.trimmed_graph import amount_of, is_floor_of
+from tollgraph.analysis.savings.remedy import NO_RISK
 from tollgraph.model.causes import CAUSES
 from tollgraph.reports import content_phrases, numbers, phrases
 from tollgraph.reports.diagrams import diagram, layout, svg
-from tollgraph.reports.diagrams.text import shorten, shorten_words
-from tollgraph.reports.html import charts, wording
-from tollgraph.reports.screens import diff
+from tollgraph.reports.diagrams.text import shorten
+from tollgraph.reports.html import charts, decisions, wording
+from tollgraph.reports.screens import cache_lines, compare, diff
 
 MOST_BYTES = 2_000_000
 _MOST_CHARACTERS = 400
-_STYLES = ("theme.css", "page.css", "charts.css")
+_STYLES = ("theme.css", "page.css", "charts.css", "content.css")
 _SCRIPTS = ("breakeven.js", "page.js")
 
 
@@ -65,7 +66,8 @@ def _templates() -> jinja2.Environment:
     environment.filters.update(
         {name: getattr(numbers, name) for name in formats.split()},
         name=shorten,
-        prose=shorten_words,
+        prose=wording.prose,
+        without_flags=wording.without_flags,
         size=charts.size,
     )
     environment.globals.update(
@@ -73,7 +75,12 @@ def _templates() -> jinja2.Environment:
         phrases=phrases,
         paid_lines=content_phrases.paid_lines,
         is_priced=content_phrases.is_priced,
+        kind_label=content_phrases.kind_label,
         wording=wording,
+        decisions=decisions,
+        cache_lines=cache_lines,
+        compare=compare,
+        NO_RISK=NO_RISK,
         diff=diff,
         counted=counted,
         amount=diagram.amount,

@@ -1,32 +1,56 @@
 """The page's sentences, for readers who have never run tollgraph."""
 
+import re
 from collections.abc import Iterator
 from datetime import datetime
 
+from markupsafe import Markup
+
 from tollgraph.analysis.breakeven.verdict import Breakeven
+from tollgraph.analysis.content.results import Origins
 from tollgraph.analysis.page.contents import View
 from tollgraph.analysis.page.trend import DAY_S
 from tollgraph.analysis.page.trimmed_graph import amount_of
 from tollgraph.analysis.savings.advice import Advice
 from tollgraph.reports import phrases
 from tollgraph.reports.diagrams.diagram import WHOLES
-from tollgraph.reports.diagrams.text import shorten
+from tollgraph.reports.diagrams.text import shorten, shorten_words
 from tollgraph.reports.headline import headline
 from tollgraph.reports.numbers import count, money, share_of
 from tollgraph.reports.screens.breakeven import verdict_sentence
 from tollgraph.reports.screens.report import assumptions
 
+# Each origin's words, and the kind of content whose colour it takes.
 ORIGINS = {
-    "request": "the user's request",
-    "upstream": "other agents' output",
-    "own": "its own output",
-    "tools": "tool results",
-    "fixed": "system prompt and tools",
-    "other": "other",
+    "fixed": ("system prompt and tools", "system"),
+    "request": ("the user's request", "input"),
+    "upstream": ("other agents' output", "upstream"),
+    "own": ("its own output", "history"),
+    "tools": ("tool results", "tool_result"),
+    "other": ("other", "unknown"),
 }
 QUANTITIES = {"cost_usd": "Cost", "first_input_tokens": "First input", "duration_s": "Duration"}
 STEP_NAMES = {60: "minute", 600: "ten minutes", 3_600: "hour", DAY_S: "day", 7 * DAY_S: "week"}
 BASELINES = {"measured": "measured", "estimated": "a rough estimate", "mixed": "partly measured"}
+_FLAG = re.compile(r"(?<!\S)--[a-z]")
+
+
+def prose(text: str, most: int = 240) -> Markup:
+    """A sentence from the terminal, with what it has in backticks set as code."""
+    parts = re.split(r"`([^`]+)`", shorten_words(text, most))
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if index % 2 else part for index, part in enumerate(parts)
+    )
+
+
+def without_flags(warning: str) -> str:
+    """The problem, and the fixes that need no flag: whoever is sent the file cannot pass one."""
+    problem, *fixes = re.split(r"(?<=\.)\s+", warning)
+    return " ".join([problem, *(fix for fix in fixes if not _FLAG.search(fix))])
+
+
+def origin_parts(origins: Origins) -> list[tuple[str, float]]:
+    return [(kind, getattr(origins, origin)) for origin, (_, kind) in ORIGINS.items()]
 
 
 def edge_name(caller: str, callee: str) -> str:
@@ -38,7 +62,8 @@ def request_cost(view: View) -> str:
 
 
 def opening(view: View) -> list[str]:
-    return headline(view, "A request" if view.name is None else f"A request of class {shorten(view.name)}")
+    lines = headline(view, "A request" if view.name is None else f"A request of class {shorten(view.name)}")
+    return [lines[0], *(line for line in lines[1:] if not _FLAG.search(line))]
 
 
 def where_it_goes(view: View) -> str:
@@ -70,6 +95,10 @@ def savings(advice: Advice) -> str:
         return f"No saving is certain. Up to {untried} is worth trying."
     more = f" Up to {untried} more is worth trying." if advice.untried_saving_usd else ""
     return f"{certain} can be saved with the same models, told the same.{more}"
+
+
+def day(moment: datetime) -> str:
+    return f"{moment.day} {moment:%B %Y}"
 
 
 def moment(start: datetime, step_s: int) -> str:

@@ -87,6 +87,10 @@ def _quality_sentence(variant: Variant) -> list[str]:
     return [f"Its pass rate is {finding}: {_points(change.value)} points ({spread})."]
 
 
+def sentences(baseline: str, variant: Variant) -> list[str]:
+    return [_cost_sentence(baseline, variant), *_rollout_sentence(variant), *_quality_sentence(variant)]
+
+
 def _per_solved(score: Score) -> str:
     return money(score.cost_per_solved_usd) if score.pass_rate.value else "none solved"
 
@@ -173,8 +177,9 @@ def _splits(variant: Variant, alone: bool) -> list[tuple[str, list[str]]]:
     return [("Rollout", saving), ("Cost", lines), ("Router", routing)]
 
 
-def _notes(comparison: Comparison) -> list[str]:
-    notes, variants = list(comparison.warnings), comparison.variants
+def doubts(comparison: Comparison) -> list[str]:
+    """What the figures leave out, or where they are not like for like."""
+    notes, variants = [], comparison.variants
     for variant in variants:
         own = [*_rollout_notes(variant), *comparison_phrases.left_out(variant.left_out)]
         if variant.tool_gap and not variant.rollout:
@@ -182,6 +187,11 @@ def _notes(comparison: Comparison) -> list[str]:
         if variant.tasks and not variant.paired and not variant.rollout:
             own.append("Some or all requests are matched by class: no task of theirs ran on both sides.")
         notes += own if len(variants) == 1 else [f"{variant.name}: {note}" for note in own]
+    return notes
+
+
+def _notes(comparison: Comparison) -> list[str]:
+    notes, variants = [*comparison.warnings, *doubts(comparison)], comparison.variants
     notes += comparison_phrases.fixes([row for variant in variants for row in variant.left_out])
     if any(variant.tasks and variant.too_few for variant in variants):
         notes.append(comparison_phrases.TOO_FEW)
@@ -221,9 +231,7 @@ def compare_screen(comparison: Comparison) -> Document:
         return [lead, _overview(comparison), _frontier(comparison), closing]
     only = variants[0]
     return [
-        Paragraph(
-            [_cost_sentence(baseline, only), *_rollout_sentence(only), *_quality_sentence(only)], lead=True
-        ),
+        Paragraph(sentences(baseline, only), lead=True),
         _ratios(baseline, only),
         _frontier(comparison),
         _protocol_tax(only),

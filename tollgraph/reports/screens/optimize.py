@@ -113,7 +113,7 @@ def _shape(shape: AgainstOneCall) -> list[str]:
     ]
 
 
-def _notes(result: Optimized) -> Iterator[str]:
+def doubts(result: Optimized) -> Iterator[str]:
     if result.repeated_inputs:
         yield f"Left out, since another has the same input: {counted(result.repeated_inputs, 'task')}."
     if result.shared_cache:
@@ -122,6 +122,10 @@ def _notes(result: Optimized) -> Iterator[str]:
         yield "Some runs date from earlier, so the two sides' latencies may not be comparable."
     if result.was_cut_short:
         yield "The search used up its share of the cap, so some designs were not tried."
+
+
+def _notes(result: Optimized) -> Iterator[str]:
+    yield from doubts(result)
     if result.changes and (failed := result.unconfirmed):
         yield f"A cheaper design was not confirmed: {_label(failed.changes)}"
     yield from (skipped.reason for skipped in result.skipped[:_MOST_SKIPPED])
@@ -151,13 +155,22 @@ def _next(result: Optimized) -> Iterator[str]:
         yield _FRESH_TASKS
 
 
-def optimize_screen(result: Optimized) -> Document:
+def answer(result: Optimized) -> str:
+    return verdict_sentence(result, "A design") if result.changes else _why_not(result)
+
+
+def figures(result: Optimized) -> Table | None:
+    """Of the design that was tested, if any was."""
     tested = result if result.changes else result.unconfirmed
-    answer = verdict_sentence(result, "A design") if result.changes else _why_not(result)
     forecast = (
         "" if result.forecast_cost_ratio is None else f"forecast ~{factor(result.forecast_cost_ratio)}×"
     )
     score = "As good as today" if result.judge_model else "Score"
+    return sides_table(tested, forecast, score, "held-out task") if tested else None
+
+
+def optimize_screen(result: Optimized) -> Document:
+    tested, table = result if result.changes else result.unconfirmed, figures(result)
     spent = money(result.spent_usd) if result.spent_usd != 0 else "Nothing"
     if result.reused_usd:
         spent += f". The earlier runs that were reused had cost {money(result.reused_usd)}."
@@ -168,8 +181,8 @@ def optimize_screen(result: Optimized) -> Document:
         ("Notes", list(_notes(result))),
     ]
     return [
-        Paragraph([answer], lead=True),
-        *([sides_table(tested, forecast, score, "held-out task")] if tested else []),
+        Paragraph([answer(result)], lead=True),
+        *([table] if table else []),
         *_frontier(result),
         Labelled(about),
         next_steps(*_next(result)),

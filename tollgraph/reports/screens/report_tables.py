@@ -121,7 +121,9 @@ def findings_table(report: Report) -> Table:
 
 def paid_for_table(rows: Sequence[PaidFor], most: int = _ROWS) -> Table:
     headers = ["Paid for", "Bill" if is_priced(rows) else "Tokens", "", ""]
-    return Table(headers, "lrrw", paid_lines(rows, most))
+    return Table(
+        headers, "lrrw", [[line.label, line.amount, line.share, line.note] for line in paid_lines(rows, most)]
+    )
 
 
 def _known_sum(amounts: Sequence[float | None]) -> float | None:

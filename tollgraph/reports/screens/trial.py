@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.statistics.intervals import Interval, verdict
 from tollgraph.config.rollout import rollout_toml
+from tollgraph.experiments.records import Tried
 from tollgraph.experiments.steps import Step
 from tollgraph.experiments.trying import Trial
 from tollgraph.experiments.verdict import Verdict
@@ -116,9 +117,28 @@ def _steps_table(steps: list[Step]) -> Table:
     return Table(["Today's steps", "Cost", "Score", "Points gained", ""], "lrrlw", rows)
 
 
+def answer(trial: Trial | Tried) -> str:
+    return verdict_sentence(
+        trial, "The baseline" if trial.changed_variant == BASELINE_VARIANT else "The change"
+    )
+
+
+def figures(trial: Trial | Tried) -> Table:
+    forecast = ""
+    if trial.forecast_cost_ratio is not None:
+        forecast = (
+            f"forecast {'at least ' if trial.forecast_is_bound else ''}~{factor(trial.forecast_cost_ratio)}×"
+        )
+    return sides_table(trial, forecast, "As good as today" if trial.judge_model else "Score")
+
+
+def stopped_note(done: int, planned: int) -> str:
+    return f"It stopped at the spending cap, with {done:,} of {counted(planned, 'task')} done."
+
+
 def _notes(trial: Trial) -> Iterator[str]:
     if trial.stopped != "finished":
-        yield f"It stopped at the spending cap, with {trial.tasks:,} of {counted(trial.planned_tasks, 'task')} done."
+        yield stopped_note(trial.tasks, trial.planned_tasks)
     elif missing := trial.planned_tasks - trial.tasks:
         yield f"Left out, for want of a run on each side: {counted(missing, 'task')}."
     if trial.repeated_inputs:
@@ -173,18 +193,12 @@ def _next(trial: Trial, store: str) -> Iterator[str]:
 
 def trial_screen(trial: Trial, store: str = "") -> Document:
     """`store` is the option that names it, for the next command."""
-    forecast = ""
-    if trial.forecast_cost_ratio is not None:
-        forecast = (
-            f"forecast {'at least ' if trial.forecast_is_bound else ''}~{factor(trial.forecast_cost_ratio)}×"
-        )
     spent = money(trial.spent_usd)
     if trial.reused_usd:
         spent += f", and {money(trial.reused_usd)} on earlier runs that were reused"
-    subject = "The baseline" if trial.changed_variant == BASELINE_VARIANT else "The change"
     return [
-        Paragraph([verdict_sentence(trial, subject)], lead=True),
-        sides_table(trial, forecast, "As good as today" if trial.judge_model else "Score"),
+        Paragraph([answer(trial)], lead=True),
+        figures(trial),
         _steps_table(trial.steps),
         Labelled([("Spent", [spent]), ("Notes", list(_notes(trial)))]),
         next_steps(*_next(trial, store)),
