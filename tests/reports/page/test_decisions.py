@@ -47,7 +47,7 @@ def test_a_comparison_leads_with_what_to_ship_in_the_words_of_compare(tab, tmp_p
     # Wilson's interval for 12 of 20.
     assert router[1:] == ["$0.00160", "60%39% to 78%", "$0.00267"]
     assert (baseline[1], long[1]) == ("$0.00200", "$0.00300") and "beaten by baseline" in long[0]
-    frontier = tab.locator(".frontier").bounding_box()
+    frontier = tab.locator(".card.frontier").bounding_box()
     assert frontier["y"] + frontier["height"] < LAPTOP["height"]
     assert "pools 2 variants" in tab.inner_text(".pooled") and flags(tab) == []
 
@@ -91,7 +91,7 @@ def test_try_and_optimize_are_shown_as_they_ended(provider, recording, tab, tmp_
     kept = recording.store / "experiments"
     assert "secret" in trial.errors[0] and not any("secret" in file.read_text() for file in kept.iterdir())
     (kept / "torn.json").write_text("{")
-    profile = tollgraph.load(store=recording.store)._profile
+    profile = tollgraph.load(recording.store)._profile
     opened(tab, profile, tmp_path)
 
     assert tab.inner_text("h1").startswith("A design holds: 80% cheaper")
@@ -108,7 +108,7 @@ def test_try_and_optimize_are_shown_as_they_ended(provider, recording, tab, tmp_
     ]
     assert "8 runs ended in an error" in tab.inner_text("#summary")
     assert "1 file in the store's experiments folder cannot be read" in tab.inner_text("#trust")
-    assert tab.locator(".frontier").count() == 0 and flags(tab) == []
+    assert tab.locator(".card.frontier").count() == 0 and flags(tab) == []
     tab.set_viewport_size(PHONE)
     assert layout_faults(tab) == []
     assert not recorded(profile.narrowed(service="another")).latest
