@@ -86,8 +86,8 @@ def test_try_and_optimize_are_shown_as_they_ended(provider, recording, tab, tmp_
             raise ValueError(f"a customer's secret: {question}")
         return answer
 
-    trial = tollgraph.try_change(tasks(16), app, move={"solver": "sloppy"}, concurrency=2, **settings)
-    search = tollgraph.optimize(tasks(16), app, models=["small"], max_cost_usd=5, **settings)
+    trial = tollgraph.try_change(tasks(18), app, move={"solver": "sloppy"}, concurrency=2, **settings)
+    search = tollgraph.optimize(tasks(18), app, models=["small"], max_cost_usd=5, **settings)
     kept = recording.store / "experiments"
     assert "secret" in trial.errors[0] and not any("secret" in file.read_text() for file in kept.iterdir())
     (kept / "torn.json").write_text("{")
@@ -106,7 +106,7 @@ def test_try_and_optimize_are_shown_as_they_ended(provider, recording, tab, tmp_
         "move: solver → small",
         "move: solver → sloppy",
     ]
-    assert "8 runs ended in an error" in tab.inner_text("#summary")
+    assert "9 runs ended in an error" in tab.inner_text("#summary")
     assert "1 file in the store's experiments folder cannot be read" in tab.inner_text("#trust")
     assert tab.locator(".card.frontier").count() == 0 and flags(tab) == []
     tab.set_viewport_size(PHONE)

@@ -35,6 +35,6 @@ def growing_run(profile: Profile) -> GrowingRun | None:
     readings = []
     for row in rows:
         sizes = row["parts"] or {"unknown": row["input_tokens"]}
-        parts = [(kind, sizes[kind]) for kind in CONTENT_KINDS if kind in sizes]
-        readings.append(Reading(**row | {"parts": parts}))
+        row["parts"] = [(kind, sizes[kind]) for kind in CONTENT_KINDS if kind in sizes]
+        readings.append(Reading(**row))
     return GrowingRun(**rows[0], link=profile.config.link(rows[0]["trace_id"]), readings=readings)
