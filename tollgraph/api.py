@@ -166,8 +166,8 @@ class InternalTraces(Traces):
         self.require_requests()
         return draft(self._profile, headroom)
 
-    def propose(self) -> Proposal:
-        return propose(self._profile)
+    def propose(self, known: Sequence[str] = ()) -> Proposal:
+        return propose(self._profile, known)
 
     def review(self, now: Snapshot, before: Snapshot | None, label: str | None) -> Review:
         if self._profile.config.budgets:

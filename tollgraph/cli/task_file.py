@@ -1,7 +1,8 @@
-"""The file that `tollgraph run --save-tasks` adds to."""
+"""The file that `--save-tasks` adds to."""
 
 import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,7 @@ class TaskFile:
         return known, bool(text) and not text.endswith("\n")
 
     def add_from(self, folder: Path) -> int:
-        """Add the inputs that it lacks, and say how many that is. A new file is for its owner alone."""
+        """Add the inputs that it lacks, and say how many that is."""
         (known, is_unended), lines = self._read(), []
         for part in sorted(folder.iterdir()):
             for line in part.read_bytes().splitlines():
@@ -46,9 +47,18 @@ class TaskFile:
                         known.add(key)
                         lines.append(json.dumps(row, ensure_ascii=False) + "\n")
         if lines:
-            try:
-                with open(self._path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-                    file.write(("\n" * is_unended + "".join(lines)).encode(errors="backslashreplace"))
-            except OSError as error:
-                raise TollgraphError(f"Cannot write {self.name}: {error.strerror}.") from None
+            self._append("\n" * is_unended + "".join(lines))
         return len(lines)
+
+    def start_with(self, rows: Sequence[dict[str, Any]]) -> None:
+        if self._path.exists() and self._path.stat().st_size:
+            raise TollgraphError(f"{self.name} already has tasks, and was left as it is. Name a new file.")
+        self._append("".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows))
+
+    def _append(self, text: str) -> None:
+        """A new file is for its owner alone."""
+        try:
+            with open(self._path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+                file.write(text.encode(errors="backslashreplace"))
+        except OSError as error:
+            raise TollgraphError(f"Cannot write {self.name}: {error.strerror}.") from None

@@ -29,6 +29,7 @@ class Task:
     input: Any  # the other columns, if none is the input
     expected: Any  # the whole row, if no column is the answer
     has_expected: bool
+    request_id: str | None = None  # of the request that it was saved from
 
 
 def _input_and_id(row: Row) -> tuple[Any, str | None]:
@@ -50,7 +51,10 @@ def _task(row: Row) -> Task:
         raise TollgraphError(f"{row.place}: this task's id is over {_MOST_ID_CHARS} characters. Shorten it.")
     # An id is stored and the input is not. A digest also survives reordering the file.
     name = name or hashlib.sha256(json.dumps(given, sort_keys=True, default=str).encode()).hexdigest()[:12]
-    return Task(name, row.text("class"), given, known.get("expected", row.fields), "expected" in known)
+    request_id = str(row.fields.get("request_id") or "") or None
+    return Task(
+        name, row.text("class"), given, known.get("expected", row.fields), "expected" in known, request_id
+    )
 
 
 def read_tasks(source: TaskSource) -> list[Task]:

@@ -61,7 +61,12 @@ class _Saver(Observer):
         if key in self._saved:
             return
         request_class = scope.request.labels.get(names.REQUEST_CLASS) if scope.request else None
-        line = _as_json({"input": given} | ({"class": request_class} if request_class else {}))
+        # As a report names the request, so that `retrace --propose` can find its input.
+        request_id = (
+            scope.request.labels[names.REQUEST_ID] if scope.request else trace_id and f"{trace_id:032x}"
+        )
+        labels = {"class": request_class, "request_id": request_id and str(request_id)}
+        line = _as_json({"input": given} | {name: label for name, label in labels.items() if label})
         if line and self._saved.setdefault(key, mine := object()) is mine:
             # A line at a time, which the system appends whole, so threads need no lock.
             with (self._folder / f"{os.getpid()}.jsonl").open("ab", buffering=0) as file:

@@ -1,5 +1,6 @@
 """The quarterly review: what the graph costs now, what changed, and what is to be decided."""
 
+from collections.abc import Collection
 from typing import Literal
 
 from tollgraph.analysis.bill.report import Report, build_report
@@ -31,10 +32,13 @@ class Review(Versioned):
     advice: Advice
 
 
-def propose(profile: Profile) -> Proposal:
-    """The classes with the fewest and the most calls per request, and the busiest of the rest."""
+def propose(profile: Profile, known: Collection[str] = ()) -> Proposal:
+    """The classes with the fewest and the most calls per request, and the busiest of the rest.
+
+    Tasks and requests whose input is `known` are preferred.
+    """
     profile.require_requests()
-    rows = profile.rows(sql("analysis/history/typical_tasks"))
+    rows = profile.rows(sql("analysis/history/typical_tasks"), known=list(known))
     chosen = {"typical": rows[0]} if len(rows) == 1 else {}
     if len(rows) > 1:
         typical = {"typical": max(rows[1:-1], key=lambda row: row["requests"])} if len(rows) > 2 else {}

@@ -1,5 +1,7 @@
 import datetime
+import shlex
 from dataclasses import replace
+from typing import Any
 
 import click
 
@@ -7,8 +9,10 @@ from tollgraph.analysis.history.snapshot import read_snapshot
 from tollgraph.cli.commands.check import FAILED
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
+from tollgraph.cli.task_file import TaskFile
 from tollgraph.config.schema import load_config
 from tollgraph.experiments.loading import load_function, load_judge
+from tollgraph.experiments.tasks import Task, read_tasks
 from tollgraph.experiments.variants import run_variants
 from tollgraph.model.errors import TollgraphError
 from tollgraph.reports.document import next_steps
@@ -37,6 +41,32 @@ def _rerun(
     return replace(source, store=store, variant=VARIANT)
 
 
+def _task_row(name: str, request_class: str, saved: dict[tuple[str | None, str], Task]) -> dict[str, Any]:
+    task = saved.get((request_class, name)) or saved.get((None, name))
+    row = {"id": name, "class": request_class, "input": task.input if task else None}
+    return row | ({"expected": task.expected} if task and task.has_expected else {})
+
+
+def _propose(source: Source, output: Output, tasks: str | None, save_tasks: str | None) -> None:
+    file = TaskFile(save_tasks) if save_tasks else None
+    given = read_tasks(tasks) if tasks else []
+    saved = {
+        (task.request_class, name): task for task in given for name in (task.id, task.request_id) if name
+    }
+    proposal = source.open().propose([name for _, name in saved])
+    rows = [_task_row(name, each.request_class, saved) for each in proposal.classes for name in each.tasks]
+    blanks = sum(row["input"] is None for row in rows)
+    if file and rows:
+        file.start_with(rows)
+        rerun = ["--run", "app:answer", "--save", "snapshot.json", "-o", "review.md"]
+        step = shlex.join(["tollgraph", "retrace", file.name, *rerun])
+    else:
+        new = "retrace.jsonl" if tasks else "tasks.jsonl"
+        step = source.command("retrace", *([tasks] if tasks else []), "--propose", "--save-tasks", new)
+    steps = [next_steps(step)] if rows else []
+    output.show(proposal, lambda: [*proposal_screen(proposal, blanks, save_tasks), *steps])
+
+
 @click.command()
 @click.argument("tasks", required=False)
 @click.option("--run", metavar="MODULE:FUNCTION", help="Your app: it takes a task's input.")
@@ -48,6 +78,11 @@ def _rerun(
 @click.option("--against", metavar="FILE", help="The last snapshot.")
 @click.option("--save", metavar="FILE", help="Where to write the new snapshot.")
 @click.option("--propose", "proposing", is_flag=True, help="Only propose the classes and tasks to re-trace.")
+@click.option(
+    "--save-tasks",
+    metavar="FILE",
+    help="With --propose: write them as a task file, with the inputs that TASKS has.",
+)
 @reads_traces(bare_paths=False)
 @writes()
 def command(
@@ -61,19 +96,21 @@ def command(
     against: str | None,
     save: str | None,
     proposing: bool,
+    save_tasks: str | None,
 ) -> None:
     """Rerun representative tasks, diff, check, and write the review.
 
     With no TASKS it reviews the store as it is. Exits 1 if a budget fails.
 
     \b
+      tollgraph retrace --propose --save-tasks tasks.jsonl
       tollgraph retrace tasks.jsonl --run app:answer --against q1.json --save q2.json -o review.md
     """
     if proposing:
-        proposal = source.open().propose()
-        step = "tollgraph retrace tasks.jsonl --run app:answer --save snapshot.json -o review.md"
-        output.show(proposal, lambda: [*proposal_screen(proposal), next_steps(step)])
+        _propose(source, output, tasks, save_tasks)
         return
+    if save_tasks:
+        raise click.UsageError("--save-tasks writes the proposed tasks. Add --propose.")
     if bool(tasks) != bool(run) or (tasks and source.paths):
         raise click.UsageError("To rerun tasks, give both TASKS and --run, and no --traces.")
     # Read before any money is spent.

@@ -17,7 +17,21 @@ from tollgraph.reports.screens.report import report_screen
 _NO_BUDGETS = "There are no budgets. `tollgraph draft` proposes some."
 
 
-def proposal_screen(proposal: Proposal) -> Document:
+def _inputs(tasks: int, blanks: int, file: str | None) -> list[str]:
+    lines = [f"Wrote {count(tasks)} task{'s' * (tasks > 1)} to {file}."] if file else []
+    if blanks:
+        which = "each task" if blanks == tasks else f"{count(blanks)} of them"
+        lines.append(
+            f"No text is stored, so you must fill in the `input` of {which}: what your function takes. "
+            "Find it by its id in your own logs, or give retrace a file from `tollgraph run --save-tasks`."
+        )
+    elif file:
+        lines.append("It holds the text of your requests, so check it before you commit it.")
+    return lines
+
+
+def proposal_screen(proposal: Proposal, blanks: int, file: str | None) -> Document:
+    """`blanks` counts the tasks whose input is not known, and `file` is where they all were written."""
     if not proposal.classes:
         return [Paragraph(["No request is complete, so none can stand for its class."], lead=True)]
     rows = [
@@ -30,10 +44,10 @@ def proposal_screen(proposal: Proposal) -> Document:
         ]
         for row in proposal.classes
     ]
-    lines = ["Re-trace these. Their costs are nearest the median of their class."]
     return [
-        Paragraph([*lines, "No text is stored, so put their inputs in a task file yourself."], lead=True),
+        Paragraph(["Re-trace these. Their costs are nearest the median of their class."], lead=True),
         Table(["", "Class", "Requests", "Calls", "Tasks"], "llrrw", rows),
+        Paragraph(_inputs(sum(len(row.tasks) for row in proposal.classes), blanks, file)),
     ]
 
 
