@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -14,20 +15,34 @@ from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as serv
 import tollgraph
 from examples.model_server import ModelServer, Reply
 from tollgraph.exporters.metrics import _tally
+from tollgraph.model.counters import Totals
 from tollgraph.tracer.observers import observers
+
+MODEL, CLASS = "gen_ai.request.model", "tollgraph.request.class"
+RELEASED = ("calls", "calls_without_usage", "input_tokens", "output_tokens", "retries")
 
 
 def counters(request):
-    """{(caller, callee, tier): {counter: value}}"""
+    """What a dashboard made for the first release sees: {(caller, callee, tier): {counter: value}}"""
     found = {}
     for metric in request.resource_metrics[0].scope_metrics[0].metrics:
-        for point in metric.sum.data_points if metric.name.startswith("tollgraph.") else ():
+        name = metric.name.removeprefix("tollgraph.")
+        for point in metric.sum.data_points if name in RELEASED else ():
             labels = {pair.key: pair.value.string_value for pair in point.attributes}
             series = (labels["tollgraph.caller"], labels["gen_ai.agent.name"], labels["tollgraph.tier"])
             assert metric.sum.is_monotonic
             if point.as_int:
-                found.setdefault(series, {})[metric.name.removeprefix("tollgraph.")] = point.as_int
+                found.setdefault(series, Counter())[name] += point.as_int
     return found
+
+
+def totals(request, name, label):
+    found = Counter()
+    for metric in request.resource_metrics[0].scope_metrics[0].metrics:
+        for point in metric.sum.data_points if metric.name == f"tollgraph.{name}" else ():
+            labels = {pair.key: pair.value.string_value for pair in point.attributes}
+            found[labels.get(label)] += point.as_int or point.as_double
+    return dict(+found)
 
 
 @pytest.fixture
@@ -37,7 +52,8 @@ def collector():
             body = self.rfile.read(int(self.headers["content-length"]))
             if self.path.endswith("/v1/metrics"):
                 server.paths.append(self.path)
-                server.exports.append(counters(service.ExportMetricsServiceRequest.FromString(body)))
+                server.last = service.ExportMetricsServiceRequest.FromString(body)
+                server.exports.append(counters(server.last))
             self.send_response(server.metrics_status if "metrics" in self.path else 200)
             self.send_header("content-length", "0")
             self.end_headers()
@@ -88,6 +104,52 @@ def test_counters_equal_the_ledger(collector):
         ("triage", "billing", "frontier"): {"retries": 3},
         ("triage", "billing", "unknown"): {"calls": 1, "calls_without_usage": 1},
     }
+
+
+def test_dollars_caps_and_runaways_are_counted_by_class_and_model(collector, monkeypatch):
+    openai = pytest.importorskip("openai")
+    from examples.alerts.desk import answer, script
+
+    monkeypatch.setenv("OTEL_METRICS_EXPORTER", "otlp")
+    Path("tollgraph.toml").write_text("[caps.looping]\ncalls = 3\n[caps.stopped]\ncalls = 1\nenforce = true")
+    tollgraph.instrument(store=False, otlp_endpoint=collector.url)
+    with ModelServer(script) as server:
+        client = openai.OpenAI(base_url=f"{server.url}/v1", api_key="none")
+        answer(client, "looping", "runaway")
+        answer(client, "blind", "no_usage")
+    with tollgraph.request("stopped"):
+        for _ in range(3):
+            with suppress(tollgraph.CapExceeded):
+                call("triage", "home-made")
+    for calls in [1] * 20 + [9, 30]:
+        with tollgraph.request("plain"):
+            for _ in range(calls):
+                call("triage")
+    tollgraph.uninstrument()
+
+    last = collector.last
+    assert totals(last, "cost_usd", CLASS) == {
+        "looping": pytest.approx(6 * (514 * 2 + 1_536 * 0.5 + 500 * 8) / 1e6),
+        "plain": pytest.approx(59 * (100 * 2 + 10 * 8) / 1e6),
+    }
+    assert totals(last, "calls_without_cost", MODEL) == {"gpt-4.1": 1, "home-made": 1}
+    assert totals(last, "cache_read_tokens", CLASS) == {"looping": 6 * 1_536}
+    assert totals(last, "requests", CLASS) == {"looping": 1, "blind": 1, "stopped": 1, "plain": 22}
+    assert totals(last, "cap_hits", CLASS) == {"looping": 1, "stopped": 1}
+    assert totals(last, "runaways", CLASS) == {"looping": 1, "plain": 1}
+    assert totals(last, "runaways", "tollgraph.runaway") == {"repeats": 1, "outlier": 1}
+
+
+def test_many_models_and_classes_are_bounded_and_leave_edges_their_names():
+    counts = Totals()
+    for number in range(5_000):
+        counts.add(
+            ("(user)", f"agent-{number % 2}", "mid", f"model-{number}", f"class-{number}"), {"calls": 1}
+        )
+
+    calls = counts.of("calls")
+    assert (len(calls), sum(calls.values()), len({series[4] for series in calls})) == (2_002, 5_000, 101)
+    assert sum(n for series, n in calls.items() if series[1] == "agent-1") == 2_500
 
 
 def test_a_remote_call_counts_on_its_callers_edge(collector):
@@ -168,6 +230,14 @@ def test_nothing_is_counted_with_no_provider_and_no_endpoint(recording):
     assert _tally not in observers
 
 
+ZEROS = (
+    "calls_without_cost",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "cap_hits",
+    "runaways",
+    "spans_lost",
+)
 APP = """
 import json, os, sys, tollgraph
 from opentelemetry import metrics
@@ -199,6 +269,9 @@ def test_the_apps_provider_gets_counters_even_of_unsampled_calls(order):
         "tollgraph.input_tokens": 100,
         "tollgraph.output_tokens": 10,
         "tollgraph.retries": 2,
+        "tollgraph.cost_usd": pytest.approx((100 * 2 + 10 * 8) / 1e6),
+        "tollgraph.requests": 1,
+        **{f"tollgraph.{name}": 0 for name in ZEROS},
     }
 
 
@@ -208,8 +281,12 @@ import tollgraph
 tollgraph.instrument(store=False, otlp_endpoint={collector.url!r})
 with tollgraph.agent("a"), tollgraph.model_call("gpt-4.1") as call:
     call.usage(100, 10)
+import sys
+assert not {{"pydantic", "genai_prices"}} & set(sys.modules), "it asked only for traces"
 """
     done = subprocess.run([sys.executable, "-c", app], capture_output=True, text=True, check=True)
 
     assert done.stderr == ""
     assert collector.exports[-1]["(user)", "a", "mid"]["calls"] == 1
+    assert totals(collector.last, "calls_without_cost", MODEL) == {"gpt-4.1": 1}
+    assert "tollgraph.cost_usd" not in str(collector.last)

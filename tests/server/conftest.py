@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pytest
 from tests.server.harness import Client, eventually
 from tollgraph.config.schema import Config
 from tollgraph.server.receiver import Ports, Receiver
+from tollgraph.server.traffic import Traffic
 from tollgraph.store.store import Store
 
 
@@ -39,6 +41,20 @@ def listen(store):
     loop.call_soon_threadsafe(loop.stop)
     thread.join()
     loop.close()
+
+
+@pytest.fixture
+def count_now(monkeypatch):
+    """Counts what the next receiver in this process has got, as if a minute had passed, and only when called."""
+    made = []
+
+    def make(*arguments):
+        made.append(Traffic(*arguments))
+        return made[-1]
+
+    monkeypatch.setattr("tollgraph.server.intake.Traffic", make)
+    monkeypatch.setattr("tollgraph.server.traffic.INTERVAL_S", 3_600)
+    return lambda: made[0].count(time.monotonic() + 60)
 
 
 @pytest.fixture(scope="session")

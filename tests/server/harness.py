@@ -67,8 +67,13 @@ def ids(spans):
 def _request(spans, spell_id):
     kinds = {str: "stringValue", int: "intValue", float: "doubleValue", bool: "boolValue"}
 
+    def typed(value):
+        if isinstance(value, list):
+            return {"arrayValue": {"values": [typed(item) for item in value]}}
+        return {kinds[type(value)]: value}
+
     def pairs(attributes):
-        return [{"key": key, "value": {kinds[type(value)]: value}} for key, value in attributes.items()]
+        return [{"key": key, "value": typed(value)} for key, value in attributes.items()]
 
     spans = [
         {

@@ -1,116 +1,82 @@
-"""Counters of calls, tokens and retries for each edge, for dashboards that already exist.
+"""Publishes the counters, for dashboards and alerts that already exist.
 
 Nothing is counted until the app has a MeterProvider or we have an OTLP endpoint.
 """
 
 import functools
-import threading
-from collections import Counter
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from opentelemetry import metrics
 
+from tollgraph.config.environment import setting
 from tollgraph.exporters import target
 from tollgraph.exporters.background import wait
 from tollgraph.exporters.metrics_otlp import Labels, MetricSender, Reading
+from tollgraph.exporters.tally import Tally
 from tollgraph.model import conventions as names
-from tollgraph.tracer.call import ModelCall
+from tollgraph.model.counters import COUNTERS
 from tollgraph.tracer.forks import after_fork
-from tollgraph.tracer.observers import Observer, observers
-from tollgraph.tracer.remote import current_remote
+from tollgraph.tracer.guard import contained
+from tollgraph.tracer.observers import observers
 
-MAX_SERIES = 500  # combinations of caller, callee and tier
-OTHER = "(other)"
-_MAX_LABEL_CHARS = 200
 _CLOSE_SECONDS = 3
-_LABELS = (names.CALLER, names.AGENT_NAME, names.TIER)
-_COUNTERS = {
-    "tollgraph.calls": ("{call}", "Model requests that a provider answered."),
-    "tollgraph.calls_without_usage": ("{call}", "Calls whose tokens are unknown."),
-    "tollgraph.input_tokens": ("{token}", "Input tokens, including cache reads and writes."),
-    "tollgraph.output_tokens": ("{token}", "Output tokens, including reasoning."),
-    "tollgraph.retries": ("{attempt}", "Model requests that ended in an error."),
-}
 
 
-class _Tally(Observer):
-    """One set of running totals, which any number of providers read."""
-
-    def __init__(self) -> None:
-        self.tiers: Mapping[str, str] = {}  # the config's, by model
-        self.reset()
-
-    def reset(self) -> None:
-        self._lock = threading.RLock()  # a call can end inside a garbage collection
-        self._totals: dict[tuple[str, ...], Counter[str]] = {}
-
-    def call_ended(self, call: ModelCall, output: Any) -> None:
-        if call._wraps_a_call:
-            return
-        series, counts = self._series(call), _counts(call)
-        with self._lock:
-            if series not in self._totals and len(self._totals) >= MAX_SERIES:
-                series = (OTHER,) * len(_LABELS)
-            self._totals.setdefault(series, Counter()).update(counts)
-        if _sender:
-            _sender.start()
-
-    def _series(self, call: ModelCall) -> tuple[str, ...]:
-        remote = current_remote(call.parent)
-        caller = call.run.caller if call.run else remote.fields.get("above") if remote else None
-        edge = (caller or names.USER, call.agent) if call.agent else (names.UNATTRIBUTED, names.UNATTRIBUTED)
-        tier = self.tiers.get(call.model or "") or call.attributes.get(names.TIER) or "unknown"
-        return tuple(label[:_MAX_LABEL_CHARS] for label in (*edge, tier))
-
-    def totals(self, counter: str) -> dict[Labels, int]:
-        rows = self._totals.copy().items()
-        return {tuple(zip(_LABELS, series, strict=True)): counts[counter] for series, counts in rows}
-
-    def observe(self, counter: str, _options: object) -> Iterator[metrics.Observation]:
-        for labels, total in self.totals(counter).items():
-            yield metrics.Observation(total, dict(labels))
+def _start_sending() -> None:
+    if _sender:
+        _sender.start()
 
 
-def _counts(call: ModelCall) -> dict[str, int]:
-    def count(name: str) -> int:
-        value = call.facts.get(name)
-        return value if isinstance(value, int) and value > 0 else 0
-
-    read, written = count(names.INPUT_TOKENS), count(names.OUTPUT_TOKENS)
-    if status := getattr(call.span, "status", None):
-        failed = not status.is_ok
-    else:  # a span that sampling dropped keeps no status
-        failed = not (read or written or call.facts.get(names.RESPONSE_MODEL))
-    return {
-        "tollgraph.calls": int(not failed),
-        "tollgraph.calls_without_usage": int(not (failed or read or written)),
-        "tollgraph.input_tokens": read,
-        "tollgraph.output_tokens": written,
-        "tollgraph.retries": count(names.RETRIES) + failed,
-    }
-
-
-_tally = _Tally()
+_tally = Tally(_start_sending)
 _sender: MetricSender | None = None
 _endpoint_was_given = False
 _apps_provider: metrics.MeterProvider | None = None
 
 
+def _totals(counter: str) -> dict[Labels, float]:
+    labels = COUNTERS[counter].labels
+    return {tuple(zip(labels, series, strict=True)): n for series, n in _tally.totals.of(counter).items()}
+
+
+def _observe(counter: str, _options: object) -> Iterator[metrics.Observation]:
+    for labels, total in _totals(counter).items():
+        yield metrics.Observation(total, dict(labels))
+
+
 def _publish(provider: metrics.MeterProvider) -> None:
     meter = provider.get_meter(names.SCOPE)
-    for name, (unit, description) in _COUNTERS.items():
-        meter.create_observable_counter(name, [functools.partial(_tally.observe, name)], unit, description)
+    for name, (unit, description, _) in COUNTERS.items():
+        observe = functools.partial(_observe, name)
+        meter.create_observable_counter(f"tollgraph.{name}", [observe], unit, description)
 
 
 def _readings() -> Iterator[Reading]:
-    for name, (unit, description) in _COUNTERS.items():
-        yield Reading(name, unit, description, _tally.totals(name))
+    for name, (unit, description, _) in COUNTERS.items():
+        yield Reading(f"tollgraph.{name}", unit, description, _totals(name))
+
+
+def count_lost(spans: int) -> None:
+    if _tally in observers:
+        _tally.add((), {"spans_lost": spans})
+
+
+def _were_asked_for() -> bool:
+    """An endpoint for traces gets the counters too, but that is no reason to load the prices."""
+    named = setting("OTEL_METRICS_EXPORTER", "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT")
+    return bool(_apps_provider or (_sender and named))
+
+
+def _load_prices() -> None:
+    with contained("loading prices for metrics"):
+        from tollgraph.limits.metering import Meter
+        from tollgraph.limits.switch import pricing_config
+
+        _tally.meter = Meter(pricing_config())
 
 
 def configure(otlp_endpoint: str | None, otlp_protocol: str | None, tiers: Mapping[str, str]) -> None:
     global _sender, _endpoint_was_given
-    _tally.tiers = tiers
+    _tally.tiers, _tally.meter = tiers, None
     _endpoint_was_given = bool(otlp_endpoint)
     wanted = (
         None if target.is_switched_off("metrics") else target.choose("metrics", otlp_endpoint, otlp_protocol)
@@ -132,6 +98,8 @@ def join_apps_provider() -> None:
         _close_sender()
     if (_apps_provider or _sender) and _tally not in observers:
         observers.append(_tally)
+    if _were_asked_for() and not _tally.meter:
+        _load_prices()
 
 
 def senders() -> list[MetricSender]:

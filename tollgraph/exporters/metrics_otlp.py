@@ -21,7 +21,7 @@ class Reading(NamedTuple):
     name: str
     unit: str
     description: str
-    totals: Mapping[Labels, int]
+    totals: Mapping[Labels, float]
 
 
 class MetricSender(BackgroundExporter):
@@ -39,14 +39,14 @@ class MetricSender(BackgroundExporter):
         # Without an id of its own, each process's totals would overwrite the others'.
         self._instance_id = os.urandom(16).hex()
         self._since_ns = time.time_ns()
-        self._sent: dict[str, Mapping[Labels, int]] = {}
+        self._sent: dict[str, Mapping[Labels, float]] = {}
 
     def is_stalled(self) -> bool:
         return self._transport.is_stalled()
 
     def export(self) -> None:
         readings, now_ns = list(self._read()), time.time_ns()
-        if not any(reading.totals for reading in readings):
+        if not any(total for reading in readings for total in reading.totals.values()):
             return
         # Many trace backends take no metrics. The next export covers for one that is lost.
         with suppress(OSError):
@@ -66,7 +66,7 @@ class MetricSender(BackgroundExporter):
         _add_attributes(group.resource, (public | {"service.instance.id": self._instance_id}).items())
         scope = group.scope_metrics.add()
         scope.scope.name = SCOPE
-        for reading in readings:
+        for reading in filter(lambda reading: reading.totals, readings):
             counter = scope.metrics.add(
                 name=reading.name, unit=reading.unit, description=reading.description
             ).sum
@@ -77,11 +77,11 @@ class MetricSender(BackgroundExporter):
                 counter.aggregation_temporality = messages.AGGREGATION_TEMPORALITY_CUMULATIVE
             sent = self._sent.get(reading.name, {})
             for labels, total in reading.totals.items():
-                point = counter.data_points.add(
-                    start_time_unix_nano=self._since_ns,
-                    time_unix_nano=now_ns,
-                    as_int=total - sent.get(labels, 0),
-                )
+                point = counter.data_points.add(start_time_unix_nano=self._since_ns, time_unix_nano=now_ns)
+                if isinstance(amount := total - sent.get(labels, 0), int):
+                    point.as_int = amount
+                else:
+                    point.as_double = amount
                 _add_attributes(point, labels)
         return bytes(request.SerializeToString())
 

@@ -16,7 +16,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import SpanContext, TraceFlags
 
 from tollgraph.config.environment import positive_setting
-from tollgraph.exporters import native, sigterm
+from tollgraph.exporters import metrics, native, sigterm
 from tollgraph.exporters.background import BackgroundExporter
 from tollgraph.exporters.scrub import OWN_SCOPE, Scrubber
 from tollgraph.exporters.transport import Busy, Unreachable
@@ -58,7 +58,7 @@ class Pipeline(BackgroundExporter):
         self._spans: deque[ReadableSpan] = deque()
         self._is_exiting = False
         self._refused = _Counter()
-        self._undelivered = self._reported = 0
+        self._undelivered = self._reported = self._counted = 0
         self._resource: Resource | None = None
         self._note_ids = int.from_bytes(os.urandom(16)), int.from_bytes(os.urandom(8))
 
@@ -144,6 +144,8 @@ class Pipeline(BackgroundExporter):
         dropped = self.dropped
         if dropped == self._reported:
             return
+        metrics.count_lost(dropped - self._counted)
+        self._counted = dropped
         self._warn("they came faster than they could be sent. Raise OTEL_BSP_MAX_QUEUE_SIZE.")
         now = time.time_ns()
         note = ReadableSpan(

@@ -17,7 +17,7 @@ from tollgraph.model import conventions as names
 from tollgraph.prompts.prompt import Prompt
 from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.guard import logger, warn_once
-from tollgraph.tracer.observers import Observer
+from tollgraph.tracer.observers import Observer, notify
 from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import Scope, current_scope
 
@@ -86,6 +86,7 @@ class Caps(Observer):
         return self._judge(call, account, repeats=account.repeats.most_in(call, prompt))
 
     def _record(self, scope: Scope, name: str) -> None:
+        notify("cap_reached", scope, name)
         if scope.run:
             arrivals.record(scope.run, [f"cap:{name}"])
 

@@ -35,13 +35,15 @@ def _parsed(settings: dict[str, Any], origin: str, otherwise: str) -> Config:
         return Config()
 
 
-def _pricing() -> Config:
+def pricing_config() -> Config:
     try:
         settings = read_toml(path) if (path := find_config()) else {}
     except TollgraphError:
         settings = {}  # `instrument` has said why
     wanted = {key: value for key, value in settings.items() if key.lower() in _PRICING}
-    return _parsed(wanted, FILE_NAME, "Contracts and caps use the catalogue's prices and no aliases.")
+    return _parsed(
+        wanted, FILE_NAME, "Contracts, caps and metrics use the catalogue's prices and no aliases."
+    )
 
 
 def _apply() -> None:
@@ -52,7 +54,7 @@ def _apply() -> None:
         for name, limits in caps.items():
             by_class[name].append(limits)
     if by_edge or by_class:
-        config = _pricing()
+        config = pricing_config()
         arrivals.aliases = config.aliases.agents
         has_tiers = any(terms.contract.tiers is not None for each in by_edge.values() for terms in each)
         has_dollars = any(limits.cost_usd is not None for each in by_class.values() for limits in each)

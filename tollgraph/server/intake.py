@@ -10,6 +10,7 @@ from tollgraph.config.schema import Config
 from tollgraph.server.export import Export
 from tollgraph.server.monitor import Monitor
 from tollgraph.server.refusals import Reason, Refusal
+from tollgraph.server.traffic import Traffic
 from tollgraph.server.writer import Writer
 from tollgraph.store.store import Store
 
@@ -28,7 +29,8 @@ class Intake:
     def __init__(self, store: Store, config: Config, max_request_bytes: int) -> None:
         self.max_request_bytes = max_request_bytes
         self.monitor = Monitor()
-        self.writer = Writer(store, config, self.monitor, max_request_bytes)
+        self.traffic = Traffic(config, self.monitor)
+        self.writer = Writer(store, config, self.monitor, self.traffic, max_request_bytes)
         self._buffer_bytes = max(2 * max_request_bytes, _MIN_BUFFER_BYTES)
         self._draining = False
         self._idle = asyncio.Event()

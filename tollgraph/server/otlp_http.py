@@ -145,7 +145,9 @@ class HttpRoutes:
 
     async def _metrics(self, request: web.Request) -> web.Response:
         headers = {"Content-Type": "text/plain; version=0.0.4; charset=utf-8"}
-        return web.Response(body=generate_latest(self._intake.monitor), headers=headers)
+        self._intake.traffic.start()
+        traffic = await asyncio.to_thread(generate_latest, self._intake.traffic)  # it can be megabytes
+        return web.Response(body=generate_latest(self._intake.monitor) + traffic, headers=headers)
 
     async def _page(self, request: web.Request) -> web.Response:
         self._access.check_host(request.headers.get(hdrs.HOST, ""))

@@ -67,6 +67,7 @@ class Receiver:
     async def listening(self) -> AsyncIterator[Ports]:
         intake = Intake(self.store, self.config, self.max_request_bytes)
         async with AsyncExitStack() as stack:
+            stack.callback(intake.traffic.stop)
             stack.callback(intake.writer.stop)
             intake.writer.start()
             ports = Ports(await self._start_http(intake, stack), await self._start_grpc(intake, stack))

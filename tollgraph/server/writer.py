@@ -16,6 +16,7 @@ from tollgraph.ingest.translate import Translator
 from tollgraph.server.export import Export
 from tollgraph.server.monitor import Monitor, logger
 from tollgraph.server.refusals import Reason, Refusal
+from tollgraph.server.traffic import Traffic
 from tollgraph.store.schema import to_table
 from tollgraph.store.store import BUCKET_SPANS, Store
 
@@ -37,10 +38,13 @@ class _Job:
 class Writer:
     """Decoding and writing share one thread: two would only take the interpreter's lock from each other."""
 
-    def __init__(self, store: Store, config: Config, monitor: Monitor, limit_bytes: int) -> None:
+    def __init__(
+        self, store: Store, config: Config, monitor: Monitor, traffic: Traffic, limit_bytes: int
+    ) -> None:
         self._store = store
         self._translator = Translator(config)
         self._monitor = monitor
+        self._traffic = traffic
         self._limit_bytes = limit_bytes
         self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         self._oldest_at: float | None = None
@@ -108,7 +112,14 @@ class Writer:
             if problem:
                 job.done.set_exception(Refusal(Reason.UNAVAILABLE, problem))
             else:
+                self._count(job.spans)
                 job.done.set_result(None)
+
+    def _count(self, spans: list[Span]) -> None:
+        try:
+            self._traffic.add(spans, time.monotonic())
+        except Exception as error:  # storing must go on
+            self._monitor.warn("counters", f"Some spans are stored, but left out of /metrics: {error}")
 
     def _write(self, table: pa.Table) -> None:
         for offset in range(0, table.num_rows, BUCKET_SPANS):
@@ -124,7 +135,9 @@ def _table(group: list[_Job]) -> pa.Table:
         return to_table([span for job in group for span in job.spans])
     except MALFORMED:
         # Otherwise one value that fits no column would fail every request beside it, on every retry.
-        return to_table([span for job in group for span in _storable(job.spans, job.export)])
+        for job in group:
+            job.spans = list(_storable(job.spans, job.export))
+        return to_table([span for job in group for span in job.spans])
 
 
 def _storable(spans: Sequence[Span], export: Export) -> Sequence[Span]:

@@ -35,6 +35,9 @@ class Observer:
 
     def call_ended(self, call: "ModelCall", output: Any) -> None: ...
 
+    def cap_reached(self, scope: "Scope", cap: str) -> None:
+        """Told again each time that the request is stopped."""
+
 
 observers: list[Observer] = []
 

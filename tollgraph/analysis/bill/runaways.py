@@ -6,14 +6,14 @@ from pydantic import Field
 
 from tollgraph.analysis.bill.findings import link_to
 from tollgraph.analysis.results import Number, Result
+from tollgraph.model.runaways import (
+    MIN_REPEATS,
+    OUTLIER_FEWEST_REQUESTS,
+    OUTLIER_MARGIN,
+    OUTLIER_TIMES_MEDIAN,
+)
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile, once_per_profile
-
-# docs/reference/definitions.md gives these thresholds.
-MIN_REPEATS = 5
-OUTLIER_FEWEST_REQUESTS = 20
-OUTLIER_TIMES_MEDIAN = 10
-OUTLIER_MARGIN = 2  # in deviations, beyond the dearest request that the class's spread would give
 
 
 class Runaway(Result):

@@ -89,9 +89,10 @@ def select_spans(connection: Connection, bucket: Bucket) -> str:
     return " UNION ALL BY NAME ".join(selects)
 
 
-def run_models(connection: Connection, bucket: Bucket, config: Config) -> None:
+def run_models(connection: Connection, spans: str, config: Config) -> None:
+    """`spans` is a query for whole traces."""
     _load_config(connection, config)
-    connection.execute(f"CREATE TEMP VIEW bucket AS {select_spans(connection, bucket)}")
+    connection.execute(f"CREATE TEMP VIEW bucket AS {spans}")
     for name in _STEPS:
         if name in _ONLY_IF and not connection.execute(_ONLY_IF[name]).fetchall()[0][0]:
             continue
@@ -105,6 +106,6 @@ def run_models(connection: Connection, bucket: Bucket, config: Config) -> None:
 def build(bucket: Bucket, config: Config, folder: Path) -> None:
     """Write the bucket's results into a folder, as one Parquet file per view."""
     with connect(for_small_data=is_small(bucket.spans)) as connection:
-        run_models(connection, bucket, config)
+        run_models(connection, select_spans(connection, bucket), config)
         for view, table in RESULTS.items():
             connection.execute(f"COPY {table} TO {literal(str(folder / view) + '.parquet')} {_PARQUET}")

@@ -1,0 +1,18 @@
+-- What do the requests add to the counters? One row per request, the earliest first.
+--   codes        its violations, among which are the caps that it reached
+--   has_repeats  as `repeated` in repeated_tool_calls.sql
+WITH repeated AS (
+    SELECT request_key
+    FROM out_piece
+    WHERE kind = 'tool_result' AND turn > 1 AND key IS NOT NULL
+    GROUP BY request_key, thread_key, key
+    HAVING count(*) >= $times
+), violated AS (
+    SELECT request_key, flatten(list(violations)) AS codes FROM out_handoff WHERE violations IS NOT NULL GROUP BY request_key
+)
+SELECT trace_id, coalesce(codes, []) AS codes, class, coalesce(cost_usd, 0)::DOUBLE AS cost_usd,
+       NOT incomplete AND unpriced_calls + calls_without_usage = 0 AS is_whole,
+       request_key IN (FROM repeated) AS has_repeats
+FROM out_request
+LEFT JOIN violated USING (request_key)
+ORDER BY start_ns
