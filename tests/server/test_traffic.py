@@ -55,6 +55,7 @@ def test_late_spans_add_only_what_is_new(listen, count_now):
     triage, first_call, billing, second_call = conversation(0)
     wrapper = {**second_call, "id": "00000000000000aa"}  # another tracer's span around the same call
     second_call["parent"] = wrapper["id"]
+    triage["attributes"]["tollgraph.request.id"] = "one"
 
     send(client, [triage, wrapper])
     count_now()

@@ -31,6 +31,7 @@ class Meter:
         pricer = Pricer(config)
         self._tariff = functools.lru_cache(maxsize=256)(pricer.tariff)
         self._configured_tier = functools.lru_cache(maxsize=256)(pricer.configured_tier)
+        self._rates = functools.lru_cache(maxsize=256)(lambda key, minute: self._tariff(key).rates_at(minute))
         self._tariff(PriceKey(request_model="gpt-4o"))  # so that the app's first call does not wait for it
 
     def cost_usd(self, call: ModelCall) -> float | None:
@@ -39,12 +40,12 @@ class Meter:
         return None if all(usd is None for usd in costs) else sum(usd or 0 for usd in costs)
 
     def _usd(self, known: dict[str, Any]) -> float | None:
-        tariff = self._tariff(_key(known))
+        tariff = self._tariff(key := _key(known))
         billed: float | None = known.get(names.BILLED_USD)
         if billed == 0 or (billed and tariff.source != "config"):
             return billed
         counts = {_UNIT_NAMES[name]: n for name, n in known.items() if n and name in _UNIT_NAMES}
-        sizes = tariff.rates_at(datetime.now(UTC)) if counts else []
+        sizes = self._rates(key, datetime.now(UTC).replace(second=0, microsecond=0)) if counts else []
         reached = [rates for rates in sizes if counts.get("input", 0) > rates.above_tokens] or sizes[:1]
         rated = reached[-1].usd(counts | rare_counts(counts) | {"requests": 1}) if reached else None
         return rated if rated is not None else billed or known.get(names.COST) or None

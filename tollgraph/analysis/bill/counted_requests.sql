@@ -15,4 +15,6 @@ SELECT trace_id, coalesce(codes, []) AS codes, class, coalesce(cost_usd, 0)::DOU
        request_key IN (FROM repeated) AS has_repeats
 FROM out_request
 LEFT JOIN violated USING (request_key)
+-- A loose piece beside a marked request is a part of it whose parent has yet to come.
+QUALIFY is_marked OR NOT incomplete OR NOT bool_or(is_marked) OVER (PARTITION BY trace_id)
 ORDER BY start_ns
