@@ -93,6 +93,12 @@ class Source:
                 words += [flag, value]
         return shlex.join(words)
 
+    def whereabouts(self) -> list[str]:
+        """The options that find one of these requests again, on any later day."""
+        places = [("--traces", path) for path in self.paths]
+        places += [("--store", self.store), ("--config", self.config), ("--variant", self.variant)]
+        return [word for flag, value in places if value is not None for word in (flag, value)]
+
 
 def _or_demo(source: Source) -> Source:
     """After `tollgraph demo`, and until there is a real store, commands that only look show the demo."""

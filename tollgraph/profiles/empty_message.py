@@ -39,7 +39,7 @@ def why_empty(profile: "Profile") -> str:
         if not given:
             return (
                 f"All {requests:,} requests are baselines, which stay out of the bill.\n"
-                "Record the graph too, or see these with --variant baseline."
+                "Record the graph too, or see these with: tollgraph report --variant baseline"
             )
         flags = " ".join(f"--{column} {value}" for column, value in given.items())
         hints = (_hint(unlabelled, column, value) for column, value in given.items())

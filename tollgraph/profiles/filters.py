@@ -13,10 +13,12 @@ _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400, "w": 604_800}
 
 
 def parse_moment(value: Moment) -> datetime | None:
-    """An ISO date or time (UTC unless it says otherwise), or an age such as 7d."""
+    """An ISO date or time (UTC unless it says otherwise), an age such as 7d, or `now`."""
     if value is None:
         return None
     text = str(value).strip()
+    if text.lower() == "now":
+        return datetime.now(UTC)
     try:
         if age := re.fullmatch(r"(\d+(?:\.\d+)?)\s*([smhdw])", text.lower()):
             return datetime.now(UTC) - timedelta(seconds=float(age[1]) * _UNIT_SECONDS[age[2]])

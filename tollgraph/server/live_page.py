@@ -1,7 +1,10 @@
 """The shareable page, made from the receiver's store when a browser asks."""
 
 import asyncio
+import os
+import re
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
 from aiohttp import web
 
@@ -13,8 +16,23 @@ from tollgraph.store.store import Store
 MOST_WAITING = 4
 
 
+def _moment(box: str, text: str) -> datetime | None:
+    from tollgraph.profiles.filters import parse_moment
+
+    try:
+        return parse_moment(text or None)
+    except TollgraphError as error:
+        raise TollgraphError(f"{box.capitalize()}: {error}") from None
+
+
+def _naming_boxes(message: str) -> str:
+    """Messages are written for the command line, whose flags are boxes here."""
+    return re.sub(r"(?<!\S)--(since|until)\b", lambda flag: flag[1].capitalize(), message)
+
+
 class LivePage:
-    def __init__(self, store: Store, config: Config) -> None:
+    def __init__(self, store: Store, config: Config, *, needs_token: bool) -> None:
+        self._needs_token = needs_token
         self._store = store
         self._config = config
         # One page at a time and off the event loop, so that spans keep arriving meanwhile.
@@ -25,35 +43,42 @@ class LivePage:
         if self._waiting >= MOST_WAITING:
             raise Refusal(Reason.OVERLOADED, "Other pages are being made. Reload in a moment.")
         period = {end: request.query.get(end, "").strip() for end in ("since", "until")}
+        endpoint = f"{request.scheme}://{request.host}"
         self._waiting += 1
         try:
-            return await asyncio.get_running_loop().run_in_executor(self._renderer, self._render, period)
+            return await asyncio.get_running_loop().run_in_executor(
+                self._renderer, self._render, period, endpoint
+            )
         finally:
             self._waiting -= 1
 
     def close(self) -> None:
         self._renderer.shutdown(wait=False, cancel_futures=True)
 
-    def _render(self, period: dict[str, str]) -> web.Response:
+    def _render(self, period: dict[str, str], endpoint: str) -> web.Response:
         # A receiver that nobody looks at never loads these.
         from tollgraph.api import InternalTraces
-        from tollgraph.profiles.filters import Filters, parse_moment
+        from tollgraph.profiles.filters import Filters
         from tollgraph.profiles.loading import open_profile
-        from tollgraph.reports.html.page import message_html, security_policy, to_html
+        from tollgraph.reports.html.page import message_html, security_policy, to_html, waiting_html
 
+        location = self._store.location
+        store = location if "://" in location else os.path.abspath(location)
         status = 400
         try:
-            filters = Filters(parse_moment(period["since"] or None), parse_moment(period["until"] or None))
+            filters = Filters(_moment("since", period["since"]), _moment("until", period["until"]))
             status = 500
-            traces = InternalTraces(open_profile((), self._store.location, self._config, filters))
+            traces = InternalTraces(open_profile((), location, self._config, filters))
             report = traces.report()
             if report.totals.requests:
-                html = to_html(traces.page(report), period)
+                html = to_html(traces.page(report), period, ["--store", store])
+            elif traces.has_spans:
+                html = message_html(_naming_boxes(traces.why_empty()), period)
             else:
-                html = message_html(traces.why_empty(), period)
+                html = waiting_html(period, endpoint, store, needs_token=self._needs_token)
             status = 200
         except TollgraphError as error:
-            html = message_html(str(error), period)
+            html = message_html(_naming_boxes(str(error)), period)
         headers = {
             "Content-Security-Policy": f"{security_policy(live=True)}; frame-ancestors 'none'",
             "Cache-Control": "no-store",

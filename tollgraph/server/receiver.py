@@ -82,7 +82,7 @@ class Receiver:
 
     async def _start_http(self, intake: Intake, stack: AsyncExitStack) -> int:
         listener = stack.enter_context(self._bind(self.ports.http, "--port"))
-        page = LivePage(self.store, self.config)
+        page = LivePage(self.store, self.config, needs_token=self.access.token is not None)
         stack.callback(page.close)
         connections = HttpConnections(intake.monitor)
         runner = HttpRoutes(intake, self.access, page, connections).runner(_CLOSE_S)

@@ -17,7 +17,7 @@
     const ellipsis = getComputedStyle(parent).textOverflow === "ellipsis";
     const shape = parent.matches(".graph g text") ? parent.parentElement.querySelector("rect") : null;
     const holders = [shape, parent.closest("svg"), parent.closest("button, td, th, .tiles > div")];
-    if (!parent.closest("details, .enlarged")) holders.push(parent.closest(".card"));
+    if (!parent.closest(".scroller")) holders.push(parent.closest(".card"));
     for (const box of ellipsis ? [parent.getBoundingClientRect()] : range.getClientRects()) {
       if (holders.some((holder) => holder && !within(box, holder.getBoundingClientRect())))
         faults.push(`sticks out: ${text}`);

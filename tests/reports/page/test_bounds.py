@@ -38,7 +38,7 @@ def test_a_crowded_store_is_folded_to_under_two_megabytes(tmp_path, monkeypatch)
     assert len(view.trend.points) <= 48
     html = to_html(page)
     assert "A request costs at least $" in html
-    assert "1 more: use --class" in html and "91 paths are too small" in html
+    assert "1 more did not fit" in html and "91 paths are too small" in html
 
     most = page.model_copy(
         update={"views": [view, *page.views[1:] * 4], "classes": page.classes * 4, "folded_classes": 0}
@@ -46,4 +46,4 @@ def test_a_crowded_store_is_folded_to_under_two_megabytes(tmp_path, monkeypatch)
     html = to_html(most)
     classes = html.count("<template>")
     assert len(html.encode()) < 2_000_000
-    assert 0 < classes < 8 and f"{8 - classes} more: use --class" in html
+    assert 0 < classes < 8 and f"{8 - classes} more did not fit" in html

@@ -1,15 +1,19 @@
 """The page that `tollgraph serve` shows."""
 
 import base64
+import shlex
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
 
 import pytest
 from aiohttp import web
+from click.testing import CliRunner
 
+from tests.reports.page import stores
 from tests.reports.page.chromium import watched
 from tests.server.conftest import listen, store  # noqa: F401
 from tests.server.harness import as_protobuf, conversation, conversations
+from tollgraph.cli.main import main
 from tollgraph.server.access import Access
 from tollgraph.server.live_page import MOST_WAITING, LivePage
 
@@ -25,7 +29,7 @@ def test_a_browser_signs_in_sees_new_spans_and_filters_by_time(listen, browser):
     address = f"http://127.0.0.1:{receiver.http_port}/"
     with watched(browser, http_credentials={"username": "anyone", "password": "s3:cret"}) as tab:
         tab.goto(address)
-        assert "No traces yet" in tab.inner_text("main")
+        assert "No traces yet" in tab.inner_text("main") and "TOLLGRAPH_TOKEN" in tab.inner_text("main")
 
         receiver.post(as_protobuf(conversations(3)), headers={"Authorization": "Bearer s3:cret"})
         response = tab.reload()
@@ -37,6 +41,43 @@ def test_a_browser_signs_in_sees_new_spans_and_filters_by_time(listen, browser):
             tab.press("[name=since]", "Enter")
         assert "2 requests" in tab.inner_text(".eyebrow")
         assert all(asked.startswith(address) for asked in tab.asked)
+
+
+def test_an_empty_page_gives_ways_that_fill_it(listen, browser, tmp_path):
+    address = f"http://127.0.0.1:{listen().http_port}"
+    with watched(browser) as tab:
+        tab.goto(address)
+        run, export, load = tab.locator("main pre").all_inner_texts()
+        assert f"--otlp-endpoint {address} " in run and f"ENDPOINT={address}\n" in export
+        assert "TOKEN" not in tab.inner_text("main")
+
+        file = stores.write(tmp_path / "traces.json", stores.single_agent())
+        words = [str(file) if word == "traces.jsonl" else word for word in shlex.split(load)]
+        assert CliRunner().invoke(main, words[1:]).exit_code == 0
+        tab.goto(f"{address}/?until=2020-01-01")
+        assert "The traces run from 2026-05-28" in tab.inner_text("main")
+        assert "change Since or Until." in tab.inner_text("main")
+
+
+def test_the_boxes_take_what_they_suggest_are_named_in_errors_and_keep_the_class(listen, browser):
+    with browser.new_context() as context:  # not watched, since a 400 is an error in the console
+        tab = context.new_page()
+        tab.goto(f"http://127.0.0.1:{listen().http_port}/#graph&class=simple")
+
+        def show(since, until):
+            tab.fill("[name=since]", since)
+            tab.fill("[name=until]", until)
+            with tab.expect_event("load"):
+                tab.get_by_role("button", name="Show").click()
+            return tab.inner_text("main")
+
+        for _ in range(2):  # The same period is loaded anew.
+            assert "No traces yet" in show("7d", tab.get_attribute("[name=until]", "placeholder"))
+        assert "Until: Cannot read 'soon' as a time." in show("7d", "soon")
+        assert "Since must be earlier than Until." in show("1d", "7d")
+        with tab.expect_event("load"):
+            tab.get_by_role("link", name="24 hours").click()
+        assert tab.url.endswith("/?since=24h#class=simple")
 
 
 def test_the_page_needs_the_token(listen):
@@ -69,7 +110,7 @@ def test_with_no_token_only_an_address_opens_the_page(listen, host, status):
 def test_pages_are_made_one_at_a_time_while_spans_keep_arriving(listen, monkeypatch):
     release, threads = threading.Event(), set()
 
-    def held(_page, _period):
+    def held(*_):
         threads.add(threading.get_ident())
         assert release.wait(60)
         return web.Response()

@@ -178,9 +178,8 @@ def test_a_large_graph_says_how_much_is_shown(traces, tab):
     assert "44 more agents" in tab.text_content(".box.folded")
     assert rows(tab.locator(".timeline:visible"))[-1][0] == "20 cheaper rows"
 
-    assert not tab.is_visible(".enlarge")
+    assert not tab.is_visible(".zoom")
     tab.set_viewport_size(PHONE)
-    tab.click(".enlarge")
     assert tab.locator(".graph").bounding_box()["width"] > 2 * PHONE["width"]
 
 

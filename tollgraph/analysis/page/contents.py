@@ -112,9 +112,7 @@ def _breakeven(profile: Profile) -> Breakeven | None:
 
 def _edges(profile: Profile, report: Report, edges: list[EdgeFigures], advice: Advice) -> list[EdgeDetail]:
     def concerns(fix: Fix, edge: EdgeFigures) -> bool:
-        # Fan-out is the caller's doing, so its fix belongs to every branch.
-        is_branch = fix.kind == "fan_out" and bool(edge.causes.fan_out)
-        return fix.caller == edge.caller and (fix.callee == edge.callee or is_branch)
+        return fix.caller == edge.caller and edge.callee in (fix.branches or [fix.callee])
 
     contracts = {(result.caller, result.callee): result for result in report.contracts}
     return [

@@ -26,6 +26,9 @@ class Sample(Result):
     id: str
     link: str | None
     cost_usd: float | None  # on this edge
+    is_floor: bool
+    request_cost_usd: float | None
+    request_is_floor: bool
 
 
 class Variation(Result):

@@ -33,6 +33,7 @@ class Remedy(Result):
     title: str
     caller: str
     callee: str
+    branches: list[str] = Field(default=[], description="For a fan-out, the agents to choose among.")
     evidence: str
     request: str  # one to look at
     change: str

@@ -70,7 +70,7 @@ def command(
     def page() -> str:
         from tollgraph.reports.html.page import to_html  # Other formats do not wait for Jinja.
 
-        return to_html(traces.page(report, earlier))
+        return to_html(traces.page(report, earlier), source=source.whereabouts())
 
     output.show(
         report,

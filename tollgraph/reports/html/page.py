@@ -3,7 +3,8 @@
 import base64
 import functools
 import hashlib
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 from importlib import resources
 from typing import Any
 
@@ -103,10 +104,18 @@ def _shell(live: Mapping[str, str] | None, **content: Any) -> str:
     )
 
 
-def to_html(page: Page, live: Mapping[str, str] | None = None) -> str:
-    """`live` has the `since` and `until` of a served page, which gets a form for them."""
+def to_html(page: Page, live: Mapping[str, str] | None = None, source: Sequence[str] = ()) -> str:
+    """`live` has the `since` and `until` of a served page, which gets a form for them.
+
+    `source` is the options that lead a command on the page to the same traces.
+    """
+    options = source if len(shlex.join(source)) <= _MOST_CHARACTERS // 2 else ()
+
+    def command(*words: str) -> str:
+        return shlex.join(["tollgraph", *words, *options])
+
     template = _templates().get_template("view.html")
-    views = [Markup(template.render(page=page, view=view)) for view in page.views]
+    views = [Markup(template.render(page=page, view=view, command=command)) for view in page.views]
     while True:
         html = _shell(live, page=page, views=views)
         if len(html.encode(errors="replace")) < MOST_BYTES or len(views) == 1:
@@ -117,3 +126,9 @@ def to_html(page: Page, live: Mapping[str, str] | None = None) -> str:
 def message_html(message: str, live: Mapping[str, str]) -> str:
     """A served page with nothing to show."""
     return _shell(live, page=None, message=message)
+
+
+def waiting_html(live: Mapping[str, str], endpoint: str, store: str, *, needs_token: bool) -> str:
+    """A served page whose store is empty, with the ways to fill it."""
+    receiver = {"endpoint": shlex.quote(endpoint), "store": shlex.quote(store), "needs_token": needs_token}
+    return _shell(live, page=None, message=None, **receiver)

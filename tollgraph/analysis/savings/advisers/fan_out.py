@@ -23,6 +23,7 @@ def remedies(evidence: Evidence) -> Iterator[Remedy]:
         yield Remedy.of(
             finding,
             is_bound=True,
+            branches=optional,
             title=f"Let {edge.caller} start only the agents that it needs",
             evidence=f"It starts {in_words(optional)} for {seen['classes']} different classes of request",
             change="Choose among them for each request. The figure is for one of them at a time",

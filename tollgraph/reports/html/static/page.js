@@ -3,7 +3,11 @@ const views = [
   [...main.children],
   ...[...document.querySelectorAll("template")].map((view) => [...view.content.children]),
 ];
+const classes = document.querySelector("#class");
 const prepared = new Set();
+// A notebook's frame has no address of its own: a link to a section would load the notebook.
+const hasAddress = location.protocol !== "about:";
+let shownView = null;
 const all = (selector) => [...main.querySelectorAll(selector)];
 
 function showOnly(selector, index) {
@@ -20,31 +24,46 @@ function selectEdge(index) {
   }
 }
 
+function scrollToSelectedEdge() {
+  const frame = main.querySelector(".graph").parentElement;
+  const label = frame.querySelector(".selected rect")?.getBoundingClientRect();
+  if (!label) return;
+  frame.scrollLeft += label.left - frame.getBoundingClientRect().left - (frame.clientWidth - label.width) / 2;
+}
+
+function openEdge(arrow) {
+  selectEdge(Number(arrow.dataset.edge));
+  for (const part of [".facts", "h3"]) {
+    main.querySelector(`.edge:not([hidden]) ${part}`).scrollIntoView({ block: "nearest" });
+  }
+}
+
 function prepareGraph() {
   const graph = main.querySelector(".graph");
-  const [enlarge, frame, width] = [
-    main.querySelector(".enlarge"),
-    graph.parentElement,
-    graph.viewBox.baseVal.width,
-  ];
-  graph.style.setProperty("--width", `${width}px`);
+  if (!graph) return;
+  const [zoom, frame] = [main.querySelector(".zoom"), graph.parentElement];
+  const readableWidth = Math.round(0.9 * graph.viewBox.baseVal.width);
+  graph.style.setProperty("--width", `${graph.viewBox.baseVal.width}px`);
+  graph.style.setProperty("--readable-width", `${readableWidth}px`);
   new ResizeObserver(() => {
-    enlarge.hidden = frame.clientWidth > 0.85 * width;
+    if (!frame.isConnected) return;
+    zoom.hidden = frame.clientWidth >= readableWidth;
+    scrollToSelectedEdge();
   }).observe(frame);
-  enlarge.onclick = () => {
-    enlarge.setAttribute("aria-pressed", graph.classList.toggle("enlarged"));
-    frame.scrollLeft = (frame.scrollWidth - frame.clientWidth) / 2;
+  zoom.onclick = () => {
+    zoom.textContent = graph.classList.toggle("fitted") ? "Enlarge" : "Show it all";
+    scrollToSelectedEdge();
   };
-  main.querySelector("#edge").onchange = (event) => selectEdge(event.target.selectedIndex);
+  main.querySelector("#edge").onchange = (event) => {
+    selectEdge(event.target.selectedIndex);
+    scrollToSelectedEdge();
+  };
   for (const arrow of all("[data-edge]")) {
-    arrow.onclick = () => {
-      selectEdge(Number(arrow.dataset.edge));
-      main.querySelector(".edge:not([hidden]) h3").scrollIntoView({ block: "nearest" });
-    };
+    arrow.onclick = () => openEdge(arrow);
     arrow.onkeydown = (event) => {
       if (event.key !== "Enter" && event.key !== " ") return;
       event.preventDefault();
-      selectEdge(Number(arrow.dataset.edge));
+      openEdge(arrow);
     };
   }
   selectEdge(0);
@@ -72,7 +91,12 @@ function prepareRequests() {
 }
 
 function showView(index) {
+  if (index === shownView) return;
+  shownView = index;
   main.replaceChildren(...views[index]);
+  for (const link of document.querySelectorAll("nav a")) {
+    link.hidden = !document.getElementById(link.getAttribute("href").slice(1));
+  }
   if (prepared.has(index)) return;
   prepared.add(index);
   prepareGraph();
@@ -81,20 +105,73 @@ function showView(index) {
   all(".curve").forEach(prepareBreakeven);
 }
 
-document.querySelector("#class")?.addEventListener("change", (event) => {
+function showSection(id) {
+  const section = document.getElementById(id);
+  if (!section) return;
+  section.focus({ preventScroll: true });
+  scrollBy(0, section.getBoundingClientRect().top - (section.matches("section") ? 40 : 64));
+}
+
+// The address ends in #SECTION&class=NAME, or either part. Any element with an id can be the section.
+function readAddress() {
+  const parts = new URLSearchParams(location.hash.slice(1));
+  return { section: [...parts.keys()].find((key) => key !== "class") ?? "", name: parts.get("class") ?? "" };
+}
+
+function fragment({ section, name }) {
+  return [section, name && new URLSearchParams({ class: name })].filter(Boolean).join("&");
+}
+
+function remember(change) {
+  const place = fragment({ ...readAddress(), ...change });
+  if (hasAddress && place !== fragment(readAddress())) history.pushState("visited", "", `#${place}`);
+}
+
+function followAddress() {
+  const { section, name } = readAddress();
+  const options = [...(classes?.options ?? [])];
+  const index = Math.max(
+    0,
+    options.findIndex((option) => option.value === name && !option.disabled),
+  );
+  if (classes) classes.selectedIndex = index;
+  showView(index);
+  // After Back or a reload, the browser itself returns to where the reader was.
+  if (!hasAddress || history.state === "visited") return;
+  showSection(section);
+  history.replaceState("visited", "");
+}
+
+function showPeriod(event, query) {
+  event.preventDefault();
+  const address = new URL(query, location.href);
+  address.hash = fragment({ name: readAddress().name });
+  // Going to the same period would only change the fragment, and bring no new spans.
+  if (address.search !== location.search) return location.assign(address);
+  history.replaceState("visited", "", address);
+  location.reload();
+}
+
+classes?.addEventListener("change", () => {
   const position = scrollY;
-  showView(event.target.selectedIndex);
+  remember({ name: classes.value });
+  showView(classes.selectedIndex);
   scrollTo(0, position);
 });
 
-// In a notebook's frame, following a link to a section would load the notebook.
 document.addEventListener("click", (event) => {
-  const link = event.target.closest("a[href^='#']");
-  if (!link) return;
+  const target = event.target.closest("a")?.getAttribute("href") ?? "";
+  if (hasAddress && (event.ctrlKey || event.metaKey || event.shiftKey)) return;
+  if (target.startsWith("?")) showPeriod(event, target);
+  if (!target.startsWith("#")) return;
   event.preventDefault();
-  const section = document.querySelector(link.getAttribute("href"));
-  section.focus({ preventScroll: true });
-  scrollBy(0, section.getBoundingClientRect().top - 40);
+  remember({ section: target.slice(1) });
+  showSection(target.slice(1));
 });
 
-showView(0);
+document.addEventListener("submit", (event) => {
+  showPeriod(event, `?${new URLSearchParams(new FormData(event.target))}`);
+});
+
+addEventListener("popstate", followAddress);
+followAddress();
