@@ -173,5 +173,7 @@ document.addEventListener("submit", (event) => {
   showPeriod(event, `?${new URLSearchParams(new FormData(event.target))}`);
 });
 
+// A reload does not always bring back the position.
+addEventListener("load", () => scrollY === 0 && showSection(readAddress().section));
 addEventListener("popstate", followAddress);
 followAddress();
