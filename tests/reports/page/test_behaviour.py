@@ -23,11 +23,12 @@ def shared_tab(browser):
 
 @pytest.fixture
 def tab(shared_tab, traces):
-    """The example, freshly opened."""
-    shared_tab.goto("about:blank")
+    """The example. Loading it is slow, so it stays open until a test changes the address."""
     shared_tab.set_viewport_size(LAPTOP)
     shared_tab.emulate_media(media="screen")
-    shared_tab.goto(traces("example").page().as_uri())
+    if shared_tab.url != (address := traces("example").page().as_uri()):
+        shared_tab.goto(address)
+    shared_tab.evaluate("scrollTo(0, 0)")
     return shared_tab
 
 
@@ -104,6 +105,7 @@ def test_the_verdict_and_the_shaded_area_follow_the_sliders(tab):
 
 
 def test_the_curve_shows_at_any_price_and_the_sliders_open_with_room(tab):
+    tab.click(".reset")
     for slider in ("#alpha", "#r"):
         assert tab.eval_on_selector(slider, "s => +s.min < +s.value && +s.value < 0.7 * s.max")
     for r in (None, "0", "1", "1.15", "2"):
@@ -143,7 +145,6 @@ def test_advice_on_branches_goes_only_to_those_branches(tab):
 
 def test_on_a_small_laptop_enter_shows_the_details_and_focus_covers_nothing(tab):
     tab.set_viewport_size(SMALL_LAPTOP)
-    tab.click("nav a[href='#graph']")
     edge = arrow(tab, "supervisor → drafter")
     edge.press("Enter")
     assert on_screen(tab.locator(".edge:visible h3")) and on_screen(tab.locator(".edge:visible .facts"))

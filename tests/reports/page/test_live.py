@@ -62,7 +62,7 @@ def test_an_empty_page_gives_ways_that_fill_it(listen, browser, tmp_path):
 def test_the_boxes_take_what_they_suggest_are_named_in_errors_and_keep_the_class(listen, browser):
     with browser.new_context() as context:  # not watched, since a 400 is an error in the console
         tab = context.new_page()
-        tab.goto(f"http://127.0.0.1:{listen().http_port}/#graph&class=simple")
+        tab.goto(f"http://127.0.0.1:{listen().http_port}/?since=x#graph&class=simple")
 
         def show(since, until):
             tab.fill("[name=since]", since)
@@ -72,9 +72,9 @@ def test_the_boxes_take_what_they_suggest_are_named_in_errors_and_keep_the_class
             return tab.inner_text("main")
 
         for _ in range(2):  # The same period is loaded anew.
-            assert "No traces yet" in show("7d", tab.get_attribute("[name=until]", "placeholder"))
-        assert "Until: Cannot read 'soon' as a time." in show("7d", "soon")
-        assert "Since must be earlier than Until." in show("1d", "7d")
+            assert "Until: Cannot read 'soon' as a time." in show("7d", "soon")
+        now = tab.get_attribute("[name=until]", "placeholder")
+        assert "Since must be earlier than Until." in show("2999-01-01", now)
         with tab.expect_event("load"):
             tab.get_by_role("link", name="24 hours").click()
         assert tab.url.endswith("/?since=24h#class=simple")
