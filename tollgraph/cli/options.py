@@ -95,8 +95,8 @@ class Source:
 
     def whereabouts(self) -> list[str]:
         """The options that find one of these requests again, on any later day."""
-        places = [("--traces", path) for path in self.paths]
-        places += [("--store", self.store), ("--config", self.config), ("--variant", self.variant)]
+        options = {"--store": self.store, "--config": self.config, "--variant": self.variant}
+        places = [*(("--traces", path) for path in self.paths), *options.items()]
         return [word for flag, value in places if value is not None for word in (flag, value)]
 
 
