@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tollgraph.analysis.results import Result
 from tollgraph.analysis.stray_times import stray_requests
-from tollgraph.model.conventions import CODING_AGENTS, UNATTRIBUTED
+from tollgraph.model.conventions import CODING_AGENTS
 from tollgraph.model.gaps import GAPS
 from tollgraph.model.untraced import UNTRACED
 from tollgraph.profiles.engine import sql
@@ -90,10 +90,9 @@ def _stated_lower(profile: Profile) -> Iterator[Gap]:
 
 def _untraced(profile: Profile) -> Iterator[Gap]:
     query = """
-        SELECT framework, count(*) AS calls FROM calls
-        WHERE list_contains($names, framework) AND agent = $nobody GROUP BY ALL ORDER BY framework
+        SELECT framework, count(*) AS calls FROM calls WHERE framework IN $names GROUP BY ALL ORDER BY framework
     """
-    for row in profile.rows(query, names=list(UNTRACED), nobody=UNATTRIBUTED):
+    for row in profile.rows(query, names=list(UNTRACED)):
         yield gap_of("untraced", row["calls"], row["framework"], UNTRACED[row["framework"]].way)
 
 

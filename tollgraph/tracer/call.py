@@ -3,7 +3,7 @@
 from typing import Any
 
 from opentelemetry.context import Context
-from opentelemetry.trace import SpanKind
+from opentelemetry.trace import SpanKind, get_current_span
 
 from tollgraph.model import conventions as names
 from tollgraph.model.untraced import imported_untraced
@@ -69,8 +69,10 @@ class ModelCall(Scope):
             self.attributes.update(place)
         elif names.SDK in place:
             self.attributes[names.SDK] = place[names.SDK]
-        if not self.run:
-            self.attributes.setdefault(names.FRAMEWORK, imported_untraced())
+        if not self.agent and (framework := imported_untraced()):
+            around = getattr(get_current_span(self.parent), "attributes", None) or {}
+            if names.AGENT_NAME not in around:  # The framework's own span may name the agent.
+                self.attributes[names.FRAMEWORK] = framework
 
     @property
     def wants_text(self) -> bool:
