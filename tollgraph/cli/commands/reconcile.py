@@ -7,7 +7,7 @@ from tollgraph.reports.screens.reconcile import days_to_csv, reconcile_screen
 
 @click.command()
 @click.argument("invoices", nargs=-1, metavar="[INVOICE]...")
-@reads_traces()
+@reads_traces(bare_paths=False)
 @click.option(
     "--from",
     "pull",
