@@ -154,6 +154,7 @@ def test_a_placeholder_makes_the_cost_a_lower_bound():
 
     assert answer_of("report", MAIN)["totals"]["calls_without_output"] == 1
     assert "costs at least" in run("report", MAIN).stdout
+    assert answer_of("doctor", MAIN)["priced_share"] == 0
 
 
 @pytest.mark.parametrize("is_final", [True, False])

@@ -43,7 +43,9 @@ def check_up(profile: Profile, *, probe: bool = False) -> Checkup:
     return Checkup(
         **profile.row(f"SELECT count(*) AS requests, {FIGURES} FROM requests"),
         **spans,
-        priced_share=profile.value("SELECT ratio(count(cost_usd), count(*)) FROM calls WHERE NOT failed"),
+        priced_share=profile.value(
+            "SELECT ratio(count(cost_usd) FILTER (calls_without_output = 0), count(*)) FROM calls WHERE NOT failed"
+        ),
         dialects=[DialectSpans(**row) for row in dialects],
         gaps=gaps(profile),
         warnings=profile.warnings,

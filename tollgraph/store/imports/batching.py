@@ -89,6 +89,8 @@ class Batcher:
             self._tables, self.waiting, self._layout_bytes = [rest], len(rest), rest["layout"].nbytes
             with self.writing():
                 (self._set_aside if self._hold else self._store.add)(whole.slice(0, BUCKET_SPANS))
+            del whole
+            pa.default_memory_pool().release_unused()
 
     def flush(self) -> None:
         with self.writing():
@@ -101,6 +103,7 @@ class Batcher:
             if self.waiting:
                 self._store.add(pa.concat_tables(self._tables))
         self._tables, self.waiting, self._layout_bytes = [], 0, 0
+        pa.default_memory_pool().release_unused()  # A report may go on in this process.
 
     def _set_aside(self, table: pa.Table) -> None:
         self._held = self._held or self._files.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
