@@ -43,26 +43,11 @@ def test_a_browser_signs_in_sees_new_spans_and_filters_by_time(listen, browser):
         assert all(asked.startswith(address) for asked in tab.asked)
 
 
-def test_an_empty_page_gives_ways_that_fill_it(listen, browser, tmp_path):
+def test_the_form_and_the_empty_page_lead_a_reader_to_their_traces(listen, browser, tmp_path):
     address = f"http://127.0.0.1:{listen().http_port}"
-    with watched(browser) as tab:
-        tab.goto(address)
-        run, export, load = tab.locator("main pre").all_inner_texts()
-        assert f"--otlp-endpoint {address} " in run and f"ENDPOINT={address}\n" in export
-        assert "TOKEN" not in tab.inner_text("main")
-
-        file = stores.write(tmp_path / "traces.json", stores.single_agent())
-        words = [str(file) if word == "traces.jsonl" else word for word in shlex.split(load)]
-        assert CliRunner().invoke(main, words[1:]).exit_code == 0
-        tab.goto(f"{address}/?until=2020-01-01")
-        assert "The traces run from 2026-05-28" in tab.inner_text("main")
-        assert "change Since or Until." in tab.inner_text("main")
-
-
-def test_the_boxes_take_what_they_suggest_are_named_in_errors_and_keep_the_class(listen, browser):
     with browser.new_context() as context:  # not watched, since a 400 is an error in the console
         tab = context.new_page()
-        tab.goto(f"http://127.0.0.1:{listen().http_port}/?since=x#graph&class=simple")
+        tab.goto(f"{address}/?since=7d&until=soon#graph&class=simple")
 
         def show(since, until):
             tab.fill("[name=since]", since)
@@ -71,13 +56,23 @@ def test_the_boxes_take_what_they_suggest_are_named_in_errors_and_keep_the_class
                 tab.get_by_role("button", name="Show").click()
             return tab.inner_text("main")
 
-        for _ in range(2):  # The same period is loaded anew.
-            assert "Until: Cannot read 'soon' as a time." in show("7d", "soon")
+        # Errors name the boxes, which take what they suggest. The same period is loaded anew.
+        assert "Until: Cannot read 'soon' as a time." in show("7d", "soon")
         now = tab.get_attribute("[name=until]", "placeholder")
         assert "Since must be earlier than Until." in show("2999-01-01", now)
+
         with tab.expect_event("load"):
             tab.get_by_role("link", name="24 hours").click()
         assert tab.url.endswith("/?since=24h#class=simple")
+        run, export, load = tab.locator("main pre").all_inner_texts()
+        assert f"--otlp-endpoint {address} " in run and f"ENDPOINT={address}\n" in export
+        assert "TOKEN" not in tab.inner_text("main")
+
+        file = stores.write(tmp_path / "traces.json", stores.single_agent())
+        words = [str(file) if word == "traces.jsonl" else word for word in shlex.split(load)]
+        assert CliRunner().invoke(main, words[1:]).exit_code == 0
+        message = show("", "2020-01-01")
+        assert "The traces run from 2026-05-28" in message and "change Since or Until." in message
 
 
 def test_the_page_needs_the_token(listen):

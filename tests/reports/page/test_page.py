@@ -156,6 +156,8 @@ def test_break_even(traces, tab):
     assert says(tab.inner_text("#breakeven .lead"), even["cost_ratio"])
     assert says(shown["f, share"], even["f"]) and says(shown["f*, break-even"], even["f_star"])
     assert tab.locator(".curve .whisker").count() == 1
+    tab.get_by_role("link", name="Variants").click()
+    assert tab.url.endswith("#variants") and tab.evaluate("document.activeElement.id") == "variants"
 
     before = tab.inner_text(".outcome")
     for name, value in {"alpha": "4", "f": "0.5", "r": "0.2"}.items():
