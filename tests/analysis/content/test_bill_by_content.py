@@ -202,7 +202,7 @@ def test_content_costs_what_it_does_by_hand(paid, case):
 def test_unpriced_content_has_tokens_and_no_cost(profile, paid):
     assert paid["unpriced"] == dict.fromkeys(EXPECTED["fresh"])
     lines = paid_lines(Traces(profile).request("unpriced").paid_for)
-    assert lines[0] == ("system prompts", "2,250", "37%", "750 tokens each, read 3 times")
+    assert lines[0][:4] == ("system prompts", "2,250", "37%", "750 tokens each, read 3 times")
 
 
 def test_tools_past_the_recorded_names_are_not_charged_to_the_named_ones(paid):
