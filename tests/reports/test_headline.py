@@ -19,7 +19,7 @@ def test_split_requests_are_said_first_and_get_no_multiple(tmp_path):
     markdown, html = to_markdown(report_screen(report)), to_html(build_page(profile, report))
     first, second = markdown.splitlines()[:2]
     assert first.startswith("**The requests look split") and "tollgraph.request()" in second
-    assert "<h1>The requests look split" in html
+    assert html.split("<h1", 1)[1].partition(">")[2].startswith("The requests look split")
     assert not re.search(r"\d× a single call", markdown + html)
     assert (report.requests_are_split, report.baseline.low) == (True, None)
     with pytest.raises(TollgraphError, match="look split"):
