@@ -13,9 +13,12 @@ import pytest
 
 import tollgraph
 from examples.model_server import ModelServer, Reply, count_tokens
+from tests.support.conversations import chat, user
+from tests.support.graphs import agent, profile_of, request
 from tests.support.recording import Recording
 from tests.support.texts import prose
 from tollgraph.analysis.budgets.check import check_budgets
+from tollgraph.analysis.cache.misses import cache_misses
 from tollgraph.config.budgets import Budget
 from tollgraph.prompts import drift
 from tollgraph.reports.screens.cache_lines import cache_lines
@@ -249,3 +252,12 @@ def test_a_floor_on_the_hit_rate_is_judged_only_where_there_are_counts(planted):
     calls = planted.billed("healthy")
     share = sum(call.cache_read_tokens for call in calls) / sum(call.input_tokens for call in calls)
     assert verdicts["healthy"].value == pytest.approx(share)
+
+
+def test_in_a_large_store_recent_misses_are_scaled_to_the_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr("tollgraph.analysis.cache.calls.MAX_CALLS", 5)
+    asked = (chat("s" * 2_000, [user(100, chr(97 + n))], 10 * n) for n in range(10))
+    misses = cache_misses(profile_of(tmp_path, *(request("c", agent("a", one)) for one in asked)))
+
+    # Of the last five calls, four send the system prompt again.
+    assert [(m.tokens, m.is_scaled) for m in misses if m.reason == "not_requested"] == [(2 * 4 * 2_000, True)]

@@ -63,12 +63,18 @@ def _with_known_sizes(call: Call, ends: dict[Hashable, int]) -> Call:
     return call._replace(cuts=merged([*sized, end]))
 
 
+def choose_recent_requests(question: Question, most: int | None = None) -> None:
+    """Makes the table `recent_request`, which bounds the time and memory of what follows call after call."""
+    question.run(sql("analysis/cache/recent_requests"), most=most or MAX_CALLS)
+
+
 def load_calls(question: Question, most: int | None = None) -> list[Call]:
     """The chat calls with usage, in order of their start.
 
     It leaves the table `recent_request` in `question`, with the key of each request that they come from.
     """
-    rows = question.rows(sql("analysis/cache/calls"), most=most or MAX_CALLS)
+    choose_recent_requests(question, most)
+    rows = question.rows(sql("analysis/cache/calls"))
     # Only a mark after the system prompt lets the first call of a thread read anything.
     share_heads = {row["model"] for row in rows if row["turn"] == 1 and row["cache_read_tokens"]}
     keep_an_hour = {row["agent"] for row in rows if row["writes_for_an_hour"]}

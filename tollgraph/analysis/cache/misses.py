@@ -4,6 +4,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
+from tollgraph.analysis.cache.calls import choose_recent_requests
 from tollgraph.analysis.cache.misses_words import detail_of
 from tollgraph.analysis.cache.rules import rules_for
 from tollgraph.analysis.results import Number, Result
@@ -23,6 +24,13 @@ AVOIDABLE = frozenset(get_args(Reason)) - {"first_use", "too_short", "unexplaine
 _LEAST_MISS = 128
 _SIZE_ERROR = 0.25
 _LONGEST_WAIT_S = 3_600
+# For each agent that has calls outside the recent requests: all its fresh input, over the part that was judged.
+_ALL_OVER_RECENT = """
+    SELECT agent, ratio(sum(fresh), sum(fresh) FILTER (request_key IN (FROM recent_request))) AS factor
+    FROM (SELECT agent, request_key, input_tokens - cache_read_tokens AS fresh FROM cacheable_calls WHERE is_counted)
+    GROUP BY agent
+    HAVING factor > 1
+"""
 
 
 class CacheMiss(Result):
@@ -43,6 +51,10 @@ class CacheMiss(Result):
     system_chars: int | None = None
     common_ending: int | None = None  # how many characters at its end stay the same
     tool: str | None = None
+    is_scaled: bool = Field(
+        default=False,
+        description="An estimate: recent requests were judged, and the agent's figures scaled to all.",
+    )
     start_tokens: int | None = Field(
         default=None,
         description="The median size of the start that a lone message shares with an earlier one.",
@@ -82,15 +94,27 @@ def _add_rules(question: Question) -> None:
 
 def _rows(profile: Profile) -> list[Row]:
     with profile.question() as question:
+        choose_recent_requests(question)
         question.run(sql("analysis/cache/misses_sent").replace("{key_columns}", KEY_COLUMNS))
         _add_rules(question)
         question.add_prices("sent_counts", Pricer(profile.config))
-        return question.rows(
+        rows = question.rows(
             sql("analysis/cache/misses"),
             least_miss=_LEAST_MISS,
             size_error=_SIZE_ERROR,
             longest_wait_s=_LONGEST_WAIT_S,
         )
+        factors = dict(question.tuples(_ALL_OVER_RECENT))
+    scaled = [_scaled(row, factors.get(row["agent"])) for row in rows]
+    return sorted(scaled, key=lambda row: -round(row["cost_usd"] or 0, 10))
+
+
+def _scaled(row: Row, factor: float | None) -> Row:
+    if factor is None:
+        return row | {"is_scaled": False}
+    counts = {name: round(row[name] * factor) for name in ("calls", "tokens", "tokens_in_reach")}
+    usd = None if row["cost_usd"] is None else row["cost_usd"] * factor
+    return row | counts | {"cost_usd": usd, "is_scaled": True}
 
 
 def _miss(row: Row) -> CacheMiss:
@@ -117,6 +141,7 @@ def _miss(row: Row) -> CacheMiss:
         "unpriced_calls",
         "from_provider",
         "start_tokens",
+        "is_scaled",
     )
     return CacheMiss(
         **{name: row[name] for name in figures},

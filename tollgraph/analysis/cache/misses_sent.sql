@@ -14,10 +14,11 @@ WITH counted AS (
                "clock": {"at": "INT", "kind": "TEXT", "rest": "INT"}
            }') AS l
     FROM cacheable_calls
+    SEMI JOIN recent_request USING (request_key)
     WHERE is_counted
 ), head AS (
     SELECT thread_key, sum(tokens) FILTER (kind = 'system') AS system_tokens, sum(tokens) AS head_tokens
-    FROM pieces WHERE kind IN ('system', 'tool_schema') GROUP BY thread_key
+    FROM pieces SEMI JOIN recent_request USING (request_key) WHERE kind IN ('system', 'tool_schema') GROUP BY thread_key
 ), hosted AS (
     SELECT thread_key, turn, sum(tokens) AS tokens FROM pieces WHERE kind = 'hosted' AND count IS NULL GROUP BY ALL
 )

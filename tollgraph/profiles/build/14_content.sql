@@ -93,6 +93,9 @@ SELECT * EXCLUDE (topic, nth, continues), first(id) OVER same_thread AS thread, 
 FROM numbered
 WINDOW same_thread AS (PARTITION BY topic, nth ORDER BY start_ns, span_id);
 
+DROP TABLE prompt;
+DROP TABLE tools_before;
+
 -- One row per part that a call adds to its thread, with a weight in characters. A message's framing counts as 12.
 CREATE TEMP TABLE new_part AS
 WITH asked_first AS (
@@ -182,6 +185,10 @@ SELECT id, answer_tokens, text_chars, has_media, may_host, handed_back, handed_b
 FROM answered
 LEFT JOIN measured USING (request);
 
+-- The wide rows make way, since memory is at its peak in the next two statements.
+CREATE OR REPLACE TEMP TABLE turn AS
+SELECT id, thread, turn, request, run, span_id, input_tokens, growth, cache_read_tokens, fresh_rate, cached_rate FROM turn;
+
 -- `end_token` is where the piece ends in the prompt.
 CREATE TEMP TABLE piece AS
 WITH shared_out AS (
@@ -215,6 +222,9 @@ SELECT id, thread, turn, kind, name, count, key, end_token,
 FROM placed
 QUALIFY end_token > coalesce(lag(end_token) OVER (PARTITION BY id ORDER BY position), base_token);
 
+DROP TABLE new_part;
+DROP TABLE added;
+
 -- A piece costs the fresh rate of every call that reads it, less what each call's cache took off its first tokens.
 -- Running sums give that without pairing every piece with every call, which would take quadratic time.
 CREATE TEMP TABLE priced_piece AS
@@ -246,8 +256,5 @@ JOIN later l USING (id);
 
 CREATE TEMP TABLE call_thread AS SELECT id, thread, turn, request, run, span_id FROM turn;
 
-DROP TABLE prompt;
 DROP TABLE turn;
-DROP TABLE new_part;
-DROP TABLE added;
 DROP TABLE piece;

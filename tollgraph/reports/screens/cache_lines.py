@@ -40,7 +40,7 @@ def cache_lines(report: Report) -> list[str]:
     for miss in misses[:_MOST_REASONS]:
         paid = at_least(money(miss.cost_usd), miss.unpriced_calls > 0)
         size = counted(miss.tokens, "token") if miss.cost_usd is None else paid
-        lines.append(f"{miss.agent}, {size}: {miss.detail}")
+        lines.append(f"{miss.agent}, {'~' if miss.is_scaled else ''}{size}: {miss.detail}")
     if cache.unreported_calls:
         lines.append(left_out(cache))
     return lines
