@@ -28,6 +28,7 @@ class Host(NamedTuple):
     command: str  # with {socket} if it serves HTTP, and {lifetime} if it recycles its workers
     sender: str = ""  # a second program that takes the questions
     signal_all: bool = False  # nothing passes the signal on, so each process gets it, as under systemd
+    path: str = "/"  # at which it takes a question
 
 
 # A worker that is still starting misses gunicorn's signal, and is killed only after the graceful timeout.
@@ -77,7 +78,7 @@ def hosted(
             "OPENAI_API_KEY": "none",
             "OPENAI_BASE_URL": f"{model_url}/v1",
             "PATH": f"{Path(python).parent}{os.pathsep}{os.environ['PATH']}",
-            "PYTHONPATH": str(_ROOT),
+            "PYTHONPATH": os.pathsep.join(filter(None, [str(_ROOT), os.environ.get("PYTHONPATH")])),
             "TOLLGRAPH_STORE": str(folder / "store"),
             **settings,
         }
@@ -90,7 +91,8 @@ def hosted(
         )
         if "{socket}" in host.command:
             yield Hosted(
-                lambda questions: _ask_over_http(listener.getsockname()[1], questions), datadog.payloads
+                lambda questions: _ask_over_http(listener.getsockname()[1], host.path, questions),
+                datadog.payloads,
             )
         else:
             yield Hosted(
@@ -120,11 +122,11 @@ def _ask_in_a_line(process: subprocess.Popen[str], questions: list[str]) -> list
     return json.loads(process.stdout.readline())
 
 
-def _ask_over_http(port: int, questions: list[str]) -> list[str]:
+def _ask_over_http(port: int, path: str, questions: list[str]) -> list[str]:
     def ask(question: str, retries: int = 3) -> str:
         try:
             with closing(HTTPConnection("127.0.0.1", port, timeout=_PATIENCE_S)) as connection:
-                connection.request("GET", f"/?{quote(question)}", headers={"connection": "close"})
+                connection.request("GET", f"{path}?{quote(question)}", headers={"connection": "close"})
                 return connection.getresponse().read().decode()
         except (
             ConnectionError

@@ -13,7 +13,7 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, Status
 
 from tollgraph.config.release import release
-from tollgraph.model.conventions import SCOPE
+from tollgraph.model.conventions import ABOUT_MODELS, SCOPE
 
 OWN_SCOPE = InstrumentationScope(SCOPE)
 
@@ -26,16 +26,6 @@ _LABEL = (
     r"|reasoning_effort|reasoning\.level"
     r"|response\.id|conversation\.id|session\.id|user\.id|error\.type|exception\.type|server\.address"
     r"|evaluation\.name|score\.label|langgraph_(node|step)|lc_agent_name)$"
-)
-_ABOUT_MODELS = (
-    "gen_ai.",
-    "llm.",
-    "ai.",
-    "openinference.",
-    "traceloop.",
-    "langfuse.",
-    "mlflow.",
-    "tollgraph.",
 )
 _GRAPH_METADATA = (
     "langgraph_node",
@@ -92,7 +82,7 @@ class Scrubber:
         attributes = span.attributes or {}
         return ReadableSpan(
             # Other spans are kept only to hold the tree together, and their names can be log lines or SQL.
-            span.name[:200] if any(key.startswith(_ABOUT_MODELS) for key in attributes) else "span",
+            span.name[:200] if any(key.startswith(ABOUT_MODELS) for key in attributes) else "span",
             span.context,
             span.parent,
             resource,

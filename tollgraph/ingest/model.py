@@ -133,3 +133,5 @@ class Span(msgspec.Struct, gc=False):
     step_scores: str | None = None  # JSON: the same for each agent's output, in the order written
     changes: list[str] | None = None  # those that tollgraph made to this call, as options
     failed_changes: list[str] | None = None  # those that it had to go without
+    route: str | None = None  # the HTTP route or the queue's task that a request came by
+    code_function: str | None = None  # the app's function that made a call outside any agent

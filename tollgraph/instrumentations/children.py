@@ -12,6 +12,7 @@ from tollgraph.tracer.guard import contained
 from tollgraph.tracer.propagation import entries
 from tollgraph.tracer.remote import Remote
 from tollgraph.tracer.scope import current_scope, switch_to
+from tollgraph.tracer.visit import has_work
 
 _ENV_POSITION = 10  # among Popen's arguments
 
@@ -26,7 +27,7 @@ def _popen(start: Any, _process: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     with contained("passing a request to a child process"):
         given = kwargs.get("env")
         # An environment that the app built from nothing stays as it is.
-        if current_scope() and len(args) <= _ENV_POSITION and (given is None or RUN_VARIABLE in given):
+        if has_work() and len(args) <= _ENV_POSITION and (given is None or RUN_VARIABLE in given):
             inherited = os.environ if given is None else given
             kwargs = {**kwargs, "env": {**inherited, PARENT_VARIABLE: json.dumps(entries())}}
     return start(*args, **kwargs)
@@ -40,7 +41,7 @@ class _JoinsWhenUnpickled:
 
 
 def _start_process(start: Any, process: Any, args: Any, kwargs: Any) -> Any:
-    if not current_scope():
+    if not has_work():
         return start(*args, **kwargs)
     vars(process)["_tollgraph_parent"] = _JoinsWhenUnpickled()
     try:

@@ -9,7 +9,8 @@ from opentelemetry.context import Context
 from tollgraph.instrumentations.patching import Patches
 from tollgraph.tracer.context import current_context
 from tollgraph.tracer.propagation import extract, inject
-from tollgraph.tracer.scope import current_scope, switch_to
+from tollgraph.tracer.scope import current_scope, current_visit, switch_to
+from tollgraph.tracer.visit import inside
 
 _POOL_METHODS = ("apply_async", "_map_async", "imap", "imap_unordered")
 
@@ -17,14 +18,16 @@ _POOL_METHODS = ("apply_async", "_map_async", "imap", "imap_unordered")
 class _Job:
     """A function with the context in which it was submitted."""
 
-    def __init__(self, function: Callable[..., Any]) -> None:
+    def __init__(self, function: Callable[..., Any], context: Context | None = None) -> None:
         self._function = function
-        self._context = current_context()
+        self._context = current_context() if context is None else context
+        self._visit = current_visit.get()
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         previous = switch_to(self._context)
         try:
-            return self._function(*args, **kwargs)
+            with inside(self._visit):
+                return self._function(*args, **kwargs)
         finally:
             switch_to(previous)
 
@@ -34,7 +37,8 @@ class _Job:
     def __reduce__(self) -> tuple[Any, ...]:
         previous = switch_to(self._context)
         try:
-            return _RemoteJob, (self._function, dict(inject()))
+            with inside(self._visit):
+                return _RemoteJob, (self._function, dict(inject()))
         finally:
             switch_to(previous)
 
@@ -48,7 +52,7 @@ class _RemoteJob:
         # A forked worker still has the context of whichever request started the pool.
         previous = switch_to(Context())
         try:
-            with extract(self._carrier):
+            with inside(None), extract(self._carrier):
                 return self._function(*args, **kwargs)
         finally:
             switch_to(previous)
@@ -62,8 +66,10 @@ def _submit(submit: Any, _pool: Any, args: tuple[Any, ...], kwargs: dict[str, An
 
 def _start_thread(start: Any, thread: threading.Thread, args: Any, kwargs: Any) -> Any:
     # A daemon thread usually serves many requests, and must not bill them all to the one that started it.
-    if current_scope() and not thread.daemon and not _is_pool_thread(thread):
-        job = _Job(thread.run)
+    # A visit ends by itself, and takes no work after that.
+    takes_scope = current_scope() is not None and not thread.daemon
+    if (takes_scope or current_visit.get()) and not _is_pool_thread(thread):
+        job = _Job(thread.run, None if takes_scope else Context())
 
         def run() -> None:
             vars(thread).pop("run", None)

@@ -5,9 +5,9 @@ import os
 import sys
 from collections.abc import Callable
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from tollgraph.instrumentations.patching import Patches
+from tollgraph.instrumentations.patching import Patches, Wrapper
 
 
 class Library(NamedTuple):
@@ -46,6 +46,12 @@ LIBRARIES = (
     Library("mcp", "mcp", "protocols.mcp", oldest="1.19", telltale="mcp.shared"),
     Library("a2a-sdk", "a2a", "protocols.a2a", oldest="1.0", telltale="a2a.types"),
     Library("openfloor", "openfloor", "protocols.open_floor"),
+    Library("starlette", "starlette", "hosts.starlette"),
+    Library("flask", "flask", "hosts.flask"),
+    Library("django", "django", "hosts.django", oldest="3.1"),
+    Library("celery", "celery", "hosts.celery", telltale="celery.app"),
+    Library("uvicorn", "uvicorn", "hosts.uvicorn"),
+    Library("gunicorn", "gunicorn", "hosts.gunicorn", telltale="gunicorn.workers"),
 )
 
 
@@ -72,6 +78,12 @@ class LibraryPatches(Patches):
     def _load(self, package: ModuleType) -> None:
         if not (self._library.telltale and _is_absent(package, self._library.telltale)):
             importlib.import_module(f"{__package__}.{self._library.integration}").install(self)
+
+    def _wrapped(self, owner: Any, original: Any, wrapper: Wrapper) -> Any:
+        # A host may be imported before gevent patches `ssl`, which wrapt would load too soon.
+        if self._library.integration.startswith("hosts."):
+            return self._wrapped_plainly(owner, original, wrapper)
+        return super()._wrapped(owner, original, wrapper)
 
     def when_imported(self, module: str, hook: Callable[[ModuleType], object]) -> None:
         """A module that has moved is never imported, so its hook would fail in silence."""

@@ -76,6 +76,22 @@ class Patches:
         # If another tracer wraps ours, ours cannot be taken out, so it switches off instead.
         return Wrapped(original, wrapper, enabled=lambda: self.active)
 
+    def _wrapped_plainly(self, owner: Any, original: Any, wrapper: Wrapper) -> Any:
+        def plain(*args: Any, **kwargs: Any) -> Any:
+            if not self.active:
+                return original(*args, **kwargs)
+            if isinstance(owner, type) and args:
+                return wrapper(original.__get__(args[0]), args[0], args[1:], kwargs)
+            return wrapper(original, None, args, kwargs)
+
+        async def awaited(*args: Any, **kwargs: Any) -> Any:
+            return await plain(*args, **kwargs)
+
+        patched = functools.wraps(original)(awaited if inspect.iscoroutinefunction(original) else plain)
+        if isinstance(owner, ModuleType):
+            patched.__module__ = owner.__name__  # where pickle looks for it: `os._exit` says `posix`
+        return patched
+
     def on_undo(self, action: Callable[[], object]) -> None:
         self._undo.append(action)
 
@@ -87,17 +103,7 @@ class Patches:
 
 
 class StartupPatches(Patches):
-    """For the plain functions and methods that every traced process patches, without loading wrapt."""
+    """For the plain functions and methods that a process patches as it starts, without loading wrapt."""
 
     def _wrapped(self, owner: Any, original: Any, wrapper: Wrapper) -> Any:
-        @functools.wraps(original)
-        def patched(*args: Any, **kwargs: Any) -> Any:
-            if not self.active:
-                return original(*args, **kwargs)
-            if isinstance(owner, type) and args:
-                return wrapper(original.__get__(args[0]), args[0], args[1:], kwargs)
-            return wrapper(original, None, args, kwargs)
-
-        if isinstance(owner, ModuleType):
-            patched.__module__ = owner.__name__  # where pickle looks for it: `os._exit` says `posix`
-        return patched
+        return self._wrapped_plainly(owner, original, wrapper)

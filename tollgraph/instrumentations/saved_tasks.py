@@ -60,7 +60,7 @@ class _Saver(Observer):
         key = hash(scope.request.labels[names.REQUEST_ID] if scope.request else trace_id or os.urandom(8))
         if key in self._saved:
             return
-        request_class = scope.request.labels.get(names.REQUEST_CLASS) if scope.request else None
+        request_class = scope.request.request_class if scope.request else None
         line = _as_json({"input": given} | ({"class": request_class} if request_class else {}))
         if line and self._saved.setdefault(key, mine := object()) is mine:
             # A line at a time, which the system appends whole, so threads need no lock.

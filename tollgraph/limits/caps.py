@@ -60,7 +60,7 @@ class Caps(Observer):
     def _caps(self, scope: Scope) -> list[Cap]:
         if scope.request and scope.request.ended:
             return []  # A worker that one request started may go on to serve all the others.
-        own = self.by_class.get(_label(scope, names.REQUEST_CLASS), [])
+        own = self.by_class.get(scope.request.request_class, []) if scope.request else []
         return [*self.by_class.get(EVERY_REQUEST, ()), *own]
 
     def _judge(self, scope: Scope, account: _Account, **used: float) -> bool:

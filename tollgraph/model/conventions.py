@@ -24,6 +24,8 @@ SERVER_PORT = "server.port"
 USER_ID = "user.id"
 CODE_FILE = "code.file.path"
 CODE_LINE = "code.line.number"
+# On a call outside any agent: the app's function that made it.
+CODE_FUNCTION = "tollgraph.function"
 
 # Input includes cache reads and writes; output includes reasoning.
 INPUT_TOKENS = "gen_ai.usage.input_tokens"
@@ -41,6 +43,8 @@ BILLED_USD = "tollgraph.usage.billed_usd"  # what the biller itself says that it
 
 REQUEST_ID = "tollgraph.request.id"
 REQUEST_CLASS = "tollgraph.request.class"
+# The route or task that it came by, which is its class unless it has another.
+REQUEST_ROUTE = "tollgraph.request.route"
 REQUEST_TASK = "tollgraph.request.task"
 REQUEST_VARIANT = "tollgraph.request.variant"
 REQUEST_PASSED = "tollgraph.request.passed"
@@ -112,6 +116,17 @@ NOT_CHAT = (
     BATCH,
 )
 
+# How the attributes of any tracer's agent, tool and model spans begin.
+ABOUT_MODELS = (
+    "gen_ai.",
+    "llm.",
+    "ai.",
+    "openinference.",
+    "traceloop.",
+    "langfuse.",
+    "mlflow.",
+    "tollgraph.",
+)
 # What LangChain's metadata calls an agent that was not built node by node.
 PREBUILT_INTEGRATIONS = ("langchain_create_agent", "deepagents")
 

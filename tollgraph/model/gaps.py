@@ -85,6 +85,10 @@ GAPS = {
         "The app imports {subject}, whose agents tollgraph does not see by itself.",
         "To trace it, {way}.",
     ),
+    "inferred_names": GapKind(
+        "Agent names are inferred for {n} call{s}, from the app's function that made each.",
+        "To choose them, use @tollgraph.agent or [aliases].",
+    ),
     "sampled": GapKind(
         "{n} request{s} {was} sampled, and totals are as observed.", "The scaled estimate stands beside them."
     ),

@@ -9,6 +9,7 @@ from tollgraph.rewrites import choice
 from tollgraph.rewrites.draft import CannotApply, Draft
 from tollgraph.rewrites.rewrite import Rewrite, reason_of
 from tollgraph.rewrites.steps import Step, Steps, arrivals
+from tollgraph.tracer.functions import calling_function
 from tollgraph.tracer.request import Request
 from tollgraph.tracer.scope import Scope
 
@@ -65,10 +66,11 @@ class Plan:
 
     def rewrite(self, draft: Draft, scope: Scope) -> Rewrite:
         """For a call that is about to be made in this scope."""
-        agent = self._aliases.get(scope.agent, scope.agent) if scope.agent else names.UNATTRIBUTED
+        name = scope.agent or calling_function().get(names.CODE_FUNCTION) or names.UNATTRIBUTED
+        agents = (None, self._aliases.get(name, name), None if scope.agent else names.UNATTRIBUTED)
         rewrite = Rewrite(draft, draft, self.switch_off)
         for step in self._steps:
-            if step.agent in (None, agent):
+            if step.agent in agents:
                 self._take(step, rewrite, scope)
         return rewrite
 

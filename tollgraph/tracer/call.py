@@ -10,6 +10,7 @@ from tollgraph.model.untraced import imported_untraced
 from tollgraph.pricing.tiers import tier_of_family
 from tollgraph.prompts.layout import sizes_of
 from tollgraph.prompts.prompt import Prompt
+from tollgraph.tracer.functions import calling_function
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.observers import notify, observers
 from tollgraph.tracer.places import first_seen_here
@@ -19,6 +20,7 @@ from tollgraph.tracer.scope import Scope, current_scope, is_failure
 class ModelCall(Scope):
     """Add what the response tells to `facts`, by attribute name; the span gets them when it ends."""
 
+    joins_visit = True
     # True for a call that is heard of only afterwards, too late for a cap or a contract to stop it.
     is_past = False
     # True for a changed request that the provider rejected. The app's own is sent in its place.
@@ -73,6 +75,8 @@ class ModelCall(Scope):
             around = getattr(get_current_span(self.parent), "attributes", None) or {}
             if names.AGENT_NAME not in around:  # The framework's own span may name the agent.
                 self.attributes[names.FRAMEWORK] = framework
+        if self.agent is None:
+            self.attributes.update(calling_function())
 
     @property
     def wants_text(self) -> bool:

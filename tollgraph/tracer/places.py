@@ -21,7 +21,7 @@ _LIBRARIES = frozenset((
     "agent_framework",
 ))  # fmt: skip
 # What lies beyond these only started the program, the thread or the event loop.
-_STARTERS = frozenset(("asyncio.events", "threading", "importlib._bootstrap", "runpy"))
+STARTERS = frozenset(("asyncio.events", "threading", "importlib._bootstrap", "runpy"))
 # Libraries whose own settings an app uses, in place of those of the client or the framework below.
 _GATEWAYS = {"litellm": names.SDK, "deepagents": names.FRAMEWORK}
 _MAX_REMEMBERED = 4_096
@@ -39,7 +39,7 @@ class _Source(NamedTuple):
 
 
 @functools.lru_cache(maxsize=_MAX_REMEMBERED)
-def _source(file: str, module: str) -> _Source:
+def source_of(file: str, module: str) -> _Source:
     package = module.partition(".")[0]
     installed = is_installed(file)
     families = (package.partition("_")[0], "_".join(package.split("_")[:2]))
@@ -60,9 +60,9 @@ def here(*, is_definition: bool = False) -> Place:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         module = str(frame.f_globals.get("__name__"))
-        if module in _STARTERS:
+        if module in STARTERS:
             break
-        source = _source(frame.f_code.co_filename, module)
+        source = source_of(frame.f_code.co_filename, module)
         if source.path is None:
             if source.package in _GATEWAYS:
                 found[_GATEWAYS[source.package]] = source.package
@@ -82,7 +82,7 @@ def place_of(function: Any) -> Place:
             function = function.func
         if (code := getattr(function, "__code__", None)) is not None:
             module = str(getattr(function, "__globals__", {}).get("__name__"))
-            if path := _source(code.co_filename, module).path:
+            if path := source_of(code.co_filename, module).path:
                 found = {names.CODE_FILE: path, names.CODE_LINE: code.co_firstlineno}
         if (function := getattr(function, "__wrapped__", None)) is None:
             break

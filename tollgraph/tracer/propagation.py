@@ -37,6 +37,8 @@ class Send(Unchanged):
     Its span is never the current one. Only the recipient's spans lie beneath it, so they prove delivery.
     """
 
+    joins_visit = True
+
     def __init__(self, recipient: str, kind: SpanKind) -> None:
         super().__init__()
         self.recipient = recipient
@@ -75,25 +77,26 @@ def start_send(recipient: Any, kind: SpanKind = SpanKind.CLIENT, retries: int | 
 def entries(send: Scope | None = None) -> dict[str, str]:
     """What to send along, for this handoff or else for the work in hand."""
     with contained("injecting a request"):
-        scope, remote = current_scope(), current_remote()
+        scope, remote = Scope(), current_remote()
+        scope.join_visit()
         fields = dict.fromkeys(("caller", "above", "class", "variant"))
         if remote:
             fields = {field: remote.fields.get(field) for field in fields}
-        if scope and (run := scope.run):
+        if run := scope.run:
             # A tool node acts for the agent that handed to it.
             is_plumbing = run.caller and not (run.declared or run.calls)
             fields |= {
                 "caller": run.caller if is_plumbing else run.name,
                 "above": None if is_plumbing else run.caller,
             }
-        if scope and scope.request:
+        if scope.request:
             fields["class"] = fields["class"] or scope.request.labels.get(names.REQUEST_CLASS)
             notify("request_leaving", scope.request)
             variant = _NO_ROLLOUT if scope.request.plan else scope.request.labels.get(names.REQUEST_VARIANT)
             fields["variant"] = fields["variant"] or variant
         if send := send if isinstance(send, Send) else open_send():
             return write(send.span.get_span_context(), fields | send.fields)
-        return write(trace.get_current_span(Scope().parent).get_span_context(), fields)
+        return write(trace.get_current_span(scope.parent).get_span_context(), fields)
     return {}
 
 

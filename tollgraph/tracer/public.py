@@ -9,7 +9,7 @@ from tollgraph.tracer.decorator import Marker
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.handoff import describe
 from tollgraph.tracer.places import Place, here
-from tollgraph.tracer.request import InnerRequest, Request
+from tollgraph.tracer.request import InnerRequest, Request, mark_request
 from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import current_scope
 
@@ -36,13 +36,7 @@ def request(
         names.USER_ID: user_id,
     }
     labels = {**(attributes or {}), **{key: str(value) for key, value in given.items() if value is not None}}
-
-    def open_request() -> Request | InnerRequest:
-        scope = current_scope()
-        outer = scope.request if scope else None
-        return InnerRequest(labels, outer) if outer and not outer.ended else Request(labels)
-
-    return Marker(open_request)
+    return Marker(lambda: mark_request(labels))
 
 
 @overload

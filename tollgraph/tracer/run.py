@@ -46,6 +46,8 @@ class Run(Scope):
     unless the node goes on to call a model, which makes that run its delegate.
     """
 
+    joins_visit = True
+
     def __init__(
         self,
         name: str,
@@ -179,6 +181,8 @@ class Run(Scope):
 
 
 class Tool(Scope):
+    joins_visit = True
+
     def __init__(
         self, name: str, parent: Context | None = None, attributes: dict[str, Any] | None = None
     ) -> None:

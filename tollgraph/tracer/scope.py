@@ -1,5 +1,6 @@
 """What requests, runs, tools and calls share: one span, a place in the context, and a single end."""
 
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
 from opentelemetry import context as otel_context
@@ -15,8 +16,10 @@ from tollgraph.tracer.sampling import record_rate
 if TYPE_CHECKING:
     from tollgraph.tracer.request import Request
     from tollgraph.tracer.run import Run
+    from tollgraph.tracer.visit import Visit
 
 SCOPE_KEY = otel_context.create_key("tollgraph-scope")
+current_visit: ContextVar["Visit | None"] = ContextVar("tollgraph-visit", default=None)
 # Exceptions that steer a program. Matched by name, so that no framework is imported.
 _CONTROL_FLOW = {
     "GraphBubbleUp", "GraphInterrupt", "ParentCommand", "StopAsyncIteration", "StopIteration",
@@ -36,6 +39,12 @@ def current_scope(context: Context | None = None) -> "Scope | None":
 class Scope:
     """Knows the request and the run that it lies in. No method raises, unless the user enforces a limit."""
 
+    # Whether it is a part of the HTTP request or task that is being served, if it is in no other request.
+    joins_visit = False
+    route: str | None = None  # for one that cannot join, and is a request of its own
+    # Whether a request that the app marks inside it only adds labels to the one that it has joined.
+    is_framework_call = False
+
     def __init__(self, parent: Context | None = None) -> None:
         self.parent = current_context() if parent is None else parent
         outer = current_scope(self.parent)
@@ -51,10 +60,23 @@ class Scope:
         if outer and not trace.get_current_span(self.parent).get_span_context().is_valid:
             # A library's no-op tracer has hidden the parent.
             self.parent = trace.set_span_in_context(outer.span, self.parent)
+        if self.joins_visit:
+            self.join_visit()
+
+    def join_visit(self) -> None:
+        if (
+            not (self.request or self.is_inside_a_span)
+            and (visit := current_visit.get())
+            and visit.holds(self)
+        ):
+            with contained("opening a served request"):
+                visit.take_in(self)
 
     def start(self, name: str, attributes: dict[str, Any], **options: Any) -> None:
         with contained("starting a span"):
             known = {key: value for key, value in attributes.items() if value is not None}
+            if self.route:
+                known[names.REQUEST_ROUTE] = self.route
             ours = tracer()
             self.span = ours.start_span(name, self.parent, attributes=known, **options)
             if not self.is_inside_a_span:

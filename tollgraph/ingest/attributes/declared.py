@@ -59,6 +59,8 @@ def _step_scores(value: Any) -> str | None:
 FIELDS: Fields = {
     conventions.REQUEST_ID: ("request_id", text),
     conventions.REQUEST_CLASS: ("request_class", text),
+    conventions.REQUEST_ROUTE: ("route", text),
+    conventions.CODE_FUNCTION: ("code_function", text),
     conventions.REQUEST_TASK: ("task", text),
     conventions.REQUEST_VARIANT: ("variant", text),
     conventions.REQUEST_PASSED: ("passed", flag),

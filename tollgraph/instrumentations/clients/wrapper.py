@@ -36,7 +36,9 @@ def _rewritten(unpack: Unpack | None, client: Any, given: Arguments) -> tuple[Re
     if choice.is_in_use and unpack and not current_exchange():
         with contained("changing a request"):
             if unpacked := unpack(client, *given):
-                rewrite = rewrite_of(unpacked.draft, Scope(unpacked.parent))
+                scope = Scope(unpacked.parent)
+                scope.join_visit()
+                rewrite = rewrite_of(unpacked.draft, scope)
                 return rewrite, rewrite.packed(unpacked.repack) or given
     return None, given
 

@@ -55,6 +55,10 @@ class ToolUse(SpanlessScope):
         super().__init__(*([Tool(name, attributes=attributes)] if current_scope() else []))
 
 
+class _InVisit(SpanlessScope):
+    joins_visit = is_framework_call = True
+
+
 def _end_all(scopes: list[Scope], error: BaseException | None, result: Any) -> None:
     if scopes:
         try:
@@ -70,6 +74,9 @@ def own_request(conversation_id: Any = None, *metadata: Any, user_id: Any = None
     """
     labels = labels_from(conversation_id, user_id, metadata)
     scope = current_scope()
+    if not (scope and scope.request) and (joined := _InVisit()).request:
+        joined.request.fill_in(labels)
+        return [joined]
     if scope is None:
         return [Request(labels)]
     if scope.request:

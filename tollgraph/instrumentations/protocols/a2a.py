@@ -18,6 +18,7 @@ from tollgraph.tracer.propagation import Send, Unchanged, entries, extract, star
 from tollgraph.tracer.remote import mark_received
 from tollgraph.tracer.run import Run
 from tollgraph.tracer.scope import Scope
+from tollgraph.tracer.visit import inside
 
 _HANDLERS = {
     "a2a.server.request_handlers.default_request_handler_v2": "DefaultRequestHandlerV2",
@@ -67,7 +68,12 @@ class _Executor(wrapt.ObjectProxy):  # type: ignore[type-arg]
         with contained("reading an A2A message"):
             headers = _headers(context.call_context.state)
             payload, conversation = context.get_user_input() or None, context.context_id
-        with extract(headers), Marker(lambda: Served(self._self_name, payload, conversation)) as run:
+        # A task may outlast the HTTP request that began it.
+        with (
+            inside(None),
+            extract(headers),
+            Marker(lambda: Served(self._self_name, payload, conversation)) as run,
+        ):
             return await self.__wrapped__.execute(context, _Events(event_queue, run))
 
 

@@ -16,6 +16,7 @@ from tollgraph.tracer.guard import contained
 from tollgraph.tracer.propagation import Unchanged, entries, extract, start_send
 from tollgraph.tracer.run import Tool
 from tollgraph.tracer.scope import Scope, current_scope
+from tollgraph.tracer.visit import inside
 
 
 class ToolError(Exception):
@@ -42,7 +43,8 @@ async def _call_tool(call: Any, _session: Any, args: Any, kwargs: dict[str, Any]
 
 
 async def _serve(handle: Any, meta: Any, tool: Any) -> Any:
-    with extract(meta):
+    # One HTTP request may carry a whole session.
+    with inside(None), extract(meta):
         # One span for the call is enough: the client's, else the SDK's own, else ours.
         if not tool or carrier.KEY in meta or trace.get_current_span(current_context()).is_recording():
             return await handle()

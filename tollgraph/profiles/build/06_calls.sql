@@ -36,7 +36,8 @@ SELECT id, trace, span_id, coalesce(scope, dialect, '') AS scope, start_ns, end_
        {rare_unit_columns}, other_units, reported_cost_usd, billed_usd, retries, first_chunk_s,
        system_chars, tools_chars, messages_chars, prefix_checksum, tool_names, tool_sizes, layout, composition, violations,
        cache_miss_reason, caveat IS NOT DISTINCT FROM 'placeholder-output' AS output_is_unknown,
-       effort, streamed, called_tools, forced_tools, sdk, framework, code_file, code_line, changes, failed_changes
+       effort, streamed, called_tools, forced_tools, sdk, framework, code_file, code_line, code_function, changes,
+       failed_changes
 FROM span
 WHERE role = 'call' OR input_tokens IS NOT NULL;
 

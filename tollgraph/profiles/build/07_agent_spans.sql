@@ -21,6 +21,23 @@ JOIN (FROM ancestry WHERE is_agent OR is_tool) p USING (id)
 LEFT JOIN agent_alias alias ON alias.name = s.name
 LEFT JOIN agent_alias caller_alias ON caller_alias.name = s.caller;
 
+-- In a request with no agent, each call is an activation of the app's function that made it.
+CREATE TEMP TABLE named_call AS
+SELECT id, request, frame, code_function
+FROM (FROM attempt WHERE agent IS NULL)
+ANTI JOIN (FROM frame_span WHERE is_agent) USING (request)
+JOIN (SELECT id, code_function FROM attempt_fact WHERE code_function IS NOT NULL) USING (id);
+
+INSERT INTO frame_span BY NAME
+SELECT id, s.trace, s.span_id, i.request, i.frame, true AS is_agent, 'agent' AS role, false AS may_float,
+       coalesce(alias.agent, i.code_function) AS name, s.start_ns, s.end_ns, false AS failed, true AS is_run
+FROM named_call i
+JOIN span s USING (id)
+LEFT JOIN agent_alias alias ON alias.name = i.code_function;
+
+UPDATE attempt SET agent = id, frame = id WHERE id IN (SELECT id FROM named_call);
+DROP TABLE named_call;
+
 -- What lies around each agent and tool span, within its request.
 --   above_run   the nearest run
 --   above_tool  the outermost tool or send below that run

@@ -93,7 +93,7 @@ WITH RECURSIVE outermost AS MATERIALIZED (
     )
 ), ancestor AS MATERIALIZED (
     SELECT p.id, p.parent, s.step FROM ancestry p SEMI JOIN outermost USING (request) JOIN span s USING (id)
-    WHERE NOT p.is_call
+    WHERE NOT p.is_call OR p.id IN (SELECT id FROM outermost)
 ), climb AS (
     SELECT r.id, r.top, coalesce(a.parent, r.top) AS level, r.step, 1 AS distance
     FROM outermost r

@@ -20,11 +20,11 @@ GROUP BY request, run;
 -- Each label comes from the topmost span that has it. Spans above a request span count as the trace's.
 CREATE TEMP TABLE label AS
 WITH labelled AS MATERIALIZED (
-    SELECT p.request, (p.depth::BIGINT << 40) + (s.span_id >> 24)::BIGINT AS height, s.request_class, s.task,
+    SELECT p.request, (p.depth::BIGINT << 40) + (s.span_id >> 24)::BIGINT AS height, s.request_class, s.route, s.task,
            s.variant, s.passed, s.score, s.step_scores, s.conversation_id, s.user_id, s.sample_weight, s.judged, s.kept
     FROM span s
     JOIN ancestry p USING (id)
-    WHERE coalesce(s.request_class, s.task, s.variant, s.conversation_id, s.user_id, s.kept) IS NOT NULL
+    WHERE coalesce(s.request_class, s.route, s.task, s.variant, s.conversation_id, s.user_id, s.kept) IS NOT NULL
        OR coalesce(s.passed, s.judged) IS NOT NULL OR coalesce(s.sample_weight, s.score) IS NOT NULL
        OR s.step_scores IS NOT NULL
 ), merged AS (
@@ -128,7 +128,7 @@ WITH sums AS (
     SELECT request, sum(end_ns - start_ns)::BIGINT AS human_wait_ns FROM waiting GROUP BY request
 ), summed AS MATERIALIZED (
     SELECT top.request AS request_key, top.trace_id, coalesce(top.request_id, top.trace_id) AS request_id,
-           coalesce(own.request_class, above.request_class) AS declared_class,
+           coalesce(own.request_class, above.request_class) AS declared_class, own.route,
            coalesce(own.task, above.task) AS task, coalesce(own.variant, above.variant) AS variant,
            coalesce(own.passed, above.passed, own.judged, above.judged) AS passed,
            coalesce(own.score, above.score) AS score, own.step_scores,
@@ -173,8 +173,8 @@ WITH sums AS (
       AND (rule.pointer IS NULL OR (w.attributes ->> rule.pointer) = coalesce(rule.equals, w.attributes ->> rule.pointer))
     GROUP BY request_key
 )
-SELECT coalesce(declared_class, ruled.class, agents[1], '(unattributed)') AS class,
-       coalesce(declared_class, ruled.class) IS NOT NULL AS class_is_declared,
-       summed.* EXCLUDE (declared_class)
+SELECT coalesce(declared_class, ruled.class, route, agents[1], '(unattributed)') AS class,
+       coalesce(declared_class, ruled.class, route) IS NOT NULL AS class_is_declared,
+       summed.* EXCLUDE (declared_class, route)
 FROM summed
 LEFT JOIN ruled USING (request_key);

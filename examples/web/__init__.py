@@ -1,0 +1,1 @@
+"""Plain SDK calls behind FastAPI, Flask and Celery. Nothing here imports tollgraph."""
