@@ -34,3 +34,11 @@ def test_greenlets_run_and_each_call_reaches_files_and_collector(start):
     store = Recording(".tollgraph")
     assert (billed(store).calls, len(received)) == (6, 18)
     assert len({call.attributes["gen_ai.agent.name"] for call in store.spans("chat")}) == 6
+
+
+def test_a_forked_child_runs_none_of_its_parents_greenlets():
+    work = """
+import gevent, os, subprocess
+gevent.joinall([gevent.spawn(subprocess.run, ["true"]), gevent.spawn(os.write, 2, b"once")])
+"""
+    assert run_app(INSTRUMENT + PATCH + work).stderr == "once"

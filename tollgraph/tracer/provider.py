@@ -3,12 +3,15 @@
 We never set the global provider, so the app can set its own at any time.
 """
 
+import os
 import random
 import threading
+import uuid
 from collections.abc import Callable
 from typing import Any
 
 from opentelemetry import trace
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.id_generator import RandomIdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON, DEFAULT_ON, Sampler
@@ -16,6 +19,7 @@ from opentelemetry.sdk.trace.sampling import ALWAYS_ON, DEFAULT_ON, Sampler
 from tollgraph.config.environment import setting
 from tollgraph.model.conventions import SCOPE
 from tollgraph.tracer.forks import after_fork, notice_fork
+from tollgraph.tracer.guard import contained
 
 _lock = threading.RLock()
 _providers: dict[int, tuple[Any, trace.Tracer]] = {}  # by the id of the global provider at the time
@@ -42,6 +46,15 @@ class _PrivateIds(RandomIdGenerator):
 _ids = _PrivateIds()
 
 
+class _PrivateProvider(TracerProvider):
+    def _handle_fork(self) -> None:
+        """The SDK's waits for a thread pool. Under gevent that lets the parent's greenlets run in the child."""
+        self._tracers_lock = threading.Lock()
+        with contained("starting afresh after a fork"):
+            own: dict[str, Any] = {"service.instance.id": str(uuid.uuid4()), "process.pid": os.getpid()}
+            self._update_resource(Resource({key: own[key] for key in own if key in self.resource.attributes}))
+
+
 def listen(factory: Callable[[bool], SpanProcessor]) -> None:
     """Add `factory(is_private)` to every provider that we use, now or later. Safe to repeat."""
     with _lock:
@@ -65,7 +78,7 @@ def _join(shared: Any) -> tuple[Any, trace.Tracer]:
                 provider, is_new = shared, True
             else:
                 is_new = _private is None
-                provider = _private = _private or TracerProvider(
+                provider = _private = _private or _PrivateProvider(
                     _sampler(), shutdown_on_exit=False, id_generator=_ids
                 )
             for factory in _processor_factories if is_new else ():
