@@ -13,12 +13,14 @@ import pytest
 pytest.importorskip("flask")
 
 import flask
+import uvicorn
 from celery import Celery
 from fastapi import FastAPI, WebSocket
 from fastapi.middleware.gzip import GZipMiddleware
 from fastapi.responses import StreamingResponse
 from fastapi.testclient import TestClient
 from opentelemetry import trace
+from starlette.applications import Starlette
 
 import tollgraph
 from examples.model_server import Reply
@@ -57,6 +59,17 @@ def test_a_request_with_no_call_records_nothing(recording):
     app.get("/health")(lambda: "ok")
     assert app.test_client().get("/health").text == "ok"
     assert recording.spans() == []
+
+
+def test_uvicorn_takes_an_app_for_what_it_is_and_serves_one_with_no_framework(recording):
+    async def bare(scope, receive, send):
+        call(), call()
+
+    for app in (Starlette(), bare):
+        (config := uvicorn.Config(app, log_config=None, ws="none")).load()
+        assert config.interface == "asgi3"
+    asyncio.run(config.loaded_app({"type": "http", "client": None, "headers": []}, None, None))
+    assert requests(recording) == [("bare", 2)]
 
 
 def test_marks_stay_requests_of_their_own(recording):

@@ -84,10 +84,14 @@ class Patches:
                 return wrapper(original.__get__(args[0]), args[0], args[1:], kwargs)
             return wrapper(original, None, args, kwargs)
 
-        async def awaited(*args: Any, **kwargs: Any) -> Any:
-            return await plain(*args, **kwargs)
+        # Servers tell an ASGI app by its being a coroutine function, and one that refuses other arguments.
+        async def asgi(instance: Any, scope: Any, receive: Any, send: Any) -> Any:
+            return await plain(instance, scope, receive, send)
 
-        patched = functools.wraps(original)(awaited if inspect.iscoroutinefunction(original) else plain)
+        is_asgi = inspect.iscoroutinefunction(original) and (
+            list(inspect.signature(original).parameters)[-3:] == ["scope", "receive", "send"]
+        )
+        patched = functools.wraps(original)(asgi if is_asgi else plain)
         if isinstance(owner, ModuleType):
             patched.__module__ = owner.__name__  # where pickle looks for it: `os._exit` says `posix`
         return patched

@@ -11,10 +11,9 @@ def install(patches: Patches) -> None:
         load_app(*args, **kwargs)
         if app := getattr(config, "loaded_app", None):
 
-            async def served(*given: Any, **options: Any) -> Any:
-                return await (
-                    asgi.serve(app, None, given, options) if patches.active else app(*given, **options)
-                )
+            async def served(scope: Any, receive: Any, send: Any) -> Any:
+                given = scope, receive, send
+                return await (asgi.serve(app, None, given, {}) if patches.active else app(*given))
 
             config.loaded_app = served
 
