@@ -223,6 +223,7 @@ def test_another_tracers_agent_keeps_its_calls(recording, set_app_provider):  # 
     get(handler)
     assert requests(recording) == [("/do/{secret}", 2)]
     assert edges(recording.report(), "calls") == {(USER, "theirs"): 2}
+    assert not any("inferred" in warning for warning in recording.report().warnings)
 
 
 def test_the_apps_own_spans_do_not_split_it(recording, set_app_provider):  # noqa: F811

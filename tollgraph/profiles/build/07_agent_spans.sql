@@ -36,7 +36,6 @@ JOIN span s USING (id)
 LEFT JOIN agent_alias alias ON alias.name = i.code_function;
 
 UPDATE attempt SET agent = id, frame = id WHERE id IN (SELECT id FROM named_call);
-DROP TABLE named_call;
 
 -- What lies around each agent and tool span, within its request.
 --   above_run   the nearest run

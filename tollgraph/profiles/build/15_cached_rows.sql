@@ -129,7 +129,8 @@ SELECT request_label.*, c.run AS run_key, c.whole_run AS whole_key, t.thread AS 
        ),
        coalesce(place.framework, f.framework) AS framework, coalesce(place.code_file, f.code_file) AS code_file,
        if(place.code_file IS NULL, f.code_line, place.code_line) AS code_line,
-       f.* EXCLUDE (output_is_unknown, framework, code_file, code_line, id, tier, price_source, rate_row, configured_tier, inferred_tier, list_output, rated_usd)
+       if(f.id IN (SELECT id FROM named_call), f.code_function, NULL) AS code_function,
+       f.* EXCLUDE (output_is_unknown, code_function, framework, code_file, code_line, id, tier, price_source, rate_row, configured_tier, inferred_tier, list_output, rated_usd)
 FROM attempt_fact_priced f
 JOIN charge c USING (id)
 LEFT JOIN call_thread t USING (id)
