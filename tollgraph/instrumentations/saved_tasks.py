@@ -60,7 +60,7 @@ class _Saver(Observer):
         key = hash(scope.request.labels[names.REQUEST_ID] if scope.request else trace_id or os.urandom(8))
         if key in self._saved:
             return
-        request_class = scope.request.labels.get(names.REQUEST_CLASS) if scope.request else None
+        request_class = scope.request.request_class if scope.request else None
         # As a report names the request, so that `retrace --propose` can find its input.
         request_id = (
             scope.request.labels[names.REQUEST_ID] if scope.request else trace_id and f"{trace_id:032x}"
