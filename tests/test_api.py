@@ -17,6 +17,7 @@ from tollgraph.cli.commands.demo import RECORDING
 
 CONFIG = '[budgets."*"]\ncost_usd = { mean = 0.03 }\namplification = { mean = 3, p50 = 3 }\n'
 EDGES = "SELECT caller, callee, calls FROM edges ORDER BY ALL"
+INVOICE = Path(__file__).parent / "fixtures" / "study-invoice.csv"
 # Each command, and the same question in the library.
 QUESTIONS = {
     "report": lambda traces: traces.report(),
@@ -31,6 +32,7 @@ QUESTIONS = {
         move={"solver": "claude-haiku-4-5"}
     ),
     "advise": lambda traces: traces.advise(),
+    f"reconcile {shlex.quote(str(INVOICE))}": lambda traces: traces.reconcile(INVOICE),
     "check": lambda traces: traces.check(),
     "snapshot bill.json": lambda traces: traces.snapshot(),
     "diff pipeline mixed": lambda traces: traces.diff("pipeline", "mixed"),

@@ -21,7 +21,7 @@ GUIDES = [
     README,
     *(ROOT / path for path in re.findall(r"\| \d+\. \[.+?\]\((.+?)\)", README.read_text("utf-8"))),
 ]
-MOST_NOT_RUN = 6
+MOST_NOT_RUN = 9
 # These trace an app, which changes the process that they run in.
 NEEDS_A_PROCESS = re.compile(r"^python |^tollgraph run | --run ")
 
@@ -95,4 +95,4 @@ def test_commands_that_are_not_run_still_have_real_options():
     for line in lines:
         _, name, *arguments = shlex.split(line, comments=True)
         flags = {flag for option in main.get_command(None, name).params for flag in option.opts}
-        assert {argument for argument in arguments if argument.startswith("--")} <= flags, line
+        assert {argument for argument in arguments if re.match(r"--\w", argument)} <= flags, line

@@ -130,11 +130,10 @@ def test_only_the_latest_results_are_remembered(governed, loop, monkeypatch):
     governed()
     monkeypatch.setattr(repeats, "MAX_REMEMBERED", 4)
     tollgraph.cap(repeats=2, enforce=True)
-    with tollgraph.request(), tollgraph.agent("reader"):
+    with tollgraph.request() as request, tollgraph.agent("reader"):
         with pytest.raises(CapExceeded):
             loop([*"abcdefgh", *["Lost."] * 4])
-        accounts = switch._caps._accounts.values()
-        assert max(len(own) for account in accounts for own in account.repeats._own.values()) == 4
+        assert max(map(len, switch._caps._accounts[request].repeats._own.values())) == 4
 
 
 def test_a_cap_of_no_repeats_is_refused(governed, loop, caplog):

@@ -90,7 +90,7 @@ def watching():
 
 def places(recording):
     """By name: the line of code at each agent's and tool's place, its SDK and its framework."""
-    rows = recording.traces().sql("FROM places")
+    rows = recording.traces().sql("FROM places ORDER BY kind DESC")  # an agent outranks a tool of its name
     assert not any(re.match(r"/|\.\.", row["file"] or "") for row in rows), rows
     return {
         row["name"]: (
