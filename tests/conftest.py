@@ -25,6 +25,8 @@ os.environ.update(
     LITELLM_LOCAL_MODEL_COST_MAP="True",
     NO_PROXY="127.0.0.1,localhost",
 )
+# NumPy's idle threads would spin in every process that a test starts.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
 for variable in [name for name in os.environ if name.startswith(("TOLLGRAPH_", "OTEL_", *RELEASE_VARIABLES))]:
     del os.environ[variable]
 

@@ -310,7 +310,7 @@ def test_a_tool_node_is_no_agent_whatever_key_holds_the_messages(recording, serv
     schema = TypedDict("Notes", {"notes": list})  # noqa: UP013
     graph_of("START boss tools", schema=schema, boss=boss, tools=tools).compile().invoke({"notes": []})
 
-    assert edges(recording.report()) == {(USER, "boss"): 1}
+    assert edges(recording.report()) == {(USER, "boss"): 1, ("boss", "search"): 1}
 
 
 def test_a_node_that_calls_a_model_after_its_helpers_is_their_caller(recording, server):
@@ -404,7 +404,8 @@ def test_state_is_measured_and_keys_that_a_subgraph_drops_are_named(recording, s
 def test_breaking_out_of_a_stream_ends_the_request(recording, server):
     graph = graph_of("START first second").compile()
     for _ in graph.stream({}):
-        ask("(not an agent)")  # between chunks, so the consumer's
+        with tollgraph.agent("consumer"):  # between chunks, so in a request of its own
+            ask("consumer")
         break
 
     async def one_chunk():
@@ -414,7 +415,7 @@ def test_breaking_out_of_a_stream_ends_the_request(recording, server):
     asyncio.run(one_chunk())
 
     assert [span.attributes[names.REQUEST_CALLS] for span in recording.spans("request")] == [1, 1]
-    assert edges(checked_report(recording, server, requests=3)) == {(USER, "first"): 2}
+    assert edges(checked_report(recording, server, requests=3)) == {(USER, "first"): 2, (USER, "consumer"): 1}
 
 
 def test_fifty_requests_at_once_keep_their_own_calls(recording, server):
