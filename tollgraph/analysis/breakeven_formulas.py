@@ -4,6 +4,7 @@
 """
 
 from tollgraph.analysis.results import Number, Result
+from tollgraph.model.rounding import to_digits
 
 _TABLE_ALPHAS = (1.25, 1.5, 2, 3, 5, 10)
 _TABLE_PRICES = (0.025, 0.1, 0.2, 0.5)
@@ -122,6 +123,6 @@ def misrouting(alpha: float, f: float, r: float, q: float, kappa: float | None, 
 
 def table(alpha: float | None, r: float | None) -> list[Cell]:
     """f* at round values, and at these."""
-    alphas = sorted({*_TABLE_ALPHAS, *([float(f"{alpha:.3g}")] if alpha else [])})
-    prices = sorted({*_TABLE_PRICES, *([] if r is None else [float(f"{r:.3g}")])})
+    alphas = sorted({*_TABLE_ALPHAS, *([to_digits(alpha, 3)] if alpha else [])})
+    prices = sorted({*_TABLE_PRICES, *([] if r is None else [to_digits(r, 3)])})
     return [Cell(alpha=a, r=price, f_star=f_star(a, price)) for a in alphas for price in prices]

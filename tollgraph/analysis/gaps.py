@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from tollgraph.analysis.results import Result
 from tollgraph.analysis.stray_times import stray_requests
-from tollgraph.model.conventions import CODING_AGENTS
+from tollgraph.model.conventions import CODING_AGENTS, JUDGE_CLASS
 from tollgraph.model.gaps import GAPS
 from tollgraph.model.untraced import UNTRACED
 from tollgraph.profiles.engine import sql
@@ -118,7 +118,12 @@ def failed_changes(profile: Profile, variant: str | None = None) -> list[Gap]:
 
 
 def gaps(profile: Profile) -> list[Gap]:
-    counts = profile.row(sql("analysis/gaps"), lone_calls=lone_calls(profile), strays=stray_requests(profile))
+    counts = profile.row(
+        sql("analysis/gaps"),
+        lone_calls=lone_calls(profile),
+        strays=stray_requests(profile),
+        judge_class=JUDGE_CLASS,
+    )
     unpriced = _unpriced(profile) if counts.pop("unpriced") else ()
     uncertain = [_uncertain(profile)] if counts.pop("uncertain") else []
     caveats = profile.rows("SELECT caveat, sum(spans) AS spans FROM span_counts GROUP BY ALL ORDER BY caveat")

@@ -5,7 +5,7 @@ SELECT sum(unpriced_calls) AS unpriced, sum(uncertain_calls) AS uncertain, sum(c
        $lone_calls::BIGINT AS one_call, $strays::BIGINT AS stray_time,
        (SELECT sum(calls) FROM runs WHERE kind IS NULL) AS unattributed, count_if(sample_weight > 1) AS sampled,
        -- The id of a trial's run starts with a stamp. A store of nothing else is what the user meant to read.
-       nullif(count_if(regexp_full_match(request_id, '[0-9a-f]{8}-[0-9a-f]{16}') OR class = '(judge)'), count(*)) AS trials,
+       nullif(count_if(regexp_full_match(request_id, '[0-9a-f]{8}-[0-9a-f]{16}') OR class = $judge_class), count(*)) AS trials,
        (SELECT sum(calls) FROM calls WHERE code_function IS NOT NULL) AS inferred_names,
        count_if(has_clock_skew) AS clock_skew,
        (SELECT count(*) FROM deliveries WHERE state = 'stalled') AS stalled,

@@ -16,13 +16,13 @@ from typing import NamedTuple
 from tollgraph.analysis.gaps import counted
 from tollgraph.config.schema import Config
 from tollgraph.exporters.destinations import flush
+from tollgraph.model.conventions import JUDGE_CLASS
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.filters import Filters
 from tollgraph.profiles.loading import open_profile
 from tollgraph.profiles.profile import Profile
 
-JUDGE_CLASS = "(judge)"
 JUDGE_SUFFIX = "-judge"  # after the id of the run that is judged
 _SHARE_OF_TIME_READING = 0.05
 

@@ -28,6 +28,7 @@ from tollgraph.experiments.trials import Trials
 from tollgraph.experiments.trying import REAL_TOOLS, about, usual_cost
 from tollgraph.experiments.verdict import check_margin
 from tollgraph.model.errors import TollgraphError
+from tollgraph.model.rounding import to_digits
 from tollgraph.profiles.profile import Profile
 
 _PRICED_ON = 3  # tasks, where the store cannot tell what one costs
@@ -95,7 +96,7 @@ class _Optimizer:
             self._say(
                 f"At most {len(held_out):,} tasks are left to confirm on. That is enough for a design that gets "
                 f"the same tasks right as today's. One that is as good on other tasks needs roughly "
-                f"{float(f'{sizes.usual_held_out(margin):.2g}'):,.0f}, or a wider --margin."
+                f"{to_digits(sizes.usual_held_out(margin), 2):,.0f}, or a wider --margin."
             )
 
     def run(self) -> Fields:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from tollgraph.config.schema import load_config
 from tollgraph.experiments import judges
 from tollgraph.experiments.calling import Caller
-from tollgraph.experiments.ledger import JUDGE_CLASS, JUDGE_SUFFIX, Entry, Ledger, Slot
+from tollgraph.experiments.ledger import JUDGE_SUFFIX, Entry, Ledger, Slot
 from tollgraph.experiments.progress import counting_runs
 from tollgraph.experiments.tasks import Task
 from tollgraph.experiments.watching import Seen, Watcher
@@ -23,6 +23,7 @@ from tollgraph.exporters import destinations
 from tollgraph.instrumentations.registry import instrument
 from tollgraph.model import conventions as names
 from tollgraph.model.changes import Changes
+from tollgraph.model.conventions import JUDGE_CLASS
 from tollgraph.model.errors import TollgraphError
 from tollgraph.rewrites.plan import Plan
 from tollgraph.tracer.public import request

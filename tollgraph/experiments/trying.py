@@ -13,7 +13,6 @@ from tollgraph.analysis.savings.hiding import hidden_tools
 from tollgraph.analysis.savings.whatif import WhatIf, what_if
 from tollgraph.experiments.designs import TODAY, Design
 from tollgraph.experiments.judges import Judge
-from tollgraph.experiments.ledger import JUDGE_CLASS
 from tollgraph.experiments.model_judge import ModelJudge
 from tollgraph.experiments.promise import promise
 from tollgraph.experiments.records import keep
@@ -24,8 +23,9 @@ from tollgraph.experiments.tasks import TaskSource, read_tasks
 from tollgraph.experiments.trials import Trials, averaged
 from tollgraph.experiments.verdict import Verdict, check_margin, fewest_tasks, verdict
 from tollgraph.model.changes import UNUSED_TOOLS, Changes
-from tollgraph.model.conventions import BASELINE_VARIANT
+from tollgraph.model.conventions import BASELINE_VARIANT, JUDGE_CLASS
 from tollgraph.model.errors import TollgraphError
+from tollgraph.model.rounding import to_digits
 from tollgraph.profiles.profile import Profile
 from tollgraph.profiles.question import Row
 
@@ -81,7 +81,7 @@ def _say(line: str) -> None:
 
 
 def about(usd: float) -> str:
-    return f"about ${float(f'{usd:.2g}'):,.{max(1 - math.floor(math.log10(usd)), 2)}f}" if usd else "nothing"
+    return f"about ${to_digits(usd, 2):,.{max(1 - math.floor(math.log10(usd)), 2)}f}" if usd else "nothing"
 
 
 def usual_cost(trials: Trials) -> Row | None:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from tollgraph.analysis.content.paid_for import PaidFor
 from tollgraph.analysis.gaps import counted
 from tollgraph.model.content import CONTENT_KINDS, OTHER
+from tollgraph.model.rounding import to_digits
 from tollgraph.reports.numbers import count, money_column, number, share_of
 
 _ROWS = 6
@@ -50,7 +51,7 @@ def _label(row: PaidFor) -> str:
 def size_note(kind: str, tokens_each: float | None, reads: float | None) -> str:
     if not (tokens_each and reads) or kind in ("unknown", "fee"):
         return ""
-    size = f"{count(float(f'{tokens_each:.3g}'))} tokens"
+    size = f"{count(to_digits(tokens_each, 3))} tokens"
     if kind in _WHAT_EACH_IS:
         return f"{size} {_WHAT_EACH_IS[kind]}"
     often = "once" if round(reads, 1) == 1 else f"{number(reads).removesuffix('.0')} times"

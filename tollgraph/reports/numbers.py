@@ -3,11 +3,13 @@
 import math
 from collections.abc import Sequence
 
+from tollgraph.model.rounding import to_digits
+
 UNKNOWN = "?"
 
 
 def _decimals(amount: float, digits: int = 3) -> int:
-    return max(digits - 1 - math.floor(math.log10(abs(float(f"{amount:.{digits}g}")))), 0)
+    return max(digits - 1 - math.floor(math.log10(abs(to_digits(amount, digits)))), 0)
 
 
 def money(usd: float | None, decimals: int | None = None) -> str:
@@ -17,7 +19,7 @@ def money(usd: float | None, decimals: int | None = None) -> str:
         return "$0"
     if decimals is None:
         decimals = _decimals(usd)
-        usd = usd if decimals else float(f"{usd:.3g}")
+        usd = usd if decimals else to_digits(usd, 3)
     if decimals == 1:  # Nobody writes $22.0.
         decimals = 2
     return f"{'−' if usd < 0 else ''}${abs(usd):,.{decimals}f}"

@@ -1,5 +1,6 @@
 """One plain sentence for each row of cache misses."""
 
+from tollgraph.model.rounding import to_digits
 from tollgraph.profiles.question import Row
 
 THINGS = {
@@ -43,7 +44,7 @@ def _tools(row: Row) -> str:
 
 def _not_requested(row: Row) -> str:
     if row["start_tokens"]:
-        size = float(f"{row['start_tokens']:.2g}")
+        size = to_digits(row["start_tokens"], 2)
         return f"No cache mark ends the first ~{size:,.0f} tokens, which come again in a longer message."
     if row["uses_cache"]:
         return "No cache mark ends the text that is sent again."

@@ -13,6 +13,7 @@ from tollgraph.analysis.invoices.cells import STAND_IN, UNNAMED, Cell
 from tollgraph.analysis.invoices.lines import KINDS
 from tollgraph.analysis.invoices.reasons import Explained
 from tollgraph.config.schema import Config, Model
+from tollgraph.model.rounding import to_digits
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.pricing.rates import PriceKey
 from tollgraph.profiles.profile import Profile
@@ -21,7 +22,7 @@ _WORTH_A_LINE = 0.001  # of what the model cost
 
 
 def _short(rate: float) -> float:
-    return float(f"{rate:.6g}")
+    return to_digits(rate, 6)
 
 
 def _key(name: str) -> str:

@@ -27,10 +27,6 @@ def _scale(advice: Advice) -> tuple[float, str]:
     return 1_000 / advice.requests, "per 1,000 requests"
 
 
-def about(usd: float, *, is_bound: bool) -> str:
-    return f"{'up to ' if is_bound else ''}~{money(usd)}"
-
-
 def _answer(advice: Advice) -> list[str]:
     """Only what is certain is called a saving."""
     scale, unit = _scale(advice)
@@ -46,7 +42,7 @@ def _answer(advice: Advice) -> list[str]:
 
 
 def _title(fix: Fix, scale: float) -> str:
-    return f"{fix.title}: {about(fix.saving_usd * scale, is_bound=fix.is_bound)}"
+    return f"{fix.title}: {'up to ' if fix.is_bound else ''}~{money(fix.saving_usd * scale)}"
 
 
 def _where(fix: Fix) -> list[str]:

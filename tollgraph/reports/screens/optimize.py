@@ -7,6 +7,7 @@ from tollgraph.config.rollout import rollout_toml
 from tollgraph.experiments.optimized import AgainstOneCall, Optimized, Raced
 from tollgraph.experiments.search.sizes import tasks_for
 from tollgraph.model.changes import Changes
+from tollgraph.model.rounding import to_digits
 from tollgraph.reports.comparison_phrases import factor
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table, next_steps
 from tollgraph.reports.numbers import count, money, number, seconds
@@ -139,7 +140,7 @@ def _next(result: Optimized) -> Iterator[str]:
         yield "To give it a tenth of your traffic, add this to tollgraph.toml:"
         yield from rollout_toml(_ROLLOUT, result.changes, 0.1, result.promised_saving).splitlines()
     elif result.usd_needed:
-        yield f"Raise --max-cost-usd. About {money(float(f'{3 * result.usd_needed:.1g}'))} leaves room to search."
+        yield f"Raise --max-cost-usd. About {money(to_digits(3 * result.usd_needed, 1))} leaves room to search."
     elif result.reason == "out_of_money":
         yield _RESUME
     elif result.reason == "too_few_tasks":
@@ -151,7 +152,7 @@ def _next(result: Optimized) -> Iterator[str]:
     else:
         if result.reason == "unclear" and failed and failed.tasks_needed:
             needed = tasks_for(max(failed.tasks_needed, 2 * failed.tasks))
-            yield f"To settle it may take on the order of {count(float(f'{needed:.1g}'))} tasks."
+            yield f"To settle it may take on the order of {count(to_digits(needed, 1))} tasks."
         yield _FRESH_TASKS
 
 

@@ -13,6 +13,7 @@ from tollgraph.experiments.steps import Step
 from tollgraph.experiments.trying import Trial
 from tollgraph.experiments.verdict import Verdict
 from tollgraph.model.conventions import BASELINE_VARIANT
+from tollgraph.model.rounding import to_digits
 from tollgraph.reports.comparison_phrases import ends, factor
 from tollgraph.reports.document import Document, Labelled, Paragraph, Table, next_steps
 from tollgraph.reports.numbers import UNKNOWN, count, money, money_column, percent, seconds
@@ -176,7 +177,7 @@ def _next(trial: Trial, store: str) -> Iterator[str]:
     elif not trial.judged_tasks:
         yield "To measure quality, add --judge, or --judge-model MODEL."
     elif trial.quality == "not_shown" and trial.tasks_needed and trial.score_change.low is not None:
-        needed = count(float(f"{max(trial.tasks_needed, trial.judged_tasks * 1.1):.2g}"))
+        needed = count(to_digits(max(trial.tasks_needed, trial.judged_tasks * 1.1), 2))
         yield f"To show a loss under {points(trial.margin)} takes roughly {needed} tasks in all."
         yield "Add them all at once, and run this again. Only the new ones run."
     elif trial.quality == "not_shown" and (trial.score_change.value or 0) <= -trial.margin:

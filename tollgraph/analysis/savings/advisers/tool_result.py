@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from tollgraph.analysis.savings.remedy import Evidence, Remedy
 from tollgraph.analysis.savings.tool_roles import gives_the_work
 from tollgraph.model.changes import Changes
+from tollgraph.model.rounding import to_digits
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.question import Row
 
@@ -28,8 +29,8 @@ def remedies(evidence: Evidence) -> Iterator[Remedy]:
         name, agent = tool["name"], evidence.agents.get(tool["agent"])
         if not agent or tool["large_results"] < _FEWEST_RESULTS or _is_there_to_be_read(evidence, tool):
             continue
-        cap = max(int(float(f"{tool['tokens'] / 4:.1g}")), _SMALLEST_CAP)
-        size = float(f"{tool['tokens']:.2g}")
+        cap = max(int(to_digits(tool["tokens"] / 4, 1)), _SMALLEST_CAP)
+        size = to_digits(tool["tokens"], 2)
         reads = "once" if tool["reads"] < 1.05 else f"{tool['reads']:.2g} times"
         if tool["is_handed_on"]:
             reads += " by each agent that gets it"
