@@ -13,6 +13,7 @@ from benchmarks.figures import Figure, hardware, table
 ROWS = (
     "overhead",
     "startup",
+    "commands",
     "receiver",
     "import",
     "report",
