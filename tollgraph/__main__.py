@@ -1,4 +1,4 @@
-from tollgraph.cli.main import main
+from tollgraph.cli.process import start
 
 if __name__ == "__main__":
-    main(prog_name="tollgraph")
+    start()

@@ -1,40 +1,38 @@
 """`tollgraph.load`: traces as typed results."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from tollgraph.analysis.bill.doctor import Checkup, check_up
-from tollgraph.analysis.bill.prices import Prices, resolved_prices
-from tollgraph.analysis.bill.report import Report, build_report
-from tollgraph.analysis.bill.request import COSTLIEST, RequestDetail, request_detail
-from tollgraph.analysis.budgets.check import Check, check_budgets
-from tollgraph.analysis.budgets.drafting import Draft, draft
-from tollgraph.analysis.budgets.metrics import scopes_seen
-from tollgraph.analysis.gaps import gaps, subscriptions
-from tollgraph.analysis.history.diff import Diff
-from tollgraph.analysis.history.diff_arguments import diff_named, diff_periods
-from tollgraph.analysis.history.retrace import Proposal, Review, propose, review
-from tollgraph.analysis.history.snapshot import Snapshot, take_snapshot
-from tollgraph.analysis.page.stacks import Stack, stacks
-from tollgraph.analysis.savings.advice import Advice, advise
-from tollgraph.analysis.savings.whatif import WhatIf, what_if
 from tollgraph.config.budgets import EVERY_REQUEST, Budget
 from tollgraph.config.schema import load_config
-from tollgraph.model.conventions import BASELINE_VARIANT
+from tollgraph.model.conventions import BASELINE_VARIANT, COSTLIEST
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.empty_message import why_empty
 from tollgraph.profiles.filters import Filters, Moment, parse_moment
 from tollgraph.profiles.loading import Location, open_profile
 from tollgraph.profiles.profile import Profile
 from tollgraph.profiles.user_sql import Table, UserDatabase
-from tollgraph.reports.html.notebook import NotebookReport
 
-# These need NumPy, so only the methods that use them import them.
+# Each method imports its own feature, so that no command waits for the others'.
 if TYPE_CHECKING:
     from tollgraph.analysis.baseline.compare import Comparison
+    from tollgraph.analysis.bill.doctor import Checkup
+    from tollgraph.analysis.bill.prices import Prices
+    from tollgraph.analysis.bill.report import Report
+    from tollgraph.analysis.bill.request import RequestDetail
     from tollgraph.analysis.breakeven.verdict import Breakeven
+    from tollgraph.analysis.budgets.check import Check
+    from tollgraph.analysis.budgets.drafting import Draft
+    from tollgraph.analysis.history.diff import Diff
+    from tollgraph.analysis.history.retrace import Proposal, Review
+    from tollgraph.analysis.history.snapshot import Snapshot
     from tollgraph.analysis.invoices.results import Reconciliation
     from tollgraph.analysis.page.contents import Page
+    from tollgraph.analysis.page.stacks import Stack
+    from tollgraph.analysis.savings.advice import Advice
+    from tollgraph.analysis.savings.whatif import WhatIf
 
 
 class Traces:
@@ -46,16 +44,25 @@ class Traces:
 
     def report(self, by: str | Sequence[str] | None = None) -> Report:
         """`by` is a key of `--by`, or several. A notebook shows the report as the HTML page."""
+        from tollgraph.analysis.bill.report import build_report
+        from tollgraph.reports.html.notebook import NotebookReport
+
         return NotebookReport.of(build_report(self._profile, by), self._page)
 
     def request(self, which: str = COSTLIEST) -> RequestDetail:
         """`which` is the start of a request id or trace id, "costliest" or "typical"."""
+        from tollgraph.analysis.bill.request import request_detail
+
         return request_detail(self._profile, which)
 
     def prices(self) -> Prices:
+        from tollgraph.analysis.bill.prices import resolved_prices
+
         return resolved_prices(self._profile)
 
     def doctor(self) -> Checkup:
+        from tollgraph.analysis.bill.doctor import check_up
+
         return check_up(self._profile)
 
     def compare(
@@ -66,13 +73,13 @@ class Traces:
         results: Location | None = None,
         routers: Sequence[str] = (),
         keep_unfair: bool = False,
-    ) -> "Comparison":
+    ) -> Comparison:
         from tollgraph.analysis.baseline.compare import compare
 
         named = [variants] if isinstance(variants, str) else variants
         return compare(self._profile, baseline, named, results, routers=routers, keep_unfair=keep_unfair)
 
-    def breakeven(self, baseline: str = BASELINE_VARIANT, **assumed: float | None) -> "Breakeven":
+    def breakeven(self, baseline: str = BASELINE_VARIANT, **assumed: float | None) -> Breakeven:
         """`assumed` may have w, theta, q, kappa and r."""
         from tollgraph.analysis.breakeven.verdict import breakeven
 
@@ -80,13 +87,19 @@ class Traces:
 
     def whatif(self, **changes: Any) -> WhatIf:
         """The command's options as keywords: `drop=["triage"], cap_payload={"supervisor:drafter": 1000}`."""
+        from tollgraph.analysis.savings.whatif import what_if
+
         return what_if(self._profile, **changes)
 
     def advise(self) -> Advice:
+        from tollgraph.analysis.savings.advice import advise
+
         return advise(self._profile)
 
     def check(self) -> Check:
         """Raises TollgraphError if a trace file is damaged, since the lost part might breach a budget."""
+        from tollgraph.analysis.budgets.check import check_budgets
+
         self._refuse_damage()
         return check_budgets(self._profile)
 
@@ -96,7 +109,7 @@ class Traces:
         pull: Sequence[str] = (),
         url: str | None = None,
         timezone: str | None = None,
-    ) -> "Reconciliation":
+    ) -> Reconciliation:
         """`invoices` are files. `pull` names the providers whose reports to fetch, as `--from` does."""
         from tollgraph.analysis.invoices.reconcile import reconcile
 
@@ -104,6 +117,8 @@ class Traces:
 
     def snapshot(self) -> Snapshot:
         """Write it with `.save(path)`."""
+        from tollgraph.analysis.history.snapshot import take_snapshot
+
         return take_snapshot(self._profile)
 
     def diff(self, old: Location | None = None, new: Location | None = None) -> Diff:
@@ -112,6 +127,8 @@ class Traces:
         With no `new`, it is these traces. With neither, the period from `since` is compared with as long
         before it; by default that is the last week of traces.
         """
+        from tollgraph.analysis.history.diff_arguments import diff_named, diff_periods
+
         if old is not None:
             return diff_named(self._profile, str(old), None if new is None else str(new))
         if new is not None:
@@ -129,7 +146,7 @@ class Traces:
                 f"{damage}\nBudgets are judged only on whole files. Repair or remove that one."
             )
 
-    def _page(self, report: Report, earlier: Snapshot | None = None) -> "Page":
+    def _page(self, report: Report, earlier: Snapshot | None = None) -> Page:
         from tollgraph.analysis.page.contents import build_page
         from tollgraph.experiments.records import recorded
 
@@ -151,25 +168,39 @@ class InternalTraces(Traces):
         return why_empty(self._profile)
 
     def price_notes(self) -> list[str]:
+        from tollgraph.analysis.gaps import subscriptions
+
         return [str(gap) for gap in subscriptions(self._profile)]
 
     def gaps(self) -> list[str]:
+        from tollgraph.analysis.gaps import gaps
+
         return [str(gap) for gap in gaps(self._profile)]
 
     def stacks(self) -> list[Stack]:
+        from tollgraph.analysis.page.stacks import stacks
+
         return stacks(self._profile)
 
     def doctor_with_probe(self) -> Checkup:
+        from tollgraph.analysis.bill.doctor import check_up
+
         return check_up(self._profile, probe=True)
 
     def draft(self, headroom: float) -> Draft:
+        from tollgraph.analysis.budgets.drafting import draft
+
         self.require_requests()
         return draft(self._profile, headroom)
 
     def propose(self, known: Sequence[str] = ()) -> Proposal:
+        from tollgraph.analysis.history.retrace import propose
+
         return propose(self._profile, known)
 
     def review(self, now: Snapshot, before: Snapshot | None, label: str | None) -> Review:
+        from tollgraph.analysis.history.retrace import review
+
         if self._profile.config.budgets:
             self._refuse_damage()
         return review(self._profile, now, before, label)
@@ -180,6 +211,9 @@ class InternalTraces(Traces):
 
     def check_request(self, request_class: str | None, budgets: Mapping[str, Budget]) -> Check:
         """With no `budgets`: the config's for its class, for the edges that it used, and for every request."""
+        from tollgraph.analysis.budgets.check import check_budgets
+        from tollgraph.analysis.budgets.metrics import scopes_seen
+
         if not budgets:
             classes, edges = scopes_seen(self._profile)
             scopes = {EVERY_REQUEST, request_class, *classes, *edges}

@@ -98,23 +98,23 @@ def _with_a_period(value: Any) -> Any:
 
 
 class Budget(Section):
-    cost_usd: Limit = Limits()
-    calls: Limit = Limits()
-    tokens: Limit = Limits()
-    input_tokens: Limit = Limits()
-    output_tokens: Limit = Limits()
-    frontier_share: Limit = Limits()
-    fan_out: Limit = Limits()
-    loop_rate: Limit = Limits()
-    amplification: Limit = Limits()
-    violation_rate: Limit = Limits()
-    latency_s: Limit = Limits()
+    cost_usd: Limit = Limits.model_construct()
+    calls: Limit = Limits.model_construct()
+    tokens: Limit = Limits.model_construct()
+    input_tokens: Limit = Limits.model_construct()
+    output_tokens: Limit = Limits.model_construct()
+    frontier_share: Limit = Limits.model_construct()
+    fan_out: Limit = Limits.model_construct()
+    loop_rate: Limit = Limits.model_construct()
+    amplification: Limit = Limits.model_construct()
+    violation_rate: Limit = Limits.model_construct()
+    latency_s: Limit = Limits.model_construct()
     min_cache_hit_rate: Ceiling | None = None
     content_usd: dict[ContentKind, Limit] = Field(default_factory=dict)
     content_share: dict[ContentKind, Limit] = Field(default_factory=dict)
     tool_usd: dict[str, Limit] = Field(default_factory=dict)
     tool_share: dict[str, Limit] = Field(default_factory=dict)
-    total_usd: Annotated[PeriodLimits, BeforeValidator(_with_a_period)] = PeriodLimits()
+    total_usd: Annotated[PeriodLimits, BeforeValidator(_with_a_period)] = PeriodLimits.model_construct()
 
     def totals(self) -> dict[str, float]:
         """The limit for each period that has one."""

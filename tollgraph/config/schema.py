@@ -114,12 +114,12 @@ class Config(Section):
     trace_url: Annotated[str, Field(pattern=r"^https?://.*\{trace_id\}")] | None = None
     keep_attributes: list[str] = Field(default_factory=list)
     models: dict[str, Model] = Field(default_factory=dict)
-    aliases: Aliases = Aliases()
-    baseline: Baseline = Baseline()
+    aliases: Aliases = Aliases.model_construct()
+    baseline: Baseline = Baseline.model_construct()
     agents: dict[str, Agent] = Field(default_factory=dict)
     edges: dict[EdgeName, EdgeSettings] = Field(default_factory=dict)
     classes: list[ClassRule] = Field(default_factory=list)
-    dialect: DialectNames = DialectNames()
+    dialect: DialectNames = DialectNames.model_construct()
     footprint: FootprintFactors | None = None
     budgets: Annotated[dict[ScopeName, Budget], _TABLES, AfterValidator(totals_have_owners)] = Field(
         default_factory=dict
@@ -141,7 +141,7 @@ class Config(Section):
 
 def load_config(path: str | os.PathLike[str] | None = None) -> Config:
     found = find_config(path)
-    return Config() if found is None else parse_config(read_toml(found), str(found))
+    return Config.model_construct() if found is None else parse_config(read_toml(found), str(found))
 
 
 def parse_config(settings: dict[str, Any], origin: str) -> Config:

@@ -23,9 +23,12 @@ Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Section(BaseModel):
-    """Keys match in any letter case, and an unknown one is reported with the nearest valid one."""
+    """Keys match in any letter case, and an unknown one is reported with the nearest valid one.
 
-    model_config = ConfigDict(frozen=True)
+    Building a validator is slow, so it waits for a file to check, and defaults use `model_construct`.
+    """
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -139,6 +139,7 @@ CONTROL_VARIANT = "today"  # the requests that a rollout leaves as they are
 # Frameworks that their user does not program, and may pay for by subscription. Each has its name in words.
 CODING_AGENTS = {"claude-code": "Claude Code", "codex": "Codex"}
 JUDGE_CLASS = "(judge)"  # of the requests in which a trial's answers are judged
+COSTLIEST, TYPICAL = "costliest", "typical"  # in place of a request's id
 USER = "(user)"
 UNATTRIBUTED = "(unattributed)"
 

@@ -1,10 +1,12 @@
 """The errors that tollgraph raises on purpose."""
 
-import difflib
 import functools
 import importlib
+import os
 import reprlib
+import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from types import ModuleType
 
 
@@ -21,6 +23,8 @@ def shown(value: object, limit: int = 60) -> str:
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
     """A sentence to append to an error, or nothing if no choice is close."""
+    import difflib
+
     by_lower_case = {choice.lower(): choice for choice in choices}
     nearest = difflib.get_close_matches(word.lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[nearest[0]]}?" if nearest else ""
@@ -29,9 +33,12 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 @functools.cache
 def is_slim() -> bool:
     """Whether tollgraph-slim is installed without the full package, and so without what analysis needs."""
-    from importlib.metadata import distributions  # slow to import
-
-    return any(distributions(name="tollgraph-slim")) and not any(distributions(name="tollgraph"))
+    installed = set()
+    for folder in sys.path:  # Importing importlib.metadata would take a third of the time of --help.
+        with suppress(OSError):
+            names = os.listdir(folder or ".")
+            installed |= {name.partition("-")[0] for name in names if name.endswith(".dist-info")}
+    return "tollgraph_slim" in installed and "tollgraph" not in installed
 
 
 def needs_full_package(feature: str) -> TollgraphError:

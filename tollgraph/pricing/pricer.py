@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 from tollgraph.config.schema import Config, Model
-from tollgraph.pricing import catalogue
 from tollgraph.pricing.overrides import overridden
 from tollgraph.pricing.rates import PriceKey, Rates, Tariff, Term, midnight
 
@@ -35,6 +34,8 @@ class Pricer:
         return [self._models[name.lower()] for name in names if name.lower() in self._models]
 
     def _listed(self, key: PriceKey, terms: Sequence[Term] = ()) -> Tariff:
+        from tollgraph.pricing import catalogue  # slow to import
+
         names = self._names(key)
         for name in names:
             if found := catalogue.find(key.provider, name):

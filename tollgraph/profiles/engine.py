@@ -1,23 +1,23 @@
 """DuckDB connections, and the SQL files that run on them."""
 
 import functools
+import json
 import re
 import tempfile
 import uuid
 from collections import defaultdict
 from collections.abc import Sequence
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import duckdb
-import pyarrow as pa
 
 from tollgraph.model.causes import CAUSES
 from tollgraph.model.content import HOSTED_TOOLS
 from tollgraph.model.conventions import CODING_AGENTS
 from tollgraph.model.units import COMMON, RARE, UNITS, billed_quantities
 from tollgraph.prompts.layout import START_CHARS
-from tollgraph.store.schema import BEST_COPY_FIRST
+from tollgraph.store.best_copy import BEST_COPY_FIRST
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -84,7 +84,7 @@ _FRAGMENTS = {
 @functools.cache
 def sql(path: str) -> str:
     """A SQL file's text, by its path in the package: `sql("analysis/bill/footprint")`."""
-    text = (resources.files("tollgraph") / f"{path}.sql").read_text(encoding="utf-8")
+    text = (Path(__file__).parents[1] / f"{path}.sql").read_text(encoding="utf-8")
     return re.sub(r"\{(\w+)\}", lambda found: _FRAGMENTS.get(found[1], found[0]), text)
 
 
@@ -92,10 +92,8 @@ def is_small(spans: int) -> bool:
     return spans <= SMALL_SPANS
 
 
-@functools.cache
-def _optimizers_that_cost_more_than_they_save() -> str:
-    with duckdb.connect() as connection:
-        names = connection.execute("SELECT name FROM duckdb_optimizers()").fetchall()
+def _optimizers_that_cost_more_than_they_save(connection: Connection) -> str:
+    names = connection.execute("SELECT name FROM duckdb_optimizers()").fetchall()
     return ",".join(name for (name,) in names if name not in _CHEAP_OPTIMIZERS)
 
 
@@ -109,7 +107,7 @@ def connect(*, for_small_data: bool = False) -> Connection:
     )
     connection.execute("SET enable_progress_bar = false")
     if for_small_data:
-        unused = _optimizers_that_cost_more_than_they_save()
+        unused = _optimizers_that_cost_more_than_they_save(connection)
         connection.execute(f"SET threads = 1; SET disabled_optimizers = '{unused}'")
     connection.execute(sql("profiles/macros"))
     return connection
@@ -119,8 +117,11 @@ def text_table(
     connection: Connection, name: str, columns: Sequence[str], rows: Sequence[Sequence[Any]]
 ) -> None:
     """Make rows of text queryable, without their ever being part of a query's own text."""
-    arrays = [pa.array([row[index] for row in rows], pa.string()) for index in range(len(columns))]
-    connection.register(name, pa.table(arrays, names=list(columns)))
+    cells = ", ".join(f'cells[{place}] AS "{column}"' for place, column in enumerate(columns, 1))
+    connection.execute(
+        f"CREATE OR REPLACE TEMP TABLE {name} AS SELECT {cells} FROM unnest(from_json(?, '[[\"TEXT\"]]')) t(cells)",
+        [json.dumps(list(rows))],
+    )
 
 
 def literal(text: str) -> str:

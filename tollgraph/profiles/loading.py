@@ -3,18 +3,17 @@
 import os
 import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tollgraph.config.schema import Config
 from tollgraph.model.conventions import INCOMING_FOLDER
-from tollgraph.profiles.cache import build_here
-from tollgraph.profiles.cluster import Cluster, build_on_cluster
+from tollgraph.profiles.cache import Builder, build_here
 from tollgraph.profiles.filters import Filters
 from tollgraph.profiles.profile import Profile
 from tollgraph.store.compaction import tidy
-from tollgraph.store.imports.files import import_paths
 from tollgraph.store.incoming import copy_unread, take_in
 from tollgraph.store.store import FORMAT_FILE, Store
 
@@ -26,6 +25,22 @@ def _is_store(path: Location) -> bool:
     return "://" in os.fspath(path) or (
         os.path.exists(folder / FORMAT_FILE) or os.path.isdir(folder / INCOMING_FOLDER)
     )
+
+
+def _workers(cluster: str | None) -> AbstractContextManager[Any]:
+    if not cluster:
+        return nullcontext()
+    from tollgraph.profiles.cluster import Cluster
+
+    return Cluster(cluster)
+
+
+def _builder(cluster: str | None) -> Builder:
+    if not cluster:
+        return build_here
+    from tollgraph.profiles.cluster import build_on_cluster
+
+    return partial(build_on_cluster, cluster)
 
 
 def open_profile(
@@ -49,10 +64,11 @@ def open_profile(
         stores.append(copies)
         warnings += more
     if files := [path for path in paths if not _is_store(path)]:
+        from tollgraph.store.imports.files import import_paths  # A cached report loads no ingest.
+
         stores.append(passing := Store(Path(scratch.name, "files")))
-        with Cluster(cluster) if cluster else nullcontext() as workers:
+        with _workers(cluster) as workers:
             summary = import_paths(files, passing, config, strict=strict, progress=progress, executor=workers)
         warnings += summary.warnings
         damage = summary.damage
-    builder = partial(build_on_cluster, cluster) if cluster else build_here
-    return Profile(stores, config, filters, warnings, scratch, builder, damage)
+    return Profile(stores, config, filters, warnings, scratch, _builder(cluster), damage)

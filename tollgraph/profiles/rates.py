@@ -1,11 +1,10 @@
 """Prices a table of calls. Each table gets rates of its own, so none can be stale."""
 
 import itertools
+import json
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any
-
-import pyarrow as pa
 
 from tollgraph.model.units import FEES, RARE, billed_quantities, kind_of
 from tollgraph.pricing.pricer import Pricer
@@ -79,5 +78,9 @@ def add_prices(connection: Connection, calls: str, pricer: Pricer) -> None:
         for joined, first, last, *key in keys
         for row in _rows(pricer, joined, PriceKey(*key), first, last)
     ]
-    schema = connection.sql(f"FROM {calls}_rates").to_arrow_table().schema
-    connection.from_arrow(pa.Table.from_pylist(rows, schema)).insert_into(f"{calls}_rates")
+    table = connection.table(f"{calls}_rates")
+    shape = dict(zip(table.columns, map(str, table.types), strict=True))
+    connection.execute(
+        f"INSERT INTO {calls}_rates SELECT unnest(from_json(?, ?), max_depth := 2)",
+        [json.dumps(rows), json.dumps([shape])],
+    )

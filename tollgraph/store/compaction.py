@@ -10,14 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 
 import duckdb
-import pyarrow as pa
 from pydantic import BaseModel
 
 from tollgraph.config.schema import Config
 from tollgraph.model.conventions import INCOMING_FOLDER
 from tollgraph.model.errors import TollgraphError
 from tollgraph.store.folder import sweep_drafts
-from tollgraph.store.merging import merged
 from tollgraph.store.retention import changing, finish_prunes
 from tollgraph.store.store import BUCKET_SPANS, SPANS_FOLDER, SpanFile, Store
 from tollgraph.store.trace_index import StoredFile, index_traces, label_files, with_files
@@ -29,7 +27,7 @@ _ROUTINE_LARGE_FILES = 8
 _OVERLAP_SHARE = 0.1
 
 
-class Compaction(BaseModel):
+class Compaction(BaseModel, defer_build=True):
     files_read: int = 0
     files_written: int = 0
     spans: int = 0
@@ -78,6 +76,14 @@ def _compact(store: Store, listed: list[StoredFile], routine: bool) -> Compactio
     chosen = sorted([*small, *_overlapping(store, large, small)])
     if len(chosen) < 2:
         return Compaction()
+    return _rewrite(store, chosen)
+
+
+def _rewrite(store: Store, chosen: list[SpanFile]) -> Compaction:
+    import pyarrow as pa
+
+    from tollgraph.store.merging import merged
+
     result = Compaction(files_read=len(chosen))
     for table in merged(store, chosen):
         if not result.files_written and not set(chosen) <= set(store.files()):

@@ -5,10 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tollgraph.config.schema import Config
-from tollgraph.ingest.files.inputs import find_inputs
-from tollgraph.ingest.reading import Piece
 from tollgraph.model.errors import TollgraphError
-from tollgraph.store.imports.files import read_piece
 from tollgraph.store.store import Store
 
 DAMAGED_FOLDER = "damaged"
@@ -19,6 +16,10 @@ _MAX_NAMED = 10
 
 def set_aside_if_damaged(file: Path, store: Store, config: Config) -> None:
     """Call it once the file's sound lines are in the store."""
+    from tollgraph.ingest.files.inputs import find_inputs
+    from tollgraph.ingest.reading import Piece
+    from tollgraph.store.imports.files import read_piece
+
     try:
         (source,) = find_inputs([file])
         _, notes = read_piece(Piece(source, growing=True), config)

@@ -5,9 +5,10 @@ import time
 import uuid
 from contextlib import suppress
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
-import pyarrow as pa
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 # No write takes this long, so a draft of this age was left by a process that died.
 STALE_DRAFT_S = 3_600
@@ -25,7 +26,10 @@ class Folder(Protocol):
     def write(self, name: str, data: bytes) -> None:
         """Return only when the file is durable."""
 
-    def open(self, name: str) -> pa.NativeFile:
+    def read(self, name: str) -> bytes:
+        """All of a small file."""
+
+    def open(self, name: str) -> "pa.NativeFile":
         """For reading parts of a file."""
 
     def local_path(self, name: str) -> Path:
@@ -65,7 +69,12 @@ class LocalFolder:
         for path in (target, *created):
             _sync_directory(path.parent)
 
-    def open(self, name: str) -> pa.NativeFile:
+    def read(self, name: str) -> bytes:
+        return (self.home / name).read_bytes()
+
+    def open(self, name: str) -> "pa.NativeFile":
+        import pyarrow as pa
+
         return pa.OSFile(os.fspath(self.local_path(name)))
 
     def local_path(self, name: str) -> Path:

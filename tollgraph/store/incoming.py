@@ -10,7 +10,6 @@ from tollgraph.config.schema import Config
 from tollgraph.model import conventions as names
 from tollgraph.model.errors import TollgraphError
 from tollgraph.store.damaged import damage_warnings, set_aside_if_damaged
-from tollgraph.store.imports.files import import_paths
 from tollgraph.store.store import Store
 
 _ABANDONED_SECONDS = 10 * names.SPAN_FILE_SECONDS
@@ -31,6 +30,8 @@ def _opened_ns(file: Path) -> int:
 
 def _import(files: list[Path], store: Store, config: Config) -> list[str]:
     """A prune applies to the files that were begun before it, however late they are taken in."""
+    from tollgraph.store.imports.files import import_paths
+
     numbers = [prune.number for prune in store.prunes()]
     dated = sorted((max((n for n in numbers if n <= _opened_ns(file)), default=0), file) for file in files)
     warnings = []

@@ -10,7 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import feather
 
-from tollgraph.store.schema import BEST_COPY_FIRST, SCHEMA
+from tollgraph.store.best_copy import BEST_COPY_FIRST
+from tollgraph.store.schema import SCHEMA
 from tollgraph.store.store import BUCKET_SPANS, SpanFile, Store
 from tollgraph.store.trace_index import batches, index_traces
 

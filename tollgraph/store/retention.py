@@ -5,16 +5,16 @@ the files that still hold them, and whoever comes next may finish the deleting. 
 its spans started before the cutoff, which stays true however much of it has been deleted.
 """
 
+import sys
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import duckdb
-import pyarrow as pa
-import pyarrow.compute as pc
 from pydantic import BaseModel
 
 from tollgraph.config.schema import Config
@@ -23,8 +23,11 @@ from tollgraph.store.incoming import copy_unread, take_in
 from tollgraph.store.store import Prune, Store
 from tollgraph.store.trace_index import StoredFile, index_traces, label_files, with_files
 
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-class Pruning(BaseModel):
+
+class Pruning(BaseModel, defer_build=True):
     cutoff: datetime
     dry_run: bool
     traces: int
@@ -32,12 +35,17 @@ class Pruning(BaseModel):
     traces_kept: int
 
 
+def _failures() -> tuple[type[Exception], ...]:
+    arrow = sys.modules.get("pyarrow")  # It cannot have failed unless it was imported.
+    return OSError, duckdb.Error, *([arrow.ArrowException] if arrow else [])
+
+
 @contextmanager
 def changing(store: Store, verb: str) -> Iterator[None]:
     store.check_format()  # A newer version may have taken the store over since it was opened.
     try:
         yield
-    except (OSError, duckdb.Error, pa.ArrowException) as error:
+    except _failures() as error:
         raise TollgraphError(
             f"Cannot {verb} the store {store.location}: {getattr(error, 'strerror', None) or error}.\n"
             "Fix that and run it again. No span was lost or will count twice."
@@ -89,11 +97,13 @@ def _announce(store: Store, cutoff_s: int) -> None:
             store.folder.delete(earlier.name)
 
 
-def survivors(files: Sequence[StoredFile]) -> Iterator[tuple[StoredFile, pa.Table | None]]:
+def survivors(files: Sequence[StoredFile]) -> Iterator[tuple[StoredFile, "pa.Table | None"]]:
     """Each file that a prune has yet to reach, with the spans that stay. Those with none come first."""
     waiting = [index for index, (_, file) in enumerate(files) if file.cutoff_s]
     if not waiting:
         return
+    import pyarrow.compute as pc
+
     for index in waiting:  # A damaged file is never deleted, nor trusted to say which traces are old.
         store, file = files[index]
         store.check(file)

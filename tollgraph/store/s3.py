@@ -113,6 +113,10 @@ class S3Folder:
         with ThreadPoolExecutor(1) as thread:
             thread.submit(upload).result()
 
+    def read(self, name: str) -> bytes:
+        with self.open(name) as file:
+            return bytes(file.read())
+
     def open(self, name: str) -> pa.NativeFile:
         if name.endswith(".parquet"):  # the files that never change
             with suppress(FileNotFoundError):

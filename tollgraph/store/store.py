@@ -2,6 +2,9 @@
 
 Writers only add files of their own. A span may be in several files, and a trace in many; readers sort
 that out, so no writer needs a lock.
+
+Arrow and ingest are slow to import, and a report from the cache needs neither. So in this package, the
+modules that such a report loads import them only in the functions that read or write spans.
 """
 
 import copy
@@ -13,18 +16,17 @@ import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple, Self, TypeVar
 
-import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
-
-from tollgraph.ingest.model import Span
 from tollgraph.model.conventions import DEFAULT_STORE, STORE_VARIABLE
 from tollgraph.model.errors import TollgraphError
 from tollgraph.store.checksums import checksum
 from tollgraph.store.folder import Folder, LocalFolder
-from tollgraph.store.schema import SCHEMA, to_parquet, to_table
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from tollgraph.ingest.model import Span
 
 FORMAT_VERSION = 1
 FORMAT_FILE = "format.json"
@@ -121,8 +123,13 @@ class Store:
             )
         return True
 
-    def add(self, spans: Sequence[Span] | pa.Table) -> SpanFile | None:
+    def add(self, spans: "Sequence[Span] | pa.Table") -> SpanFile | None:
         """Write one file and return once it is durable. Raises OSError if it cannot."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        from tollgraph.store.schema import to_parquet, to_table
+
         table = spans if isinstance(spans, pa.Table) else to_table(spans)
         if not table.num_rows:
             return None
@@ -167,8 +174,7 @@ class Store:
 
     def _revision(self) -> bytes:
         try:
-            with self.folder.open(REVISION_FILE) as file:
-                return bytes(file.read())
+            return self.folder.read(REVISION_FILE)
         except FileNotFoundError:
             return b""
 
@@ -192,8 +198,10 @@ class Store:
 
         self._undamaged(file, check_in_place)
 
-    def read(self, file: SpanFile, columns: Sequence[str] | None = None) -> pa.Table:
+    def read(self, file: SpanFile, columns: Sequence[str] | None = None) -> "pa.Table":
         """Every column by default, even those that this version does not know."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
 
         def checked_table() -> pa.Table:
             with self.folder.open(file.name) as source:
@@ -229,8 +237,12 @@ def _check_bytes(file: SpanFile, source: BinaryIO) -> None:
         raise _Damaged("it is damaged. Its bytes no longer match the checksum in its name.")
 
 
-def _some_columns(file: SpanFile, source: pa.NativeFile, columns: Sequence[str]) -> pa.Table:
+def _some_columns(file: SpanFile, source: "pa.NativeFile", columns: Sequence[str]) -> "pa.Table":
     """Only their pages are fetched, so the pages' own checksums stand in for the file's."""
+    import pyarrow.parquet as pq
+
+    from tollgraph.store.schema import SCHEMA
+
     table = pq.ParquetFile(source, page_checksum_verification=True).read(columns, use_threads=False)
     if table.num_rows != file.spans or set(table.schema) != {SCHEMA.field(name) for name in columns}:
         raise _Damaged("it is damaged. It does not hold the spans that its name counts.")

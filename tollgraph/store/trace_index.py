@@ -2,12 +2,10 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
 import duckdb
-import pyarrow as pa
 
 from tollgraph.model.errors import TollgraphError
 from tollgraph.store.folder import LocalFolder
@@ -58,6 +56,10 @@ def _starts(connection: duckdb.DuckDBPyConnection, files: Sequence[StoredFile]) 
             "file_index, trace_id, start_ns"
         )
 
+    from concurrent.futures import ThreadPoolExecutor
+
+    import pyarrow as pa
+
     def fetch(index: int) -> pa.Table:
         store, file = files[index]
         table = store.read(file, ["trace_id", "start_ns"])
@@ -99,5 +101,7 @@ def index_traces(files: Sequence[StoredFile]) -> Iterator[duckdb.DuckDBPyConnect
 
 def label_files(connection: duckdb.DuckDBPyConnection, column: str, values: Sequence[int]) -> None:
     """Make a table `label` that gives each indexed file a number."""
-    columns = [pa.array(range(len(values)), pa.int64()), pa.array(values, pa.int64())]
-    connection.register("label", pa.table(columns, names=["file", column]))
+    connection.execute(
+        f"CREATE OR REPLACE TABLE label AS SELECT unnest(range(len($1))) AS file, unnest($1::BIGINT[]) AS {column}",
+        [list(values)],
+    )

@@ -7,11 +7,10 @@ from typing import Any
 from tollgraph.analysis.baseline.amplification import Amplification, request_amplification
 from tollgraph.analysis.content.paid_for import Content, PaidFor, content_bill
 from tollgraph.analysis.results import Causes, Figures, Number, Versioned
+from tollgraph.model.conventions import COSTLIEST, TYPICAL
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
 from tollgraph.profiles.rates import to_moment
-
-COSTLIEST, TYPICAL = "costliest", "typical"
 
 
 class CallDetail(Figures):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from tollgraph.analysis.bill.graph import EdgeFigures
 from tollgraph.analysis.bill.report import BaselineFigures, Report, RequestClass, Scaled, Totals, build_report
-from tollgraph.analysis.bill.request import COSTLIEST, TYPICAL
 from tollgraph.analysis.bill.runaways import Runaway
 from tollgraph.analysis.breakeven.verdict import Breakeven, breakeven
 from tollgraph.analysis.budgets.violations import ContractResult
@@ -22,6 +21,7 @@ from tollgraph.analysis.page.trend import Trend, trend
 from tollgraph.analysis.page.trimmed_graph import Outline, outline, sum_of
 from tollgraph.analysis.results import Causes, Number, Period, Result
 from tollgraph.analysis.savings.advice import Advice, Fix, advise
+from tollgraph.model.conventions import COSTLIEST, TYPICAL
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
 

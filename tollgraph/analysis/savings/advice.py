@@ -13,16 +13,13 @@ from tollgraph.analysis.results import Number, Versioned, period_of
 from tollgraph.analysis.savings.advisers import all_remedies
 from tollgraph.analysis.savings.agent_facts import agent_facts
 from tollgraph.analysis.savings.class_checks import ClassAnswers, class_answers
+from tollgraph.analysis.savings.enough import FEWEST_CALLS, FEWEST_REQUESTS
 from tollgraph.analysis.savings.remedy import LEAST_SAVING, Evidence, Remedy
 from tollgraph.analysis.savings.whatif import Forecast, Forecaster
 from tollgraph.model.changes import KINDS, Changes
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
 
-# Below this, a rate says more about chance than about the graph.
-FEWEST_REQUESTS = 10
-# With fewer requests, this many calls still show what an agent's prompts hold.
-FEWEST_CALLS = 30
 MOST_FIXES = 8
 # A change that puts quality at risk must save this share of the bill by itself.
 WORTH_TRYING = 0.03

@@ -1,10 +1,9 @@
 import click
 
 from tollgraph.analysis.bill.report import Report
-from tollgraph.analysis.history.snapshot import read_snapshot
 from tollgraph.analysis.keys import CONTENT_KEYS, KEYS
 from tollgraph.analysis.page.trimmed_graph import measure_of, outline
-from tollgraph.analysis.savings.advice import FEWEST_REQUESTS
+from tollgraph.analysis.savings.enough import FEWEST_REQUESTS
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
 from tollgraph.reports.diagrams.diagram import diagram
@@ -60,7 +59,11 @@ def command(
         raise click.UsageError("--snapshot is for --format html. In the terminal, use: tollgraph diff")
     if by and output.format in _PICTURES:
         raise click.UsageError(f"--by makes a table, which --format {output.format} does not have.")
-    earlier = None if snapshot is None else read_snapshot(snapshot)
+    earlier = None
+    if snapshot is not None:
+        from tollgraph.analysis.history.snapshot import read_snapshot
+
+        earlier = read_snapshot(snapshot)
     traces = source.open(strict=strict)
     # Scripts get zeros and the warnings; people get what to do next.
     if output.format != "json" or not traces.has_spans:

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from tollgraph.analysis.bill.request import COSTLIEST
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
+from tollgraph.model.conventions import COSTLIEST
 from tollgraph.reports.document import next_steps
 from tollgraph.reports.screens.request import request_screen
 from tollgraph.reports.spreadsheet import results_to_csv

@@ -10,7 +10,6 @@ from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.buckets import Bucket
 from tollgraph.profiles.engine import Connection, connect, is_small, json_pointer, literal, sql, text_table
 from tollgraph.profiles.rates import add_prices
-from tollgraph.store.schema import SCHEMA
 
 # The view that reports read → the table that the SQL leaves for it.
 RESULTS = {
@@ -29,7 +28,7 @@ _ONLY_IF = {
     "05_parent_cycles": "SELECT (SELECT count(*) FROM ancestry) < count(*) FROM tree_link",
 }
 _PARQUET = "(COMPRESSION lz4, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE 32768)"
-_PROFILED_BY = {"discount", "models", "aliases", "edges", "classes"}
+_PROFILED_BY = ("discount", "models", "aliases", "edges", "classes")
 
 
 @functools.cache
@@ -45,7 +44,7 @@ def _step(name: str) -> str:
 
 def rules(config: Config) -> str:
     """Everything other than spans that a profile depends on."""
-    return repr([_code(), config.model_dump_json(include=_PROFILED_BY), _auxiliary(config)])
+    return repr([_code(), [getattr(config, name) for name in _PROFILED_BY], _auxiliary(config)])
 
 
 def _auxiliary(config: Config) -> list[list[str]]:
@@ -75,6 +74,8 @@ def _load_config(connection: Connection, config: Config) -> None:
 
 def select_spans(connection: Connection, bucket: Bucket) -> str:
     """A query for a bucket's stored rows. A column that an older file lacks reads as NULL."""
+    from tollgraph.store.schema import SCHEMA  # A cached report loads no Arrow.
+
     connection.register("no_spans", SCHEMA.empty_table())
     selects = ["FROM no_spans"]
     for index, part in enumerate(bucket.slices):

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.savings.advice import FEWEST_REQUESTS, Advice, Fix
+from tollgraph.analysis.savings.advice import Advice, Fix
+from tollgraph.analysis.savings.enough import FEWEST_REQUESTS
 from tollgraph.analysis.savings.remedy import NO_RISK
 from tollgraph.reports.document import Command, Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import at_least, money
