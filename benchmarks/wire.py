@@ -1,12 +1,14 @@
 """Generated traffic as OTLP export requests, in JSON and in protobuf."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks.generate import Ledger, traffic
+from benchmarks.prompt_text import Dialect, Talk
 from tollgraph.model import conventions as names
 
 Row = dict[str, Any]
@@ -55,8 +57,26 @@ def batches(spans: int, ledger: Ledger) -> Iterator[list[Row]]:
             yield batch.to_pylist()
 
 
+def with_text(batches: Iterable[list[Row]], dialect: Dialect) -> Iterator[list[Row]]:
+    """The same batches, with prompts, answers and tools' results."""
+    talk = Talk()
+
+    def rows() -> Iterator[Row]:
+        spans = itertools.chain.from_iterable(batches)
+        for _, grouped in itertools.groupby(spans, lambda row: row["trace_id"]):
+            said = talk.of_trace(trace := list(grouped))
+            for row in trace:
+                name, attributes = _described(row)
+                yield row | {"described": (name, dialect(row, attributes, said.get(row["span_id"]), talk.tools))}
+
+    remaining = rows()
+    return iter(lambda: list(itertools.islice(remaining, _BATCH_SPANS)), [])
+
+
 def _described(row: Row) -> tuple[str, Row]:
-    """A span's name and attributes. A call has 15."""
+    """A span's name and attributes. A call without text has 15."""
+    if "described" in row:
+        return row["described"]  # type: ignore[no-any-return]
     attributes = {name: row[field] for field, name in _FIELDS.items() if row[field] is not None}
     attributes[names.CONVERSATION_ID] = row["trace_id"][:12]
     if row["role"] == "call":

@@ -1,31 +1,57 @@
-"""Importing OTLP JSON Lines on all cores against `json.loads` over the same lines on one."""
+"""Importing OTLP JSON on all cores against `json.loads` over the same lines on one, for each kind of file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from statistics import median
 
-from benchmarks import wire
+from benchmarks import prompt_text, wire
 from benchmarks.figures import Figure
 from benchmarks.generate import Ledger
 from benchmarks.processes import probe
 from benchmarks.reporting import checked_report
 
 
+def _lines(batches: Iterable[list[wire.Row]]) -> Iterator[bytes]:
+    return (wire.as_json(rows) + b"\n" for rows in batches)
+
+
+def _document(batches: Iterable[list[wire.Row]]) -> Iterator[bytes]:
+    """One export request on one line, with a resource for each batch."""
+    opening, closing = b'{"resourceSpans":[', b"]}"
+    for number, request in enumerate(map(wire.as_json, batches)):
+        yield (b"," if number else opening) + request.removeprefix(opening).removesuffix(closing)
+    yield closing
+
+
+# What the file holds → its spans, and its bytes.
+KINDS = {
+    "GenAI lines": (500_000, _lines),
+    "One document": (100_000, _document),
+    "GenAI lines with text": (20_000, lambda rows: _lines(wire.with_text(rows, prompt_text.as_genai))),
+    "OpenInference lines with text": (
+        20_000,
+        lambda rows: _lines(wire.with_text(rows, prompt_text.as_openinference)),
+    ),
+}
+
+
 def measure(scratch: Path, quick: bool) -> Iterator[Figure]:
-    file, ledger = scratch / "spans.jsonl", Ledger()
-    with file.open("wb") as lines:
-        lines.writelines(
-            wire.as_json(rows) + b"\n" for rows in wire.batches(25_000 if quick else 500_000, ledger)
+    for number, (kind, (spans, written)) in enumerate(KINDS.items()):
+        folder, ledger = scratch / str(number), Ledger()
+        folder.mkdir()
+        file = folder / "spans.json"
+        with file.open("wb") as out:
+            out.writelines(written(wire.batches(spans // 20 if quick else spans, ledger)))
+        runs = [probe("import_", file, folder / str(run), folder=folder) for run in range(1 if quick else 3)]
+        checked_report(folder / "0", ledger)
+        ratios = {
+            unit: median(ours[unit] / parsing[unit] for parsing, ours in runs) for unit in ("seconds", "cpu_s")
+        }
+        rate = ledger.spans / median(ours["seconds"] for _, ours in runs)
+        yield Figure(
+            f"{kind}: {ledger.spans:,} spans, {file.stat().st_size / 1e6:.0f} MB ÷ `json.loads`",
+            ratios["seconds"],
+            f"{round(rate, -2):,.0f} spans/s; {ratios['cpu_s']:.2f}× its CPU",
+            at_most=1,
         )
-    runs = [probe("import_", file, scratch / str(run), folder=scratch) for run in range(1 if quick else 3)]
-    checked_report(scratch / "0", ledger)
-    ratios = {
-        unit: median(ours[unit] / parsing[unit] for parsing, ours in runs) for unit in ("seconds", "cpu_s")
-    }
-    rate = ledger.spans / median(ours["seconds"] for _, ours in runs)
-    yield Figure(
-        f"{ledger.spans:,} spans, {file.stat().st_size / 1e6:.0f} MB ÷ `json.loads`",
-        ratios["seconds"],
-        f"{round(rate, -2):,.0f} spans/s; {ratios['cpu_s']:.2f}× its CPU",
-        at_most=1,
-    )
+        file.unlink()
