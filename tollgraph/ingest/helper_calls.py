@@ -1,6 +1,7 @@
 """Calls to other models that a provider made, and bills, within one response: advisors, fallbacks, images."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from tollgraph.ingest.attributes import langchain
 from tollgraph.ingest.attributes.responses import provider_counts
@@ -17,11 +18,16 @@ _SIGNS = ("advisor_message", "fallback_message", "image_generation_call")
 _SHARED = ("dialect", "scope", "provider", "region", "service", "release", "environment")
 
 
-def helper_calls(raw: RawSpan, call: Span) -> Iterator[Span]:
+def helper_calls(raw: RawSpan, call: Span) -> list[Span]:
     """Spans beside the call's, as tollgraph's own tracer would have made."""
-    body = next(filter(None, map(raw.attributes.get, _BODIES)), None)
-    if body is None or (isinstance(body, str) and not any(sign in body for sign in _SIGNS)):
-        return
+    for name in _BODIES:
+        if body := raw.attributes.get(name):
+            may_tell = not isinstance(body, str) or any(sign in body for sign in _SIGNS)
+            return list(_calls_in(body, call)) if may_tell else []
+    return []
+
+
+def _calls_in(body: Any, call: Span) -> Iterator[Span]:
     response = mapping(body)
     if langchain.is_result(response):
         response = langchain.provider_body(response)

@@ -21,6 +21,8 @@ from tollgraph.model.errors import TollgraphError
 Batches = Iterator[list[RawSpan]]
 
 PIECE_BYTES = 8 << 20
+# Small enough to stay in the processor's cache, and to need no fresh memory.
+_RANGE_CHUNK_BYTES = 1 << 16
 # A file that holds one of these is traces, however damaged.
 _TRACE_KEYS = re.compile(rb'"(resourceSpans|traceI[dD]|span_id|instrumentationLibrarySpans)"\s*:')
 _JSON_OBJECT = re.compile(rb'\{\s*"')
@@ -116,10 +118,11 @@ def _line_range(file: BinaryIO, start: int, end: int) -> Chunks:
         line = b""
         while file.tell() < end and not line.endswith(b"\n") and (line := file.readline(streams.CHUNK_BYTES)):
             pass
-    chunk = file.read(max(end - file.tell(), 0))
-    while chunk:
+    chunk = b"\n"
+    while (left := end - file.tell()) > 0 and (chunk := file.read(min(left, _RANGE_CHUNK_BYTES))):
         yield chunk
-        chunk = b"" if chunk.endswith(b"\n") else file.readline(streams.CHUNK_BYTES)
+    while not chunk.endswith(b"\n") and (chunk := file.readline(streams.CHUNK_BYTES)):
+        yield chunk
 
 
 def _read_bytes(chunks: Chunks, notes: Notes, gathering: Gathering) -> Batches:

@@ -11,6 +11,8 @@ import pyarrow.parquet as pq
 from tollgraph.ingest.model import Span
 
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+# So many fit in the processor's cache.
+_CACHED_SPANS = 128
 _IDS = {"span_id", "parent_id", "response_key", "links"}
 # Nearly every value of these is new, so a dictionary would only add to them.
 _ENCODINGS = {
@@ -43,12 +45,24 @@ SCHEMA = pa.schema(
 def to_table(spans: Sequence[Span]) -> pa.Table:
     if not spans:
         return SCHEMA.empty_table()
-    columns = zip(*map(msgspec.structs.astuple, spans), strict=True)
     arrays = [
-        pa.nulls(len(spans), field.type) if values.count(None) == len(spans) else pa.array(values, field.type)
-        for values, field in zip(columns, SCHEMA, strict=True)
+        pa.array(values, field.type) if values else pa.nulls(len(spans), field.type)
+        for values, field in zip(_columns(spans), SCHEMA, strict=True)
     ]
     return pa.Table.from_arrays(arrays, schema=SCHEMA)
+
+
+def _columns(spans: Sequence[Span]) -> list[list[Any]]:
+    """The values of each field. Most fields are unknown in every span, and their lists stay empty."""
+    columns: list[list[Any]] = [[] for _ in SCHEMA]
+    for start in range(0, len(spans), _CACHED_SPANS):
+        some = spans[start : start + _CACHED_SPANS]
+        unknown = (None,) * len(some)
+        for column, values in zip(columns, zip(*map(msgspec.structs.astuple, some), strict=True), strict=True):
+            if column or values != unknown:
+                column += [None] * (start - len(column))
+                column += values
+    return columns
 
 
 def to_parquet(table: pa.Table) -> bytes:

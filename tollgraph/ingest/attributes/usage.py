@@ -1,5 +1,7 @@
 """Token counts, brought to one habit: input includes cache, and output includes reasoning."""
 
+import functools
+import operator
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +17,8 @@ Counts = dict[str, int]
 
 _UNKNOWN: Counts = {}
 _RARE_COLUMNS = [(name, unit.column) for name, unit in RARE.items() if unit.column]
+_RARE_NAMES = frozenset(RARE)
+_rare_columns_of = operator.attrgetter(*(column for _, column in _RARE_COLUMNS))
 _COLUMNS = [(name, unit.column) for name, unit in UNITS.items() if unit.column]
 _COLUMNS.append(("reasoning", "reasoning_tokens"))
 _HIDES_THOUGHTS = re.compile("gemini", re.IGNORECASE)
@@ -28,9 +32,11 @@ class UsageNames:
 
     def _index(self, kinds: list[tuple[str, str]]) -> None:
         self._kinds = kinds
-        self._positions: dict[str, list[int]] = {}
-        for position, (name, _) in enumerate(kinds):
-            self._positions.setdefault(name, []).append(position)
+        self._names = frozenset(name for name, _ in kinds)
+        # A span has few of the many names, and a source has few sets of them.
+        self._kinds_among = functools.lru_cache(maxsize=256)(
+            lambda present: [(name, kind) for name, kind in kinds if name in present]
+        )
 
     def __add__(self, other: "UsageNames") -> "UsageNames":
         both = UsageNames()
@@ -39,11 +45,7 @@ class UsageNames:
 
     def read(self, values: Mapping[str, Any]) -> Counts:
         counts: Counts = {}
-        # A span has few of the many names.
-        for position in sorted(
-            [p for name in self._positions.keys() & values.keys() for p in self._positions[name]]
-        ):
-            name, kind = self._kinds[position]
+        for name, kind in self._kinds_among(self._names.intersection(values)):
             if not counts.get(kind) and (value := values[name]) is not None:
                 number = count(value)
                 if number is not None:
@@ -142,7 +144,10 @@ def _store(span: Span, input_tokens: int | None, output_tokens: int | None, coun
     span.input_tokens, span.output_tokens = input_tokens, output_tokens
     span.cache_read_tokens, span.cache_write_tokens = get("cache_read"), get("cache_write")
     span.reasoning_tokens = get("reasoning")
-    rare = rare_counts(counts | {"input": input_tokens or 0, "output": output_tokens or 0})
-    for name, column in _RARE_COLUMNS:
-        setattr(span, column, rare.pop(name, None))
+    rare = {}
+    if not _RARE_NAMES.isdisjoint(counts):
+        rare = rare_counts(counts | {"input": input_tokens or 0, "output": output_tokens or 0})
+    if rare or any(_rare_columns_of(span)):
+        for name, column in _RARE_COLUMNS:
+            setattr(span, column, rare.pop(name, None))
     span.other_units = rare or None

@@ -13,6 +13,7 @@ MAX_NAMES = 256
 MAX_COUNT = 10**9
 # What LangChain, the Vercel AI SDK, OpenAI Agents and others write when the provider gave no id.
 _MADE_UP_IDS = ("run-", "lc_run-", "aitxt-", "aiobj-", "__fake_id__", "None", "unknown")
+_EMPTY_DIGEST = hashlib.blake2b(digest_size=8)
 
 # Attribute name → the field of Span that it sets, and how its value is read.
 Fields = Mapping[str, tuple[str, Callable[[Any], Any]]]
@@ -134,4 +135,6 @@ def response_key(value: Any) -> int | None:
     identifier = text(value, 4096)
     if identifier is None or identifier.startswith(_MADE_UP_IDS):
         return None
-    return int.from_bytes(hashlib.blake2b(identifier.encode(), digest_size=8).digest())
+    digest = _EMPTY_DIGEST.copy()  # twice as quick as a new one
+    digest.update(identifier.encode())
+    return int.from_bytes(digest.digest())

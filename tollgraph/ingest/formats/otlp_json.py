@@ -213,11 +213,12 @@ def _time(value: int | float | str | None) -> int:
 
 
 def _attributes(pairs: list[_Pair] | None) -> Attributes:
-    return {
-        pair.key: text if (text := value.string_value) is not None else _other(value)
-        for pair in pairs or ()
-        if (value := pair.value) is not None
-    }
+    attributes = {}
+    for pair in pairs or ():
+        if (value := pair.value) is not None:
+            text = value.string_value
+            attributes[pair.key] = _other(value) if text is None else text
+    return attributes
 
 
 def _other(value: _Value) -> Any:
