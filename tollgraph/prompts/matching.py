@@ -12,6 +12,7 @@ _MAX_STEPS = 512
 _SEARCH_CHARS = 2_000
 _CODE_POINT = re.compile(r"\\u([0-9a-fA-F]{4})")
 _ESCAPED_SPACE = re.compile(r"\\[nrt]")
+_DROPPED = bytes(code for code in range(128) if chr(code).isspace() or chr(code) in "\"'")
 
 
 class TooLarge(Exception):
@@ -31,7 +32,8 @@ def squeezed(text: str) -> str:
         text = _ESCAPED_SPACE.sub("", text).replace("\\", "")
         if code_points:  # JSON writes an emoji as two halves.
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
-    return "".join(text.replace('"', "").replace("'", "").split())
+    text = text.encode(errors="surrogatepass").translate(None, _DROPPED).decode(errors="surrogatepass")
+    return text if text.isascii() else "".join(text.split())
 
 
 def covered(passages: Iterable[Passage]) -> int:
@@ -46,10 +48,13 @@ def covered(passages: Iterable[Passage]) -> int:
 class Search:
     """Searches one text, and raises TooLarge once it has passed over `budget` characters."""
 
-    def __init__(self, text: str, budget: int) -> None:
+    def __init__(self, text: str, budget: int, earlier: "Search | None" = None) -> None:
         self._text = text
         self._budget = budget
         self.spent = 0
+        # For each part, how far it is known not to be. A prompt often begins with the whole of the one before.
+        self._passed: dict[tuple[str, int], int] = {}
+        self._passed_earlier = earlier._passed if earlier and text.startswith(earlier._text) else {}
 
     def passages(self, source: str, probes: int) -> list[Passage]:
         """A source is passed over if none of so many evenly spaced probes is in the text."""
@@ -87,7 +92,8 @@ class Search:
         return copies
 
     def _find(self, part: str, since: int = 0) -> int:
-        at = self._text.find(part, since)
+        at = self._text.find(part, self._passed_earlier.get(key := (part, since), since))
+        self._passed[key] = at if at >= 0 else max(len(self._text) - len(part), since)
         self._spend(_SEARCH_CHARS + (len(self._text) if at < 0 else at + len(part)) - since)
         return at
 

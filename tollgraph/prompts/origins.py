@@ -28,7 +28,7 @@ _LONG_OUTPUT_CHARS = 160
 _UNUSED_BELOW = 0.05
 _JSON_OPENING = re.compile(r"[\[{]+\w{1,32}:")
 _FIELD_END = re.compile(r"[\]}]|,\w{1,32}:")
-_UNCLAIMED = re.compile(rb"\x00{48,}")
+_UNCLAIMED = re.compile(bytes(48) + rb"\x00*")  # A literal start is found much sooner.
 
 REQUEST, OUTPUT, TOOLS, FIXED, OTHER = "request", "output", "tools", "fixed", "other"
 
@@ -43,12 +43,15 @@ class _Source:
     followed: bool = False  # whether a later prompt could have held it
 
 
+_Found = dict[_Source, list[Passage]]
+
+
 @dataclass(slots=True)
 class _Parts:
     """One text's characters, each given to the strongest claim on it."""
 
     chars: dict[str, int]  # by origin
-    found: dict[_Source, list[Passage]]
+    found: _Found
     won: dict[_Source, int]
 
 
@@ -68,6 +71,7 @@ class Transcript:
         self._given: list[str] = []
         self._sources: list[_Source] = []
         self._group: int | None = None
+        self._last_prompt: Search | None = None
         self._calls = self._background = self._kept = self._spent = 0
 
     def given(self, texts: Iterable[str]) -> None:
@@ -120,7 +124,7 @@ class Transcript:
             asked.used = 1
         self.used_in([arguments])
         # An agent that is used as a tool returns its output, which must stay its own.
-        self._split([(TOOLS, "".join(_within_limit(result)))], self._outputs(), counts_as_use=False)
+        self._split([(TOOLS, "".join(_within_limit(result)))], self._outputs(), is_prompt=False)
 
     def used_in(self, texts: Iterable[str]) -> bool:
         """Note the outputs that an answer or a tool's arguments hold. False if there is no text."""
@@ -170,25 +174,27 @@ class Transcript:
             self._background += 1
             self._keep(_Source(origin, text))
 
-    def _find(self, text: str, sources: Iterable[_Source]) -> dict[_Source, list[Passage]]:
-        search = Search(text, min(_TEXT_BUDGET, _REQUEST_BUDGET - self._spent))
+    def _find(self, text: str, sources: Iterable[_Source], is_prompt: bool = False) -> _Found:
+        search = Search(text, min(_TEXT_BUDGET, _REQUEST_BUDGET - self._spent), self._last_prompt)
         found = {}
         for source in sources if text else ():
             probes = _OUTPUT_PROBES if source.origin in (OUTPUT, REQUEST) else _BACKGROUND_PROBES
             if passages := search.passages(source.text, probes):
                 found[source] = passages
         self._spent += search.spent
+        if is_prompt:
+            self._last_prompt = search
         return found
 
     def _split(
-        self, regions: list[tuple[str, str]], sources: list[_Source], counts_as_use: bool = True
+        self, regions: list[tuple[str, str]], sources: list[_Source], is_prompt: bool = True
     ) -> _Parts:
         """`regions` are (the origin of whatever no source claims, text)."""
         text = "".join([region for _, region in regions])
         parts = _Parts(
-            dict.fromkeys((REQUEST, OUTPUT, TOOLS, FIXED, OTHER), 0), self._find(text, sources), {}
+            dict.fromkeys((REQUEST, OUTPUT, TOOLS, FIXED, OTHER), 0), self._find(text, sources, is_prompt), {}
         )
-        if counts_as_use:
+        if is_prompt:
             _note_use(parts.found)
         claimed = bytearray(len(text))
         claims = [(passage, source) for source, passages in parts.found.items() for passage in passages]
@@ -237,7 +243,7 @@ def _is_only_the_start(text: str, passages: list[Passage]) -> bool:
     return longest.start <= structured.end() and not _FIELD_END.match(text, end)
 
 
-def _note_use(found: dict[_Source, list[Passage]]) -> None:
+def _note_use(found: _Found) -> None:
     for source, passages in found.items():
         source.used = max(source.used, covered(passages) / len(source.text))
 
