@@ -151,7 +151,9 @@ def as_openinference(row: Row, attributes: Row, said: Said | None, tools: list[R
         "id": attributes[names.RESPONSE_ID],
         "object": "chat.completion",
         "model": row["response_model"],
-        "choices": [{"index": 0, "message": answer, "finish_reason": "tool_calls" if said.returned.tool else "stop"}],
+        "choices": [
+            {"index": 0, "message": answer, "finish_reason": "tool_calls" if said.returned.tool else "stop"}
+        ],
         "usage": usage | {"prompt_tokens_details": {"cached_tokens": row["cache_read_tokens"]}},
     }
     return {

@@ -67,7 +67,9 @@ def with_text(batches: Iterable[list[Row]], dialect: Dialect) -> Iterator[list[R
             said = talk.of_trace(trace := list(grouped))
             for row in trace:
                 name, attributes = _described(row)
-                yield row | {"described": (name, dialect(row, attributes, said.get(row["span_id"]), talk.tools))}
+                yield row | {
+                    "described": (name, dialect(row, attributes, said.get(row["span_id"]), talk.tools))
+                }
 
     remaining = rows()
     return iter(lambda: list(itertools.islice(remaining, _BATCH_SPANS)), [])

@@ -45,7 +45,8 @@ def measure(scratch: Path, quick: bool) -> Iterator[Figure]:
         runs = [probe("import_", file, folder / str(run), folder=folder) for run in range(1 if quick else 3)]
         checked_report(folder / "0", ledger)
         ratios = {
-            unit: median(ours[unit] / parsing[unit] for parsing, ours in runs) for unit in ("seconds", "cpu_s")
+            unit: median(ours[unit] / parsing[unit] for parsing, ours in runs)
+            for unit in ("seconds", "cpu_s")
         }
         rate = ledger.spans / median(ours["seconds"] for _, ours in runs)
         yield Figure(

@@ -58,7 +58,9 @@ def _columns(spans: Sequence[Span]) -> list[list[Any]]:
     for start in range(0, len(spans), _CACHED_SPANS):
         some = spans[start : start + _CACHED_SPANS]
         unknown = (None,) * len(some)
-        for column, values in zip(columns, zip(*map(msgspec.structs.astuple, some), strict=True), strict=True):
+        for column, values in zip(
+            columns, zip(*map(msgspec.structs.astuple, some), strict=True), strict=True
+        ):
             if column or values != unknown:
                 column += [None] * (start - len(column))
                 column += values
