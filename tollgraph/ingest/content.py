@@ -3,14 +3,12 @@
 import re
 from typing import Any
 
-import msgspec
-
 from tollgraph.ingest.attributes.dialect import ContentNames, Dialect
 from tollgraph.ingest.attributes.setup import add_request_settings
 from tollgraph.ingest.attributes.values import as_text, decoded, dig, items, text
 from tollgraph.ingest.detect_dialect import DIALECTS, dialect_of
 from tollgraph.ingest.dialects import genai, langfuse
-from tollgraph.ingest.model import Attributes, RawSpan, Role, Span
+from tollgraph.ingest.model import Attributes, Content, RawSpan, Role, Span
 from tollgraph.model import conventions
 from tollgraph.prompts.layout import key_of_use, sizes_of
 from tollgraph.prompts.prompt import Prompt
@@ -44,17 +42,6 @@ _NAMES = {dialect.name: _with_fallbacks(dialect.content) for dialect in DIALECTS
 _SIGNS = {dialect: _signs(names) for dialect, names in _NAMES.items()}
 
 
-class Content(msgspec.Struct):
-    """A part that the span does not carry is empty."""
-
-    system: str = ""
-    tools: str = ""  # the definitions of the tools on offer
-    messages: list[tuple[str, str]] = []  # (role, text), where role is "user", "assistant" or "tool"
-    output: str = ""
-    tool_arguments: str = ""
-    tool_result: str = ""
-
-
 def content_of(raw: RawSpan, role: Role | None) -> Content:
     """`role` is that of the translated span: it says whether input is a prompt or a tool's arguments."""
     names = _NAMES[(dialect_of(raw) or genai.DIALECT).name]
@@ -64,22 +51,34 @@ def content_of(raw: RawSpan, role: Role | None) -> Content:
         if raw.events and type(given) is list:
             given, returned = _text(given), _text(returned)
         return Content(tool_arguments=as_text(given), tool_result=as_text(returned))
-    prompt = _prompt(attributes, names, decoded(given))
+    return _call_content(_prompt(attributes, names, decoded(given)), returned, decoded(returned))
+
+
+def _call_content(prompt: Prompt, returned: Any, answer: Any) -> Content:
     messages = [message for message in prompt.messages if message[1]]
-    return Content(prompt.system, prompt.tools, messages, _text(decoded(returned)) or as_text(returned))
+    return Content(prompt.system, prompt.tools, messages, _text(answer) or as_text(returned))
 
 
-def measure_prompt(raw: RawSpan, dialect: Dialect, span: Span) -> None:
-    """Sizes are set only where the messages are known, since a share of the prompt needs them all."""
+def measure_call(raw: RawSpan, dialect: Dialect, span: Span) -> None:
     if not raw.events and _SIGNS[dialect.name].isdisjoint(raw.attributes):
         return
     attributes, names = _with_events(raw), _NAMES[dialect.name]
     given = decoded(_first(attributes, names.input))
     prompt = _prompt(attributes, names, given)
-    sizes = sizes_of(prompt, span.start_ns)
-    span.tool_names = [text(name) or "" for name in sizes[conventions.TOOL_NAMES] or ()] or None
+    _add_sizes(prompt, given, dialect, span)
     if type(given) is dict:
         add_request_settings(given, span)
+    if span.messages_chars is not None or span.tool_names:
+        returned = _first(attributes, names.output)
+        answer = decoded(returned)
+        _add_called_tools(attributes, answer, span)
+        raw.content = _call_content(prompt, returned, answer)
+
+
+def _add_sizes(prompt: Prompt, given: Any, dialect: Dialect, span: Span) -> None:
+    """Sizes are set only where the messages are known, since a share of the prompt needs them all."""
+    sizes = sizes_of(prompt, span.start_ns)
+    span.tool_names = [text(name) or "" for name in sizes[conventions.TOOL_NAMES] or ()] or None
     # An agent may start from its system prompt alone.
     is_system_only = prompt.system and not prompt.messages and type(given) is list
     if sizes[conventions.MESSAGES_CHARS] or is_system_only:
@@ -90,12 +89,10 @@ def measure_prompt(raw: RawSpan, dialect: Dialect, span: Span) -> None:
         span.tool_sizes, span.layout = sizes[conventions.TOOL_SIZES], sizes[conventions.LAYOUT]
 
 
-def add_called_tools(raw: RawSpan, dialect: Dialect, span: Span) -> None:
+def _add_called_tools(attributes: Attributes, answer: Any, span: Span) -> None:
     """An answer that was kept only as text may have lost its tool calls, so it leaves them unknown."""
-    if span.messages_chars is None and span.tool_names is None:
-        return
-    attributes, calls = _with_events(raw), ToolCalls()
-    calls.read(decoded(_first(attributes, _NAMES[dialect.name].output)))
+    calls = ToolCalls()
+    calls.read(answer)
     calls.read(items(attributes.get("ai.response.toolCalls")), is_call=True)
     # Tracers also keep the reason for the stop, which tells of tool calls that the message lacks.
     reason = attributes.get("ai.response.finishReason")
@@ -104,7 +101,8 @@ def add_called_tools(raw: RawSpan, dialect: Dialect, span: Span) -> None:
         attributes.get("llm.finish_reason"),
         *items(attributes.get(conventions.FINISH_REASONS)),
     ):
-        calls.read({"finish_reason": one})
+        if one:
+            calls.read({"finish_reason": one})
     if (calls.names or calls.has_message or reason == "stop") and not calls.lacks_names:
         span.called_tools = [text(name) or "" for name in calls.names]
 

@@ -23,6 +23,17 @@ class RawEvent(msgspec.Struct, gc=False):
     attributes: Attributes
 
 
+class Content(msgspec.Struct, gc=False):
+    """A span's text by part. A part that the span does not carry is empty."""
+
+    system: str = ""
+    tools: str = ""  # the definitions of the tools on offer
+    messages: list[tuple[str, str]] = []  # (role, text), where role is "user", "assistant" or "tool"
+    output: str = ""
+    tool_arguments: str = ""
+    tool_result: str = ""
+
+
 class RawSpan(msgspec.Struct, gc=False):
     """What every format reads into. Attributes are flat, with their source's names, and may hold text."""
 
@@ -39,6 +50,7 @@ class RawSpan(msgspec.Struct, gc=False):
     trace_state: str = ""
     links: Sequence[int] = ()  # span ids within the same trace
     events: Sequence[RawEvent] = ()
+    content: Content | None = None  # a call's, once translation has read it
 
 
 class Span(msgspec.Struct, gc=False):

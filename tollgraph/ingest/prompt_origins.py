@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import msgspec
+
 from tollgraph.ingest.attributes.values import decoded
 from tollgraph.ingest.content import content_of
 from tollgraph.ingest.formats.values import MALFORMED
@@ -64,6 +66,8 @@ class OriginMeasurer:
     def _hold(self, raw: RawSpan, span: Span) -> None:
         trace = self._traces[span.trace_id] = self._traces.pop(span.trace_id, _Trace())
         chars = _size(raw)
+        if raw.content and span.role == "call":  # Holding the same text twice would only cost memory.
+            raw = msgspec.structs.replace(raw, attributes={}, events=())
         trace.spans.append(_Seen(raw, span))
         trace.chars += chars
         self._spans += 1
@@ -161,7 +165,7 @@ def _calls(spans: list[_Seen], tree: _Tree) -> list[list[_Seen]]:
 
 def _measure(spans: list[_Seen], tree: _Tree) -> None:
     calls = _calls(spans, tree)
-    contents = [content_of(call[0].raw, "call") for call in calls]
+    contents = [raw.content or content_of(raw, "call") for (raw, _), *_ in calls]
     if not any(content.output for content in contents) or any(span.composition for _, span in spans):
         return
     ids = {span.span_id for _, span in spans}

@@ -9,7 +9,7 @@ from tollgraph.ingest.attributes.declared import add_declared
 from tollgraph.ingest.attributes.outcomes import has_failed, verdict
 from tollgraph.ingest.attributes.setup import add_libraries, add_place, add_settings
 from tollgraph.ingest.attributes.values import Fields, as_text, copy_fields, text
-from tollgraph.ingest.content import add_called_tools, measure_prompt, measure_use
+from tollgraph.ingest.content import measure_call, measure_use
 from tollgraph.ingest.detect_dialect import dialect_of
 from tollgraph.ingest.dialects import claude_code, genai, langfuse
 from tollgraph.ingest.dialects.in_house import InHouse
@@ -93,9 +93,8 @@ class Translator:
         elif span.role == "agent":
             refine_agent(span)
         elif dialect and span.role == "call" and span.operation == "chat":
-            measure_prompt(raw, dialect, span)
+            measure_call(raw, dialect, span)
             add_settings(raw.attributes, span)
-            add_called_tools(raw, dialect, span)
         return span
 
     def _add_context(self, raw: RawSpan, span: Span) -> None:

@@ -10,9 +10,9 @@ import pickle
 import subprocess
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any, Protocol, Self
 
 _START = "import sys; sys.path[:] = sys.argv[1:]; from tollgraph.ingest.workers import serve; serve()"
@@ -32,6 +32,16 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+@contextmanager
+def collecting_rarely() -> Iterator[None]:
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0] and _GC_THRESHOLD)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)
+
+
 class Workers:
     """This process is one of the workers, so that work starts before the others are up."""
 
@@ -42,14 +52,11 @@ class Workers:
         self._closed = False
 
     def __enter__(self) -> Self:
-        self._gc_thresholds = gc.get_threshold()
-        gc.set_threshold(self._gc_thresholds[0] and _GC_THRESHOLD)
         self._switch_seconds = sys.getswitchinterval()
         sys.setswitchinterval(_SWITCH_SECONDS)
         return self
 
     def __exit__(self, *_: object) -> None:
-        gc.set_threshold(*self._gc_thresholds)
         sys.setswitchinterval(self._switch_seconds)
         self._threads.shutdown(wait=False, cancel_futures=True)
         with self._lock:

@@ -4,6 +4,8 @@ import json
 import re
 from typing import Any, TextIO
 
+import msgspec
+
 from tollgraph.ingest.files.streams import TOO_LARGE
 from tollgraph.ingest.formats import values
 
@@ -15,11 +17,20 @@ _MARGIN = 256
 _TOKEN = re.compile(r"[^\s\ufeff\x1e]")
 _LAST_WORD = re.compile(r"[\w.+\\-]{0,16}\s*\Z")
 _decode = json.JSONDecoder().raw_decode
+_skim = msgspec.json.Decoder(msgspec.Raw).decode
 
 
 class Damage(Exception):
     def __init__(self, reason: str, line: int) -> None:
         self.reason, self.line = reason, line
+
+
+def _is_unfinished(text: str) -> bool:
+    try:
+        _skim(text)
+    except (ValueError, RecursionError) as error:
+        return "truncated" in str(error)
+    return False
 
 
 class Cursor:
@@ -39,11 +50,12 @@ class Cursor:
         """Decode the next value, and move past it only if that works."""
         while True:
             try:
-                value, end = _decode(self._buffer, self._at)
-                if self._ended or end < len(self._buffer) - _MARGIN:
-                    self.last_size = end - self._at
-                    self._move(end)
-                    return value
+                if self._ended or not self._outruns_buffer():
+                    value, end = _decode(self._buffer, self._at)
+                    if self._ended or end < len(self._buffer) - _MARGIN:
+                        self.last_size = end - self._at
+                        self._move(end)
+                        return value
             except json.JSONDecodeError as error:
                 ran_out = error.msg.startswith("Unterminated") or _LAST_WORD.match(self._buffer, error.pos)
                 if self._ended or not ran_out:
@@ -57,6 +69,17 @@ class Cursor:
             if held > limit:
                 raise Damage(TOO_LARGE, self.line)
             self._read(min(3 * held, limit - held + 1))
+
+    def _outruns_buffer(self) -> bool:
+        """Whether the next value is known to. Skimming a large one costs far less than decoding it in vain."""
+        held, size = len(self._buffer) - self._at, 2 * self.last_size + _MARGIN
+        if held < 2 * _READ_CHARS:
+            return False
+        while _is_unfinished(self._buffer[self._at : self._at + size]):
+            if size >= held:
+                return True
+            size *= 4
+        return False
 
     def expect(self, char: str) -> None:
         found = self.peek()

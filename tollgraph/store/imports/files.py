@@ -14,7 +14,7 @@ from tollgraph.ingest import reading
 from tollgraph.ingest.files.inputs import find_inputs
 from tollgraph.ingest.notes import Notes
 from tollgraph.ingest.reading import Piece
-from tollgraph.ingest.workers import Executor, Workers, cores
+from tollgraph.ingest.workers import Executor, Workers, collecting_rarely, cores
 from tollgraph.store.imports.batching import Batcher, to_tables
 from tollgraph.store.imports.summary import ImportSummary, Tally
 from tollgraph.store.imports.unseen import Unseen
@@ -49,7 +49,7 @@ def import_paths(
     meter = _Meter(progress, None if None in sizes else sum(size or 0 for size in sizes))
     tally = Tally(strict=strict, growing=growing)
     unseen = Unseen(store)
-    with ExitStack() as stack:
+    with collecting_rarely(), ExitStack() as stack:
         batcher = stack.enter_context(Batcher(store, hold=strict))
         window = _EXECUTOR_WINDOW if executor else 4 * cores()
         shared_bytes = sum(piece.size or 0 for piece in pieces if _is_small(piece))
