@@ -63,15 +63,15 @@ def test_any_choice_of_paragraphs_is_found(chosen):
     assert covered(search.passages("".join(paragraphs), 24)) == 200 * len(chosen)
 
 
-@given(st.integers(0, 700), st.booleans())
-def test_a_search_that_goes_on_from_an_earlier_one_finds_and_spends_the_same(length, is_its_start):
+@given(st.integers(0, 300), st.booleans(), st.sampled_from([24, 400]))
+def test_a_search_that_goes_on_from_an_earlier_one_finds_and_spends_the_same(length, is_its_start, copied):
     source = squeezed(PLAN)
-    text = f"{squeezed(ASK)}{source}|{source[100:300]}"
+    text = f"{squeezed(ASK)}{source[:copied]}|"
     earlier = Search(text[:length] if is_its_start else "|" * length, 10**9)
     earlier.passages(source, 24)
     alone, going_on = Search(text, 10**9), Search(text, 10**9, earlier)
 
-    assert going_on.passages(source, 24) == alone.passages(source, 24) == [(100, 0, 400)]
+    assert going_on.passages(source, 24) == alone.passages(source, 24) == [(100, 0, copied)]
     assert going_on.spent == alone.spent
 
 

@@ -53,7 +53,7 @@ class Search:
         self._budget = budget
         self.spent = 0
         # For each part, how far it is known not to be. A prompt often begins with the whole of the one before.
-        self._passed: dict[tuple[str, int], int] = {}
+        self._passed: dict[object, int] = {}
         self._passed_earlier = earlier._passed if earlier and text.startswith(earlier._text) else {}
 
     def passages(self, source: str, probes: int) -> list[Passage]:
@@ -66,7 +66,7 @@ class Search:
         if last <= 0:
             return []
         samples = [*range(0, last, max(last // probes, PASSAGE_CHARS // 2)), last]
-        if all(self._find(source[start : start + PASSAGE_CHARS]) < 0 for start in samples):
+        if self._lacks_all(tuple([source[start : start + PASSAGE_CHARS] for start in samples])):
             return []
         found, reached = [], 0
         for start in [*range(0, last, max(last // _MAX_STEPS, PASSAGE_CHARS // 2)), last]:
@@ -76,6 +76,14 @@ class Search:
                 first, reached = self._widened(source, start, at)
                 found += self._copies(source[first:reached], first)
         return found
+
+    def _lacks_all(self, probes: tuple[str, ...]) -> bool:
+        """Most sources end here, so their probes are first tried together."""
+        if any(map(self._text[self._passed_earlier.get(probes, 0) :].__contains__, probes)):
+            return all(self._find(probe) < 0 for probe in probes)
+        self._passed[probes] = max(len(self._text) - PASSAGE_CHARS, 0)
+        self._spend(len(probes) * (_SEARCH_CHARS + len(self._text)))
+        return True
 
     def _widened(self, source: str, start: int, at: int) -> tuple[int, int]:
         text = self._text
