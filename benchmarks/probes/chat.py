@@ -42,6 +42,25 @@ _EVENTS = [
 ]
 
 
+def _conversation(messages: int) -> list[dict[str, Any]]:
+    roles = ["system", *(("user", "assistant")[turn % 2] for turn in range(messages - 1))]
+    return [{"role": role, "content": "Where is my order? " * 20} for role in roles]
+
+
+def _tool_loop(messages: int) -> list[dict[str, Any]]:
+    """A question, and then tool calls and their results. 200 messages are about 42 KB of JSON."""
+    history = _conversation(2)
+    for turn in range(messages // 2 - 1):
+        call_id = f"call_{turn:024}"
+        function = {"name": f"look_up_{turn % 4}", "arguments": json.dumps({"order": turn})}
+        call = {"id": call_id, "type": "function", "function": function}
+        history += [
+            {"role": "assistant", "content": None, "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": call_id, "content": f"Order {turn:03} is on its way. " * 7},
+        ]
+    return history
+
+
 class _Pieces(http.SyncByteStream):
     def __init__(self, pieces: list[bytes]) -> None:
         self._pieces = pieces
@@ -53,10 +72,9 @@ class _Pieces(http.SyncByteStream):
 class Chat:
     """Calling it makes one call and checks the answer. Tracers that start later do not see it."""
 
-    def __init__(self, messages: int, streamed: bool) -> None:
+    def __init__(self, messages: int, streamed: bool, uses_tools: bool = False) -> None:
         self._streamed = streamed
-        roles = ["system", *(("user", "assistant")[turn % 2] for turn in range(messages - 1))]
-        self._messages: Any = [{"role": role, "content": "Where is my order? " * 20} for role in roles]
+        self._messages: Any = (_tool_loop if uses_tools else _conversation)(messages)
         transport = http.Client(transport=http.MockTransport(self._respond))
         self._client = openai.OpenAI(api_key="none", base_url="http://127.0.0.1/v1", http_client=transport)
         self._create = self._client.chat.completions.create

@@ -12,6 +12,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.trace import TracerProvider
@@ -27,6 +28,8 @@ CASES = {
     "2 messages, streamed": (2, True),
     "50 messages, streamed": (50, True),
 }
+LONG_HISTORY = "200 messages"
+_SHAPES: dict[str, tuple[Any, ...]] = {**CASES, LONG_HISTORY: (200, False, True)}
 _WARM_UP_ROUNDS = 10
 _ASKED = {
     "gen_ai.operation.name": "chat",
@@ -84,16 +87,16 @@ def _measure(
 def main(tracer: str, endpoint: str, rounds: int) -> None:
     # Nothing is exported until it is timed.
     os.environ.update(OTEL_BSP_SCHEDULE_DELAY="3600000", OTEL_BSP_MAX_EXPORT_BATCH_SIZE="2048")
-    plain = {case: Chat(*shape) for case, shape in CASES.items()}
+    plain = {case: Chat(*shape) for case, shape in _SHAPES.items()}
     bare = TracerProvider()
     bare.add_span_processor(BatchSpanProcessor(OTLPSpanExporter(endpoint)))
     flush = getattr(tracers, tracer)(BatchSpanProcessor(OTLPSpanExporter(endpoint)))
     cases = {}
-    for case, shape in CASES.items():
+    for case, shape in _SHAPES.items():
         measure = functools.partial(_measure, plain[case], Chat(*shape), flush, bare)
         measure(_WARM_UP_ROUNDS)
         cases[case] = measure(rounds)
-    print(json.dumps({"cases": cases, "calls": len(CASES) * (_WARM_UP_ROUNDS + rounds)}))
+    print(json.dumps({"cases": cases, "calls": len(_SHAPES) * (_WARM_UP_ROUNDS + rounds)}))
 
 
 if __name__ == "__main__":

@@ -15,7 +15,7 @@ import tollgraph
 from benchmarks.figures import Figure, require
 from benchmarks.peers import python_of
 from benchmarks.probes.chat import OUTPUT_TOKENS
-from benchmarks.probes.overhead import BARE_SCOPE, CASES
+from benchmarks.probes.overhead import BARE_SCOPE, CASES, LONG_HISTORY
 from benchmarks.processes import probe
 
 _OURS = {"files": "span files", "otlp": "OTLP"}
@@ -96,3 +96,14 @@ def measure(scratch: Path, quick: bool) -> Iterator[Figure]:
                 "÷ bare span: " + ", ".join(f"{label} {ratio:.1f}" for ratio, label in peers),
                 at_most=1,
             )
+    for tracer, label in _OURS.items():
+        long = [run[LONG_HISTORY] for run in runs[tracer]]
+        shares = [100 * us["traced"] / us["untraced"] for us in long]
+        yield Figure(
+            f"{LONG_HISTORY} of a tool loop, to {label} ÷ untraced call",
+            median(shares),
+            f"{min(shares):.1f}–{max(shares):.1f}%; adds {median(us['traced'] for us in long):.0f} µs to "
+            f"{median(us['untraced'] for us in long):,.0f}",
+            unit="%",
+            at_most=8,
+        )
