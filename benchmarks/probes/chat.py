@@ -1,7 +1,9 @@
 """The real OpenAI client over a transport that answers from memory."""
 
 import importlib
+import itertools
 import json
+import uuid
 from collections.abc import Iterator
 from typing import Any
 
@@ -61,6 +63,15 @@ def _tool_loop(messages: int) -> list[dict[str, Any]]:
     return history
 
 
+def _tool_loops(messages: int) -> Iterator[list[dict[str, Any]]]:
+    """As in an agent, each prompt has one turn more than the last. Every 21st is of a conversation not seen before."""
+    system, _, *turns = _tool_loop(messages + 20)
+    while True:
+        question = {"role": "user", "content": f"Where is my order? My name is {uuid.uuid4()}. " * 6}
+        for length in range(messages - 20, messages + 21, 2):
+            yield [system, question, *turns[: length - 2]]
+
+
 class _Pieces(http.SyncByteStream):
     def __init__(self, pieces: list[bytes]) -> None:
         self._pieces = pieces
@@ -74,7 +85,9 @@ class Chat:
 
     def __init__(self, messages: int, streamed: bool, uses_tools: bool = False) -> None:
         self._streamed = streamed
-        self._messages: Any = (_tool_loop if uses_tools else _conversation)(messages)
+        self._prompts: Iterator[Any] = (
+            _tool_loops(messages) if uses_tools else itertools.repeat(_conversation(messages))
+        )
         transport = http.Client(transport=http.MockTransport(self._respond))
         self._client = openai.OpenAI(api_key="none", base_url="http://127.0.0.1/v1", http_client=transport)
         self._create = self._client.chat.completions.create
@@ -86,7 +99,7 @@ class Chat:
         return http.Response(200, headers={"content-type": kind}, stream=_Pieces(pieces))
 
     def __call__(self) -> None:
-        create, messages = self._create, self._messages
+        create, messages = self._create, next(self._prompts)
         if self._streamed:
             chunks = create(
                 model=MODEL, messages=messages, stream=True, stream_options={"include_usage": True}

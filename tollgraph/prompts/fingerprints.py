@@ -8,7 +8,7 @@ _FINGERPRINT_BITS = 20
 
 
 def checksum(texts: Iterable[str], start: int = 0) -> int:
-    return zlib.crc32("".join(texts).encode(errors="replace"), start)
+    return zlib.crc32("".join(texts).encode("utf-8", "replace"), start)
 
 
 def short(whole_checksum: int) -> int:

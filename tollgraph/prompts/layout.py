@@ -5,6 +5,7 @@ call it continues, and the growth in billed tokens between the two then gives th
 """
 
 import json
+import operator
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ import msgspec
 from tollgraph.model import conventions as names
 from tollgraph.prompts.drift import Clock, Drift, variation_of
 from tollgraph.prompts.fingerprints import checksum, short
-from tollgraph.prompts.prompt import CacheMark, CacheOptions, Prompt, Section
+from tollgraph.prompts.prompt import CacheMark, CacheOptions, Earlier, Prompt, Section
 
 MAX_TOOL_NAMES = 128
 MAX_PARTS = 64
@@ -21,6 +22,9 @@ MAX_NAME_CHARS = 128
 _MAX_MARKS = 8
 # From about the least that a cache takes, in steps of a fifth.
 START_CHARS = [round(4_096 * 2 ** (step / 4)) for step in range(24)]
+_ARGUMENTS = json.JSONEncoder(default=lambda _: None, skipkeys=True)
+_NOTHING_EARLIER = Earlier([], {}, 0)
+_TEXT, _CHARS = operator.itemgetter(1), operator.attrgetter("chars")
 
 
 class Part(msgspec.Struct, omit_defaults=True, gc=False):
@@ -91,9 +95,11 @@ def use_texts(prompt: Prompt, index: int) -> tuple[str, str, str] | None:
     name, arguments, _ = prompt.uses.get(index) or (None, None, None)
     if arguments is None or index in prompt.media:
         return None
-    if not isinstance(arguments, str):
-        arguments = json.dumps(arguments, default=lambda _: None, skipkeys=True)
-    return name or "", arguments, prompt.messages[index][1]
+    return name or "", arguments_text(arguments), prompt.messages[index][1]
+
+
+def arguments_text(arguments: Any) -> str:
+    return arguments if isinstance(arguments, str) else _ARGUMENTS.encode(arguments)
 
 
 def use_key(prompt: Prompt, index: int) -> int | None:
@@ -106,33 +112,60 @@ def key_of_use(name: str | None, arguments: str, result: str) -> int:
     return short(checksum((name or "", arguments, result)))
 
 
-def _parts(prompt: Prompt, indexes: range, first: int | None, *, results_apart: bool) -> list[Part]:
-    parts: dict[object, Part] = {}
-    messages, uses = prompt.messages, prompt.uses
+def _first_question(prompt: Prompt) -> int | None:
+    for index, (role, _) in enumerate(prompt.messages):
+        if role == "user":
+            return index
+    return None
+
+
+def _add_parts(
+    parts: dict[object, Part], prompt: Prompt, indexes: range, first: int | None, *, results_apart: bool
+) -> None:
+    messages, uses, media = prompt.messages, prompt.uses, prompt.media
     for index in indexes:
         role, text = messages[index]
-        name = use.name if role == "tool" and (use := uses.get(index)) else None
-        is_apart = index == first or (results_apart and role == "tool" and len(parts) < MAX_PARTS // 2)
+        name, is_apart = None, index == first
+        if role == "tool":
+            name = use.name if (use := uses.get(index)) else None
+            is_apart = results_apart and len(parts) < MAX_PARTS // 2
         group = index if is_apart else name or role
         if group not in parts and len(parts) >= MAX_PARTS:
             group, name = role, None
-        if part := parts.get(group):
+        if group in parts:
+            part = parts[group]
             part.chars += len(text)
             part.count += 1
         else:
             part = parts[group] = Part(role, len(text), 1, name and name[:MAX_NAME_CHARS])  # type: ignore[arg-type]
             if is_apart:
                 part.key = short(checksum([text])) if index == first else use_key(prompt, index)
-        if prompt.media and index in prompt.media:
+        if media and index in media:
             part.media = True
-    return list(parts.values())
 
 
-def _mark(prompt: Prompt, texts: list[str], mark: CacheMark) -> Mark:
+def earlier_of(prompt: Prompt) -> Earlier:
+    return _earlier(prompt, last_turn(prompt.messages, prompt.hosted)[0], _first_question(prompt))
+
+
+def _earlier(prompt: Prompt, end: int, first: int | None) -> Earlier:
+    if not end:
+        return _NOTHING_EARLIER
+    messages, known = prompt.messages[:end], prompt.summed
+    if known is None or known.messages != messages[: len(known.messages)]:
+        known = _NOTHING_EARLIER
+    start = len(known.messages)
+    parts = {group: part.__copy__() for group, part in known.parts.items()}
+    _add_parts(parts, prompt, range(start, end), first, results_apart=False)
+    return Earlier(messages, parts, checksum(map(_TEXT, messages[start:]), known.checksum))
+
+
+def _mark(prompt: Prompt, mark: CacheMark) -> Mark:
     if mark.section == "system":
         covered, blocks = [prompt.system[: mark.after]], 0
     else:
-        covered = list((texts if mark.section == "messages" else prompt.schemas)[: mark.after])
+        texts = map(_TEXT, prompt.messages) if mark.section == "messages" else prompt.schemas
+        covered = list(texts)[: mark.after]
         blocks = len(covered)
     return Mark(mark.section, sum(map(len, covered)), blocks, short(checksum(covered)), mark.ttl)
 
@@ -157,29 +190,35 @@ def layout_of(prompt: Prompt, sent_ns: int | None = None) -> Layout:
     """`sent_ns` is when the prompt was sent, if not now."""
     system = checksum([prompt.system])
     drift, clock = variation_of(prompt.system, system, sent_ns)
-    messages = prompt.messages
-    texts = [text for _, text in messages]
+    messages, first = prompt.messages, _first_question(prompt)
     start, end = last_turn(messages, prompt.hosted)
-    first = next((index for index, (role, _) in enumerate(messages) if role == "user"), None)
-    before = checksum(texts[:start])
-    return Layout(
-        earlier=_parts(prompt, range(start), first, results_apart=False),
-        new=_parts(prompt, range(start, len(messages)), first, results_apart=True),
+    earlier = _earlier(prompt, start, first)
+    new: dict[object, Part] = {}
+    _add_parts(new, prompt, range(start, len(messages)), first, results_apart=True)
+    layout = Layout(
+        list(earlier.parts.values()),
+        list(new.values()),
         blocks=len(messages),
-        first=None if first is None else short(checksum([texts[first]])),
-        before=short(before) if start else None,
-        whole=short(checksum(texts[start:], before)),
+        first=None if first is None else short(checksum([messages[first][1]])),
+        before=short(earlier.checksum) if start else None,
+        whole=short(checksum(map(_TEXT, messages[start:]), earlier.checksum)),
         system=short(system),
-        tools=short(checksum(prompt.schemas)),
-        tool_set=short(checksum(sorted(prompt.schemas))),
-        thinking=any(start <= index < end for index in prompt.thinking),
         hosted=len(prompt.hosted),
-        starts=_starts(texts[0]) if len(texts) == 1 else [],
-        marks=[_mark(prompt, texts, mark) for mark in prompt.marks[:_MAX_MARKS]],
-        cache=_cache(prompt.cache) if prompt.cache else None,
         drift=drift,
         clock=clock,
     )
+    if prompt.schemas:
+        layout.tools = short(checksum(prompt.schemas))
+        layout.tool_set = short(checksum(sorted(prompt.schemas)))
+    if prompt.thinking:
+        layout.thinking = any(start <= index < end for index in prompt.thinking)
+    if len(messages) == 1 and len(messages[0][1]) > START_CHARS[0]:
+        layout.starts = _starts(messages[0][1])
+    if prompt.marks:
+        layout.marks = [_mark(prompt, mark) for mark in prompt.marks[:_MAX_MARKS]]
+    if prompt.cache:
+        layout.cache = _cache(prompt.cache)
+    return layout
 
 
 def sizes_of(prompt: Prompt, sent_ns: int | None = None) -> dict[str, Any]:
@@ -188,10 +227,10 @@ def sizes_of(prompt: Prompt, sent_ns: int | None = None) -> dict[str, Any]:
     return {
         names.SYSTEM_CHARS: len(prompt.system),
         names.TOOLS_CHARS: len(prompt.tools),
-        names.MESSAGES_CHARS: sum([part.chars for part in layout.earlier + layout.new]),
+        names.MESSAGES_CHARS: sum(map(_CHARS, layout.earlier + layout.new)),
         names.PREFIX_CHECKSUM: checksum((prompt.tools, prompt.system)),
         names.TOOL_NAMES: prompt.tool_names[:MAX_TOOL_NAMES] or None,
-        names.TOOL_SIZES: [len(schema) for schema in prompt.schemas[:MAX_TOOL_NAMES]] or None,
+        names.TOOL_SIZES: list(map(len, prompt.schemas[:MAX_TOOL_NAMES])) or None,
         names.LAYOUT: as_text(layout),
     }
 

@@ -31,6 +31,14 @@ class CacheOptions(NamedTuple):
     stored: str | None = None  # the name of a cache that the app made beforehand
 
 
+class Earlier(NamedTuple):
+    """The messages before the model's last turn, summed."""
+
+    messages: list[tuple[str, str]]
+    parts: dict[object, Any]  # a layout's, by what each groups
+    checksum: int
+
+
 class Prompt(NamedTuple):
     system: str
     tools: str  # all the tool definitions, as any stable text
@@ -43,3 +51,4 @@ class Prompt(NamedTuple):
     thinking: Sequence[int] = ()  # those that hand the model's reasoning back to it
     cache: CacheOptions | None = None
     hosted: Sequence[int] = ()  # for each result of a provider's own tool that it hands back, the message
+    summed: Earlier | None = None  # of the conversation when it was shorter, to carry on from

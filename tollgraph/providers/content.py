@@ -14,12 +14,13 @@ _TEXT_KEYS = (
 _JSON_KEYS = ("arguments", "input", "args", "json", "response", "result", "value")
 _MEDIA_TYPES = ("blob", "uri", "file", "image", "audio", "image_generation_call")
 _IS_JSON = {**dict.fromkeys(_TEXT_KEYS, False), **dict.fromkeys(_JSON_KEYS, True)}
+_LISTS = (list, tuple)  # `list | tuple` would be built anew at each use
 _ENCODER = msgspec.json.Encoder(enc_hook=lambda value: getattr(value, "__dict__", None))
 
 
 def listed(value: Any) -> Sequence[Any]:
     """Never an iterator, which reading would use up."""
-    return value if isinstance(value, list | tuple) else ()
+    return value if isinstance(value, _LISTS) else ()
 
 
 def mapping(value: Any) -> dict[str, Any]:
@@ -27,9 +28,9 @@ def mapping(value: Any) -> dict[str, Any]:
 
 
 def count(value: Any) -> int | None:
-    if type(value) is float and value.is_integer():
-        value = int(value)
-    return value if type(value) is int and 0 <= value < 1 << 62 else None
+    if type(value) is int:
+        return value if 0 <= value < 1 << 62 else None
+    return count(int(value)) if type(value) is float and value.is_integer() else None
 
 
 def total(*values: Any) -> int | None:
@@ -55,8 +56,8 @@ def text_of(content: Any) -> str:
     """The text of a message, a part or a list of them, with tool arguments and results."""
     if isinstance(content, str):
         return content
-    if isinstance(content, list | tuple):
-        return "".join([text_of(part) for part in content])
+    if isinstance(content, _LISTS):
+        return "".join(map(text_of, content))
     fields = content if isinstance(content, dict) else getattr(content, "__dict__", {})
     text = ""
     for key, value in fields.items():

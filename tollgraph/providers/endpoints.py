@@ -1,5 +1,6 @@
 """The billed endpoints in OpenAI's style, with readers for those that are no chat: images, audio and jobs."""
 
+import functools
 import math
 import re
 
@@ -88,6 +89,7 @@ _ENDPOINTS = {
 _PATTERNS = [(re.compile(f"({pattern})$"), api) for pattern, api in _ENDPOINTS.items()]
 
 
+@functools.lru_cache(maxsize=256)
 def api_at(path: str, *, under_any_base: bool = False) -> Api | None:
     find = re.Pattern.search if under_any_base else re.Pattern.match
     return next((api for pattern, api in _PATTERNS if find(pattern, path)), None)

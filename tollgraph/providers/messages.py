@@ -1,9 +1,12 @@
 """Reads a request's system prompt, tools and messages, in the shape of any wire format or framework."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from tollgraph.prompts.prompt import CacheMark, CacheOptions, Prompt, Section, ToolUse
+from tollgraph.prompts.layout import arguments_text, earlier_of
+from tollgraph.prompts.prompt import CacheMark, CacheOptions, Earlier, Prompt, Section, ToolUse
 from tollgraph.providers.content import as_json, label, listed, mapping, text_of
+from tollgraph.providers.histories import LENGTHS, Histories
 
 _RESULT_KEYS = ("toolResult", "functionResponse", "function_response")
 _RESULT_TYPES = {
@@ -23,6 +26,8 @@ _MARK_KEYS = ("cache_control", "cachePoint", "prompt_cache_breakpoint")
 _OPTION_KEYS = {
     "prompt_cache_key", "prompt_cache_retention", "prompt_cache_options", "cachedContent", "cached_content",
 }  # fmt: skip
+# The last messages are read anew each time, since apps move their cache marks along these.
+_UNSETTLED = 3
 # By a message's role, or else its type. Any other is the assistant's.
 _ROLES = {
     **dict.fromkeys(("user", "human", "text", "input_text", ""), "user"),
@@ -44,12 +49,15 @@ def _inner(fields: dict[str, Any], keys: tuple[str, ...], types: set[str]) -> di
     """A part of one kind, which either says so in its type or lies under a key of that name."""
     if _type_of(fields) in types:
         return fields
-    return next((_fields(fields[key]) for key in keys if fields.get(key)), None)
+    for key in keys:
+        if fields.get(key):
+            return _fields(fields[key])
+    return None
 
 
 def _id_of(fields: dict[str, Any]) -> str | None:
     for key in _ID_KEYS:
-        if isinstance(found := fields.get(key), str):
+        if key in fields and isinstance(found := fields[key], str):
             return found
     return None
 
@@ -62,7 +70,7 @@ def _has_media(fields: dict[str, Any], depth: int = 2) -> bool:
     if _type_of(fields) in _MEDIA_TYPES or any(map(fields.get, _MEDIA_KEYS.intersection(fields))):
         return True
     inside = listed(fields.get("content") or fields.get("output"))
-    return depth > 0 and any(_has_media(_fields(part), depth - 1) for part in inside)
+    return bool(depth and inside) and any(_has_media(_fields(part), depth - 1) for part in inside)
 
 
 class _Reader:
@@ -74,13 +82,33 @@ class _Reader:
         self.media: list[int] = []
         self.thinking: list[int] = []
         self.hosted: list[int] = []
+        self.earlier: Earlier | None = None
         # By id or, where there is none, by name. A turn's calls that share one are answered in order.
-        self._asked: dict[str | None, list[ToolUse]] = {}
+        self._asked: dict[str | None, tuple[ToolUse, ...]] = {}
         self._asked_in_turn: set[str | None] = set()
+        self._is_kept = False
+
+    def extended(self, messages: Sequence[Any], *, is_kept: bool = True) -> "_Reader":
+        """A copy that has read these too. One that `is_kept` holds nothing that the app can change."""
+        reader = _Reader()
+        reader.system, reader.earlier, reader._is_kept = self.system, self.earlier, is_kept
+        reader.messages, reader.uses, reader.marks = self.messages[:], self.uses.copy(), self.marks[:]
+        reader.media, reader.thinking, reader.hosted = self.media[:], self.thinking[:], self.hosted[:]
+        reader._asked, reader._asked_in_turn = self._asked.copy(), self._asked_in_turn.copy()
+        reader.add_all(messages)
+        if is_kept:
+            reader.earlier = earlier_of(reader.prompt("", [], [], None))
+        return reader
+
+    def prompt(self, tools: str, names: list[str], schemas: list[str], cache: CacheOptions | None) -> Prompt:
+        return Prompt(
+            self.system, tools, self.messages, names, schemas,
+            self.uses, self.marks, self.media, self.thinking, cache, self.hosted, self.earlier,
+        )  # fmt: skip
 
     def note_mark(self, fields: dict[str, Any], section: Section, after: int) -> None:
         for key in _MARK_KEYS:
-            if mark := fields.get(key):
+            if key in fields and (mark := fields[key]):
                 self.marks.append(CacheMark(section, after, label(mapping(mark).get("ttl"))))
 
     def add_system(self, content: Any) -> None:
@@ -88,7 +116,21 @@ class _Reader:
             self.system += text_of(part)
             self.note_mark(_fields(part), "system", len(self.system))
 
-    def add(self, message: Any) -> None:
+    def add_all(self, messages: Sequence[Any]) -> None:
+        add_plain = self.messages.append
+        for message in messages:
+            # Most messages are just a role and a string.
+            if type(message) is dict and len(message) == 2 and type(text := message.get("content")) is str:
+                role = message.get("role")
+                if role == "user" or role == "assistant":
+                    add_plain((role, text))
+                    continue
+                if role == "system":
+                    self.system += text
+                    continue
+            self._add(message)
+
+    def _add(self, message: Any) -> None:
         if isinstance(message, str):
             self.messages.append(("user", message))
             return
@@ -132,8 +174,10 @@ class _Reader:
 
     def _add_result(self, outer: dict[str, Any], result: dict[str, Any]) -> None:
         name, index = _name_of(result), len(self.messages)
-        asked = self._asked.get(_id_of(result) or name) or [ToolUse(name)]
-        self.uses[index] = asked.pop(0) if len(asked) > 1 else asked[0]
+        asked = self._asked.get(key := _id_of(result) or name) or (ToolUse(name),)
+        self.uses[index] = asked[0]
+        if len(asked) > 1:
+            self._asked[key] = asked[1:]
         self._asked_in_turn.clear()
         if _has_media(result):
             self.media.append(index)
@@ -155,12 +199,26 @@ class _Reader:
     def _note_use(self, call: dict[str, Any]) -> None:
         asked = _fields(call.get("function")) or call
         name = _name_of(asked)
-        arguments = next((asked[key] for key in _ARGUMENT_KEYS if asked.get(key) is not None), None)
+        for place in _ARGUMENT_KEYS:
+            if (arguments := asked.get(place)) is not None:
+                arguments = arguments_text(arguments) if self._is_kept else arguments
+                break
         call_id = _id_of(call)
-        if (key := call_id or name) not in self._asked_in_turn:
-            self._asked_in_turn.add(key)
-            self._asked[key] = []
-        self._asked[key].append(ToolUse(name, arguments, call_id))
+        before = self._asked[key] if (key := call_id or name) in self._asked_in_turn else ()
+        self._asked[key] = (*before, ToolUse(name, arguments, call_id))
+        self._asked_in_turn.add(key)
+
+
+_histories = Histories(_Reader.extended)
+
+
+def _with_messages(reader: _Reader, messages: Sequence[Any]) -> _Reader:
+    if (settled := len(messages) - _UNSETTLED) in LENGTHS and (
+        known := _histories.read(reader, (reader.system, reader.marks), messages[:settled])
+    ):
+        return known.extended(messages[settled:], is_kept=False)
+    reader.add_all(messages)
+    return reader
 
 
 def tool_name(tool: dict[str, Any]) -> str | None:
@@ -200,18 +258,7 @@ def prompt_of(system: Any, tools: Any, messages: Any, request: Any = None) -> Pr
         reader.note_mark(fields, "tools", len(schemas))
     if system:
         reader.add_system(system)
-    add_plain = reader.messages.append
-    for message in [messages] if isinstance(messages, str) else listed(messages):
-        # Most messages of a long prompt are just a role and a string.
-        if type(message) is dict and len(message) == 2 and type(text := message.get("content")) is str:
-            role = message.get("role")
-            if role == "user" or role == "assistant":
-                add_plain((role, text))
-                continue
-        reader.add(message)
+    reader = _with_messages(reader, [messages] if isinstance(messages, str) else listed(messages))
     reader.note_mark(request, "messages", len(reader.messages))
     every_schema = f"[{','.join(schemas + unnamed)}]" if schemas or unnamed else ""
-    return Prompt(
-        reader.system, every_schema, reader.messages, tool_names,
-        schemas, reader.uses, reader.marks, reader.media, reader.thinking, _cache_options(request), reader.hosted,
-    )  # fmt: skip
+    return reader.prompt(every_schema, tool_names, schemas, _cache_options(request))

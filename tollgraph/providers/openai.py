@@ -21,9 +21,8 @@ _DELTAS = {
 def _rare_counts(usage: Json, read: Json, written: Json) -> Json:
     """From the usage, and its details of input and of output."""
     counts = rare_counts_of(usage) if "cache_creation" in usage or "server_tool_use" in usage else {}
-    if lifetimes := mapping(
-        read.get("cache_write_tokens_details") or read.get("cache_creation_token_details")
-    ):
+    lifetimes = read.get("cache_write_tokens_details") or read.get("cache_creation_token_details")
+    if isinstance(lifetimes, dict):
         counts |= as_attributes(
             cache_write_12h=count(lifetimes.get("ttl_12h_tokens")),
             cache_write_1h=count(lifetimes.get("ephemeral_1h_input_tokens")),  # LiteLLM's
@@ -33,10 +32,10 @@ def _rare_counts(usage: Json, read: Json, written: Json) -> Json:
         (written, "output_{}"),
         (read.get("cached_tokens_details"), "cache_{}_read"),
     ):
-        for key, modality in _MEDIA.items():
-            if tokens := mapping(details).get(key):
-                counts |= as_attributes(**{unit.format(modality): count(tokens)})
-    if tools := mapping(usage.get("server_side_tool_usage_details")):  # xAI
+        for key, tokens in mapping(details).items():
+            if tokens and key in _MEDIA:
+                counts |= as_attributes(**{unit.format(_MEDIA[key]): count(tokens)})
+    if isinstance(tools := usage.get("server_side_tool_usage_details"), dict):  # xAI
         counts |= as_attributes(
             searches=count(tools.get("web_search_calls")),
             social_searches=count(tools.get("x_search_calls")),
