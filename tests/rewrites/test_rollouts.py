@@ -13,6 +13,7 @@ from tests.support.driving import calls_in
 from tollgraph.cli.main import main
 from tollgraph.config.rollout import rollout_toml
 from tollgraph.config.schema import parse_config
+from tollgraph.instrumentations.clients import stainless
 from tollgraph.model import conventions as names
 from tollgraph.model.changes import Changes
 from tollgraph.model.errors import TollgraphError
@@ -71,6 +72,15 @@ def test_a_share_of_conversations_is_changed_and_keeps_its_side_as_the_share_gro
     tenth, half = sides(0.1), sides(0.5)
     assert (sum(tenth), sum(half)) == (pytest.approx(40, abs=15), pytest.approx(200, abs=25))
     assert all(now for before, now in zip(tenth, half, strict=True) if before)
+
+
+@pytest.mark.parametrize(("side", "copies"), [("today", 0), ("cheap", 1)])
+def test_only_a_request_that_may_be_changed_is_copied(roll_out, ask, monkeypatch, side, copies):
+    roll_out(0.5)
+    copied = []
+    monkeypatch.setattr(stainless, "plain", lambda body: copied.append(body) or body)
+    with tollgraph.request(variant=side), tollgraph.agent("logs"):
+        assert (ask()["model"], len(copied)) == (MODELS[side], copies)
 
 
 def test_compare_shows_the_saving_beside_the_promise(roll_out, serve, server, recording):

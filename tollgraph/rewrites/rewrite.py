@@ -83,10 +83,10 @@ class Rewrite:
             self.switch_off(change, why)
 
 
-def rewrite_of(draft: Draft, scope: Scope) -> Rewrite:
+def rewrite_of(draft: Draft, editable: Callable[[Draft], Draft | None], scope: Scope) -> Rewrite:
     """For a call that is about to be made in this scope."""
     plan, variant = choice.plan_and_variant(scope)
-    rewrite = plan.rewrite(draft, scope) if plan else Rewrite(draft, draft)
+    rewrite = plan.rewrite(ready, scope) if plan and (ready := editable(draft)) else Rewrite(draft, draft)
     rewrite.variant = None if scope.request else variant
     return rewrite
 

@@ -28,6 +28,9 @@ _DECORATORS = re.compile(r"_*(a?sync_)?(wrap\w*|inner|decorat(ed|or)\w*)")
 _PROMPTS = frozenset(("prompt", "system", "system_prompt", "system_message", "user_prompt", "instructions"))
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 _MAX_FRAMES = 200
+_MAX_LIBRARY_FILES = 4_096
+# Most frames are in these, and say nothing.
+_library_files: set[str] = set()
 
 
 class _Function(NamedTuple):
@@ -65,14 +68,20 @@ def calling_function() -> Place:
     """
     found: dict[bool, Place] = {}  # by whether it is installed
     settled = False
-    frame: FrameType | None = sys._getframe(1)
+    frame: FrameType | None = sys._getframe()
     for _ in range(_MAX_FRAMES):
-        if frame is None or (module := str(frame.f_globals.get("__name__"))) in STARTERS:
+        if (frame := frame and frame.f_back) is None:
             break
-        source = source_of(frame.f_code.co_filename, module)
-        if source.is_installed and source.package in _HOSTS:
+        if (file := frame.f_code.co_filename) in _library_files:
+            continue
+        module = str(frame.f_globals.get("__name__"))
+        source = source_of(file, module)
+        if module in STARTERS or (source.is_installed and source.package in _HOSTS):
             break
-        if source.path and not (settled and source.is_installed) and (function := _function(frame.f_code)):
+        if not source.path:
+            if file.endswith(".py") and len(_library_files) < _MAX_LIBRARY_FILES:
+                _library_files.add(file)
+        elif not (settled and source.is_installed) and (function := _function(frame.f_code)):
             found[source.is_installed] = {
                 names.CODE_FUNCTION: function.name,
                 names.CODE_FILE: source.path,
@@ -82,5 +91,4 @@ def calling_function() -> Place:
                 if not source.is_installed:
                     break
                 settled = True
-        frame = frame.f_back
     return found.get(False) or found.get(True) or {}

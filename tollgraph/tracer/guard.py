@@ -1,5 +1,6 @@
 """Keeps tollgraph's own failures away from the traced app."""
 
+import functools
 import logging
 from collections import deque
 from types import TracebackType
@@ -27,9 +28,7 @@ def warn_once(topic: str, message: str) -> bool:
     return False
 
 
-class contained:
-    """`with contained("reading usage"):` around our code, and never around the app's."""
-
+class _Guard:
     __slots__ = ("_activity",)
 
     def __init__(self, activity: str) -> None:
@@ -41,7 +40,7 @@ class contained:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> bool:
-        if not isinstance(error, Exception) or isinstance(error, Enforced):
+        if error is None or not isinstance(error, Exception) or isinstance(error, Enforced):
             return False
         # Only the type: an error's message can quote a prompt.
         summary = f"{type(error).__name__} while {self._activity}"
@@ -49,3 +48,8 @@ class contained:
         warn_once(self._activity, f"{summary}. The app carries on; its trace may lack something.")
         logger.debug(summary, exc_info=error)
         return True
+
+
+# `with contained("reading usage"):` around our code, and never around the app's.
+# A guard has no state, so each is made once: a call passes through more than a dozen.
+contained = functools.lru_cache(maxsize=256)(_Guard)

@@ -4,7 +4,7 @@ from typing import Any
 
 from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.sdk.trace.sampling import ParentBased, TraceIdRatioBased
+from opentelemetry.sdk.trace.sampling import ALWAYS_ON, ParentBased, TraceIdRatioBased
 
 from tollgraph.model import conventions as names
 from tollgraph.tracer.forks import after_fork
@@ -48,11 +48,13 @@ def record_rate(tracer: trace.Tracer, span: trace.Span, parent: Context) -> None
 
 
 def _stated_rate(sampler: Any, parent: Context) -> float | None:
-    if isinstance(sampler, ParentBased):
-        if not _trace_began_here(trace.get_current_span(parent)):
-            return None  # another process may have decided, at a rate of its own
-        sampler = sampler._root
-    return sampler.rate if isinstance(sampler, TraceIdRatioBased) else None
+    root = sampler._root if isinstance(sampler, ParentBased) else sampler
+    if root is ALWAYS_ON or not isinstance(
+        root, TraceIdRatioBased
+    ):  # the first is the usual, and quick to ask
+        return None
+    # Otherwise another process may have decided, at a rate of its own.
+    return root.rate if root is sampler or _trace_began_here(trace.get_current_span(parent)) else None
 
 
 def _trace_began_here(above: trace.Span) -> bool:

@@ -11,7 +11,8 @@ from tollgraph.providers.endpoints import BATCH
 def _begin(request: Outgoing) -> Exchange | None:
     if request.path == "/v1/messages/batches" and request.options.method == "post":
         first = mapping(next(iter(listed(request.body.get("requests"))), None))
-        return request._replace(body=mapping(first.get("params"))).begin(Exchange, BATCH)
+        request.body = mapping(first.get("params"))
+        return request.begin(Exchange, BATCH)
     return request.begin(Exchange, MESSAGES) if request.path == "/v1/messages" else None
 
 

@@ -146,8 +146,9 @@ class _Compressed:
 
 def watch_response(exchange: Exchange, response: Any, *, is_async: bool) -> None:
     exchange.responded = True
-    exchange.see_headers(response.headers)
-    content, content_type = getattr(response, "_content", None), response.headers.get("content-type", "")
+    headers = dict(response.headers.items())  # in lower case. httpx would search them all for each name
+    exchange.see_headers(headers)
+    content, content_type = getattr(response, "_content", None), headers.get("content-type", "")
     if content_type.startswith("audio/"):  # holds no usage
         exchange.answered = True
         return
@@ -161,6 +162,6 @@ def watch_response(exchange: Exchange, response: Any, *, is_async: bool) -> None
         reader.feed(content)
         reader.finish()
         return
-    outer = _Compressed(response, reader) if "content-encoding" in response.headers else reader
+    outer = _Compressed(response, reader) if "content-encoding" in headers else reader
     watched = WatchedAsyncStream if is_async else WatchedStream
     response.stream = watched(response.stream, exchange, outer.feed, outer.finish)

@@ -75,20 +75,21 @@ class Exchange:
         if parent is None and (outer := current_exchange()):
             parent = outer.call.parent  # nested spans would be read as one call
         prompt, asked = None, {}
+        own: Json = {names.SDK: api.sdk}
         with contained("reading a prompt"):
             prompt, asked = api.prompt(body), api.asked(body) if api.asked else {}
-            forced = forced_tools(body, prompt.tool_names) if prompt and prompt.tool_names else None
-            attributes = {names.EFFORT: effort_of(body), names.FORCED_TOOLS: forced, **attributes}
-        attributes = {names.SDK: api.sdk, **attributes}
+            if effort := effort_of(body):
+                own[names.EFFORT] = effort
+            if prompt and prompt.tool_names:
+                own[names.FORCED_TOOLS] = forced_tools(body, prompt.tool_names)
+        own |= attributes
         if streamed:
-            attributes = {**attributes, names.REQUEST_STREAM: True}
-        if region := region_at(attributes.get(names.SERVER_ADDRESS)):
-            attributes = {**attributes, names.REGION: region}
+            own[names.REQUEST_STREAM] = True
+        if region := region_at(own.get(names.SERVER_ADDRESS)):
+            own[names.REGION] = region
         model = str(getattr(model, "value", model)) if model else None
         kind = _PastCall if is_past else ModelCall
-        exchange = cls(
-            api, kind(model, provider, api.operation, prompt, attributes, parent), streamed=streamed
-        )
+        exchange = cls(api, kind(model, provider, api.operation, prompt, own, parent), streamed=streamed)
         exchange._asked = asked
         return exchange
 
@@ -102,21 +103,19 @@ class Exchange:
         if not isinstance(event, dict):
             return
         with contained("reading an answer"):
-            answer = self.api.with_notes(
-                inner if isinstance(inner := event.get(self.api.envelope), dict) else event
-            )
+            api, heard = self.api, self.heard
+            answer = api.with_notes(inner if isinstance(inner := event.get(api.envelope), dict) else event)
             if event.get("type") == "error":
-                self.heard["error"] = True
-            for key in ("error", *self.api.kept):
-                if value := answer.get(key):
-                    known = self.heard.get(key)
-                    if isinstance(known, dict) and isinstance(value, dict):
+                heard["error"] = True
+            for key in ("error", *api.kept):
+                if key in answer and (value := answer[key]):
+                    if key in heard and isinstance(known := heard[key], dict) and isinstance(value, dict):
                         # Streamed counts are running totals, and a later event may leave some out.
                         value = known | {name: item for name, item in value.items() if item is not None}
-                    self.heard[key] = value
+                    heard[key] = value
             if self.tool_calls:
                 self.tool_calls.read(event)
-            if self.wants_every_event and (text := self.api.text(event)):
+            if self.wants_every_event and (text := api.text(event)):
                 self._hear(text)
 
     def see_headers(self, headers: Mapping[str, str] | None) -> None:
@@ -148,7 +147,8 @@ class Exchange:
             facts[names.CALLED_TOOLS] = self._called_tools(
                 has_usage=facts.get(names.OUTPUT_TOKENS) is not None
             )
-        facts.update({name: value for name, value in self._from_headers.items() if not facts.get(name)})
+        for name, value in self._from_headers.items():
+            facts[name] = facts.get(name) or value
         return facts
 
     def _called_tools(self, *, has_usage: bool) -> list[str] | None:
@@ -176,9 +176,10 @@ class Exchange:
 
     def record(self, error: BaseException | None) -> None:
         self.call.facts.update(self.facts())
-        with contained("reading what other models did"):
-            for helper in self.api.helper_facts(self.heard):
-                self.call.add_span({names.TIER: None, **helper})
+        if self.api.helpers:
+            with contained("reading what other models did"):
+                for helper in self.api.helper_facts(self.heard):
+                    self.call.add_span({names.TIER: None, **helper})
         self.call.end(error, None if self._pieces is None else "".join(self._pieces))
 
     def abandon(self) -> None:

@@ -3,7 +3,7 @@
 import copy
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from tollgraph.instrumentations.clients.bodies import watch_response
 from tollgraph.instrumentations.clients.exchange import Exchange, current_exchange
@@ -38,33 +38,28 @@ _CHANGEABLE: dict[str, Format] = {
 }
 
 
-class Outgoing(NamedTuple):
-    client: Any
-    options: Any
-    path: str
-    body: Json
-    streamed: bool
+class Outgoing:
+    __slots__ = ("body", "client", "options", "path", "streamed")
 
-    @classmethod
-    def of(cls, client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> "Outgoing":
-        options = args[1] if len(args) > 1 else kwargs["options"]
+    def __init__(self, client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.client = client
+        self.options = options = args[1] if len(args) > 1 else kwargs["options"]
         body = options.json_data if isinstance(options.json_data, dict) else {}
-        if options.extra_json:
-            body = {**body, **options.extra_json}
-        return cls(client, options, options.url.partition("?")[0], body, bool(kwargs.get("stream")))
-
-    @property
-    def platform(self) -> str | None:
-        url = self.client.base_url
-        return _cloud_of(self.client.__class__) or provider_at(url.host, url.port)
+        self.body: Json = {**body, **options.extra_json} if options.extra_json else body
+        self.path: str = options.url.partition("?")[0]
+        self.streamed = bool(kwargs.get("stream"))
 
     def begin(self, kind: type[Exchange], api: Any) -> Exchange:
         url, model = self.client.base_url, self.body.get("model")
-        provider = self.platform or maker_of(str(model))
+        provider = _platform_of(self.client, url) or maker_of(str(model))
         where = {names.SERVER_ADDRESS: url.host, names.SERVER_PORT: url.port}
         if provider == "gcp.vertex_ai":
             where[names.REGION] = getattr(self.client, "region", None)
         return kind.begin(api, model, provider, self.body, where, streamed=self.streamed)
+
+
+def _platform_of(client: Any, url: Any) -> str | None:
+    return _cloud_of(client.__class__) or provider_at(url.host, url.port)
 
 
 @functools.lru_cache(maxsize=64)
@@ -74,14 +69,10 @@ def _cloud_of(client: type) -> str | None:
 
 
 def _unpack(client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Unpacked | None:
-    request = Outgoing.of(client, args, kwargs)
+    request = Outgoing(client, args, kwargs)
     if request.path not in _CHANGEABLE or request.options.method != "post":
         return None
-    try:
-        body = plain(request.body)
-    except ReadOnce:
-        return None
-    model = body.get("model") or ""
+    model = request.body.get("model") or ""
     model = str(getattr(model, "value", model))
 
     def repack(draft: Draft) -> Arguments:
@@ -93,7 +84,15 @@ def _unpack(client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Unpac
             options.extra_json = {key: draft.body[key] for key in options.extra_json if key in draft.body}
         return with_argument((args, kwargs), 1, "options", options)
 
-    return Unpacked(Draft(_CHANGEABLE[request.path], model, body, request.platform), repack)
+    draft = Draft(_CHANGEABLE[request.path], model, request.body, _platform_of(client, client.base_url))
+    return Unpacked(draft, repack, editable=_editable)
+
+
+def _editable(draft: Draft) -> Draft | None:
+    try:
+        return draft._replace(body=plain(draft.body))
+    except ReadOnce:
+        return None
 
 
 class _Hooks:
@@ -101,7 +100,7 @@ class _Hooks:
         self._begin = begin
 
     def begin(self, client: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Exchange | None:
-        return self._begin(Outgoing.of(client, args, kwargs))
+        return self._begin(Outgoing(client, args, kwargs))
 
     def process_response(self, is_async: bool, process: Any, client: Any, args: Any, kwargs: Any) -> Any:
         with contained("watching a response"):

@@ -24,6 +24,8 @@ class Unpacked(NamedTuple):
     draft: Draft
     repack: Callable[[Draft], Arguments]  # new arguments that send another draft. The app's stay as they are
     parent: Context | None = None  # where the call was asked for, if not here
+    # The draft with a body of plain JSON, or None if there can be none. It may copy it all, so only a plan asks.
+    editable: Callable[[Draft], Draft | None] = lambda draft: draft
 
 
 # (client, args, kwargs) → the request, or None if no change can be meant for it.
@@ -38,7 +40,7 @@ def _rewritten(unpack: Unpack | None, client: Any, given: Arguments) -> tuple[Re
             if unpacked := unpack(client, *given):
                 scope = Scope(unpacked.parent)
                 scope.join_visit()
-                rewrite = rewrite_of(unpacked.draft, scope)
+                rewrite = rewrite_of(unpacked.draft, unpacked.editable, scope)
                 return rewrite, rewrite.packed(unpacked.repack) or given
     return None, given
 
