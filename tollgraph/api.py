@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from tollgraph.config.budgets import EVERY_REQUEST, Budget
 from tollgraph.config.schema import load_config
-from tollgraph.model.conventions import BASELINE_VARIANT, COSTLIEST
+from tollgraph.model.conventions import BASELINE_VARIANT, COSTLIEST, EXPERIMENTS_FOLDER
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.empty_message import why_empty
 from tollgraph.profiles.filters import Filters, Moment, parse_moment
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from tollgraph.analysis.history.retrace import Proposal, Review
     from tollgraph.analysis.history.snapshot import Snapshot
     from tollgraph.analysis.invoices.results import Reconciliation
-    from tollgraph.analysis.page.contents import Page
+    from tollgraph.analysis.page.contents import Experiments, Page
     from tollgraph.analysis.page.stacks import Stack
     from tollgraph.analysis.savings.advice import Advice
     from tollgraph.analysis.savings.whatif import WhatIf
@@ -148,9 +148,15 @@ class Traces:
 
     def _page(self, report: Report, earlier: Snapshot | None = None) -> Page:
         from tollgraph.analysis.page.contents import build_page
+
+        return build_page(self._profile, report, earlier, self._experiments())
+
+    def _experiments(self) -> Experiments | None:
+        if not any(store.folder.names(EXPERIMENTS_FOLDER) for store in self._profile.stores):
+            return None
         from tollgraph.experiments.records import recorded
 
-        return build_page(self._profile, report, earlier, recorded(self._profile))
+        return recorded(self._profile)
 
 
 class InternalTraces(Traces):
@@ -163,6 +169,12 @@ class InternalTraces(Traces):
         self.warnings = profile.warnings  # about reading the files
         self.has_spans = bool(profile.files)
         self.require_requests = profile.require_requests
+
+    def page_sources(self) -> object:
+        """Under one config, traces for which this is equal have the same page."""
+        from tollgraph.analysis.page.sources import sources
+
+        return sources(self._profile), self._experiments()
 
     def why_empty(self) -> str:
         return why_empty(self._profile)

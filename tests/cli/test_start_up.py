@@ -1,5 +1,6 @@
 """What a command leaves unimported, since imports are most of a small question's time."""
 
+import os
 import re
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from click.testing import CliRunner
 from tollgraph.cli.main import main
 
 FOR_OTHER_WORK = {
-    "numpy", "pyarrow", "jinja2", "pygraphviz", "aiohttp", "opentelemetry",
+    "numpy", "pyarrow", "jinja2", "pygraphviz", "aiohttp", "asyncio", "opentelemetry",
     "tollgraph.ingest", "tollgraph.profiles.cluster", "tollgraph.analysis.savings.advice",
 }  # fmt: skip
 
@@ -35,6 +36,13 @@ def test_help_imports_no_library_but_click():
 
 def test_a_cached_report_imports_nothing_that_is_for_other_work(store):
     assert imported_by("report", "--store", store) & {"duckdb", *FOR_OTHER_WORK} == {"duckdb"}
+
+
+def test_a_question_leaves_nothing_behind_and_keeps_its_exit_status(store, tmp_path):
+    command = [sys.executable, "-m", "tollgraph", "check", "--store", store]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"TMPDIR": str(tmp_path)})
+    assert (done.returncode, done.stderr, list(tmp_path.glob("tollgraph-*"))) == (1, "", [])
+    assert "There is no budget to check" in done.stdout
 
 
 def test_a_question_that_prices_nothing_imports_no_catalogue(store):

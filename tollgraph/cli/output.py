@@ -14,7 +14,6 @@ from pydantic import BaseModel
 from tollgraph.model.errors import TollgraphError
 from tollgraph.reports.document import Document, printable
 from tollgraph.reports.markdown import to_markdown
-from tollgraph.reports.terminal import print_document
 
 Command = Callable[..., Any]
 _SUFFIXES = {".md": "markdown", ".mmd": "mermaid", ".xml": "junit", ".htm": "html", ".gv": "dot"}
@@ -36,10 +35,16 @@ class Output:
             self.write(result.model_dump_json(indent=2) + "\n")
         elif self.format == "markdown":
             self.write(to_markdown(screen()))
-        elif self.path is None:
-            print_document(screen(), sys.stdout)
         else:
-            print_document(screen(), text := io.StringIO())
+            self._print(screen())
+
+    def _print(self, document: Document) -> None:
+        from tollgraph.reports.terminal import print_document  # Other formats do not wait for Rich.
+
+        if self.path is None:
+            print_document(document, sys.stdout)
+        else:
+            print_document(document, text := io.StringIO())
             self.write(text.getvalue())
 
     def warn(self, warnings: Iterable[str]) -> None:

@@ -1,8 +1,11 @@
 """The `tollgraph` process: what may be done only when the whole process is ours."""
 
+import atexit
 import gc
 import os
 import sys
+from contextlib import suppress
+from types import ModuleType
 
 # These only answer a question. They run none of the user's code, and start none of the user's programs.
 _QUESTIONS = {
@@ -17,16 +20,50 @@ _SETTINGS = {
 }
 
 
-def start() -> None:
-    is_question = not _QUESTIONS.isdisjoint(sys.argv[1:2])
-    if is_question:
-        gc.set_threshold(_OBJECTS_PER_COLLECTION)
-        for name, value in _SETTINGS.items():
-            os.environ.setdefault(name, value)
-    from tollgraph.cli.main import main
+def _leave_out(name: str) -> None:
+    """Whatever is imported from the module is None."""
+
+    class Absent(ModuleType):
+        def __getattr__(self, attribute: str) -> None:
+            if attribute.startswith("__"):
+                raise AttributeError(attribute)
+
+    sys.modules.setdefault(name, Absent(name))
+
+
+def _answer_and_exit() -> None:
+    """Freeing every module and object takes longer than some answers. Files and folders are still cleaned up."""
+    status = None
+
+    @atexit.register  # before any other, and so it runs last
+    def exit_at_once() -> None:
+        if isinstance(status, int):
+            with suppress(
+                OSError, ValueError, AttributeError
+            ):  # Python's own exit deals with a closed stream.
+                sys.stdout.flush()
+                sys.stderr.flush()
+                os._exit(status)
 
     try:
-        main(prog_name="tollgraph")
-    finally:
-        if is_question:
-            gc.freeze()  # Python's exit would search every object for garbage, several times.
+        _main()
+    except SystemExit as ending:
+        status = ending.code
+        raise
+
+
+def _main() -> None:
+    from tollgraph.cli.main import main
+
+    main(prog_name="tollgraph")
+
+
+def start() -> None:
+    if _QUESTIONS.isdisjoint(sys.argv[1:2]):
+        return _main()
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    for name, value in _SETTINGS.items():
+        os.environ.setdefault(name, value)
+    # It would import an HTTP client and asyncio, to fetch prices. Only the bundled ones are ever used.
+    _leave_out("genai_prices.update_prices")
+    return _answer_and_exit()

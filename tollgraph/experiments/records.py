@@ -17,10 +17,10 @@ from tollgraph.experiments.designs import digest
 from tollgraph.experiments.optimized import Optimized
 from tollgraph.experiments.verdict import Verdict
 from tollgraph.model.changes import Changes
+from tollgraph.model.conventions import EXPERIMENTS_FOLDER
 from tollgraph.profiles.profile import Profile
 from tollgraph.store.folder import LocalFolder
 
-FOLDER = "experiments"
 MOST_SHOWN = 5
 
 
@@ -58,7 +58,7 @@ def keep(store: Path, today_variant: str, result: Verdict) -> None:
         name = f"try-{digest(today_variant, kept.changed_variant)}"
     record = Record(ended=datetime.now(UTC), today_variant=today_variant, result=kept)
     with suppress(OSError):
-        LocalFolder(str(store)).write(f"{FOLDER}/{name}.json", record.model_dump_json().encode())
+        LocalFolder(str(store)).write(f"{EXPERIMENTS_FOLDER}/{name}.json", record.model_dump_json().encode())
 
 
 def recorded(profile: Profile) -> Experiments:
@@ -66,14 +66,17 @@ def recorded(profile: Profile) -> Experiments:
     in_view = {row["variant"] for row in profile.rows("SELECT DISTINCT variant FROM requests")}
     records, unread = [], 0
     for folder in (store.folder for store in profile.stores):
-        for name in folder.names(FOLDER):
+        for name in folder.names(EXPERIMENTS_FOLDER):
             try:
-                records.append(Record.model_validate_json(folder.local_path(f"{FOLDER}/{name}").read_bytes()))
+                records.append(
+                    Record.model_validate_json(folder.local_path(f"{EXPERIMENTS_FOLDER}/{name}").read_bytes())
+                )
             except (OSError, ValidationError):
                 unread += 1
     records = [record for record in records if record.today_variant in in_view]
     records.sort(key=lambda record: record.ended, reverse=True)
-    lost = f"{counted(unread, 'file')} in the store's {FOLDER} folder cannot be read, so a result may be missing."
+    files = f"{counted(unread, 'file')} in the store's {EXPERIMENTS_FOLDER} folder"
+    lost = f"{files} cannot be read, so a result may be missing."
     return Experiments(
         latest=records[:MOST_SHOWN], earlier=len(records[MOST_SHOWN:]), warnings=[lost] if unread else []
     )

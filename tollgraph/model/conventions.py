@@ -145,6 +145,7 @@ UNATTRIBUTED = "(unattributed)"
 
 DEFAULT_STORE = ".tollgraph"
 STORE_VARIABLE = "TOLLGRAPH_STORE"
+EXPERIMENTS_FOLDER = "experiments"  # what `try` and `optimize` concluded
 # Traced apps append OTLP JSON Lines to `incoming/NAME.open`, and rename it to `NAME.jsonl` when done.
 INCOMING_FOLDER = "incoming"
 OPEN_SUFFIX = ".open"

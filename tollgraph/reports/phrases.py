@@ -1,17 +1,20 @@
 """Wording that several screens share."""
 
 from datetime import date
+from typing import TYPE_CHECKING
 
 from tollgraph.analysis.baseline.amplification import Amplification
 from tollgraph.analysis.bill.amplifiers import AMPLIFIERS, Amplifier, amplifier_of
 from tollgraph.analysis.bill.graph import EdgeFigures
-from tollgraph.analysis.bill.report import Scaled, Totals
-from tollgraph.analysis.bill.runaways import Runaway
 from tollgraph.analysis.gaps import counted
-from tollgraph.analysis.results import Figures, Period
+from tollgraph.analysis.results import Causes, Figures, Period
 from tollgraph.model.causes import CAUSES
 from tollgraph.model.edge import Edge
 from tollgraph.reports.numbers import UNKNOWN, at_least, count, money, number, percent, times
+
+if TYPE_CHECKING:  # Screens other than the report's need not import it.
+    from tollgraph.analysis.bill.report import Scaled, Totals
+    from tollgraph.analysis.bill.runaways import Runaway
 
 
 def cause_name(cause: str) -> str:
@@ -22,7 +25,7 @@ def edge_name(caller: str, callee: str) -> str:
     return Edge(caller, callee).label
 
 
-def request_cost(totals: Totals, floor_word: str = "at least ") -> str:
+def request_cost(totals: "Totals", floor_word: str = "at least ") -> str:
     mean = totals.cost_per_request_usd.mean
     if mean is None and totals.cost_usd is not None:  # no request is complete
         return floor_word + money(totals.cost_usd / totals.requests)
@@ -35,12 +38,12 @@ def token_sum(tokens: int, row: Figures, floor_word: str = "at least ") -> str:
     return UNKNOWN if lacks_calls and not tokens else at_least(count(tokens), lacks_calls, floor_word)
 
 
-def all_traffic(scaled: Scaled) -> str:
+def all_traffic(scaled: "Scaled") -> str:
     cost = "" if scaled.cost_usd is None else f" and ~{money(scaled.cost_usd)}"
     return f"~{count(scaled.requests)} requests{cost}"
 
 
-def cost_unknown(totals: Totals) -> str:
+def cost_unknown(totals: "Totals") -> str:
     why = "have no price" if totals.unpriced_calls else "report no usage"
     return f"The cost is not known: the calls {why}."
 
@@ -85,6 +88,10 @@ def amplifier_figure(amplifier: Amplifier, value: float | None) -> str:
     return percent(value) if amplifier.unit == "share" else times(value)
 
 
+def main_cause(causes: Causes) -> str:
+    return next((cause_name(cause) for cause, _ in causes.ranked()), "")
+
+
 def amplifiers(edge: EdgeFigures, *, short: bool = False) -> dict[str, str]:
     """What is notable about an edge, by the cause that it feeds, the costliest first."""
     notes = {}
@@ -102,7 +109,7 @@ def main_amplifier(edge: EdgeFigures) -> str:
     return next(iter(amplifiers(edge).values()), "")
 
 
-def runaway_evidence(runaway: Runaway) -> str:
+def runaway_evidence(runaway: "Runaway") -> str:
     requests = f"{counted(runaway.requests, 'request')} of {runaway.class_name}"
     up_to = "up to " if runaway.requests > 1 else ""
     if runaway.kind == "outlier":

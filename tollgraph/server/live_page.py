@@ -5,6 +5,7 @@ import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from aiohttp import web
 
@@ -13,7 +14,11 @@ from tollgraph.model.errors import TollgraphError
 from tollgraph.server.refusals import Reason, Refusal
 from tollgraph.store.store import Store
 
+if TYPE_CHECKING:
+    from tollgraph.api import InternalTraces
+
 MOST_WAITING = 4
+_PERIODS_KEPT = 4
 
 
 def _moment(box: str, text: str) -> datetime | None:
@@ -38,6 +43,9 @@ class LivePage:
         # One page at a time and off the event loop, so that spans keep arriving meanwhile.
         self._renderer = ThreadPoolExecutor(1, "tollgraph-page")
         self._waiting = 0
+        self._drawn: dict[
+            tuple[str, ...], tuple[object, str]
+        ] = {}  # by period: each page's sources, and its HTML
 
     async def respond(self, request: web.Request) -> web.Response:
         if self._waiting >= MOST_WAITING:
@@ -55,12 +63,26 @@ class LivePage:
     def close(self) -> None:
         self._renderer.shutdown(wait=False, cancel_futures=True)
 
+    def _page(self, traces: "InternalTraces", period: dict[str, str], store: str) -> str | None:
+        """It is drawn again only if its data has changed. None if there is no request to show."""
+        from tollgraph.reports.html.page import to_html
+
+        asked, sources = tuple(period.values()), traces.page_sources()
+        drawn_from, html = self._drawn.pop(asked, (None, ""))
+        if drawn_from != sources:
+            report = traces.report()
+            if not report.totals.requests:
+                return None
+            html = to_html(traces.page(report), period, ["--store", store])
+        self._drawn = dict([*self._drawn.items(), (asked, (sources, html))][-_PERIODS_KEPT:])
+        return html
+
     def _render(self, period: dict[str, str], endpoint: str) -> web.Response:
         # A receiver that nobody looks at never loads these.
         from tollgraph.api import InternalTraces
         from tollgraph.profiles.filters import Filters
         from tollgraph.profiles.loading import open_profile
-        from tollgraph.reports.html.page import message_html, security_policy, to_html, waiting_html
+        from tollgraph.reports.html.page import message_html, security_policy, waiting_html
 
         location = self._store.location
         store = location if "://" in location else os.path.abspath(location)
@@ -69,9 +91,8 @@ class LivePage:
             filters = Filters(_moment("since", period["since"]), _moment("until", period["until"]))
             status = 500
             traces = InternalTraces(open_profile((), location, self._config, filters))
-            report = traces.report()
-            if report.totals.requests:
-                html = to_html(traces.page(report), period, ["--store", store])
+            if page := self._page(traces, period, store):
+                html = page
             elif traces.has_spans:
                 html = message_html(_naming_boxes(traces.why_empty()), period)
             else:

@@ -72,6 +72,12 @@ class SpanFile:
     cutoff_s: int = field(default=0, compare=False)
     listed_after: int = field(default=0, compare=False)  # the number of the last prune
 
+    @property
+    def contents(self) -> tuple[int, int, int, int, str]:
+        """Equal for files that give the same spans, such as two imports of an app's unfinished file."""
+        written = _CHECKSUM.search(self.name)
+        return self.first_s, self.last_s, self.spans, self.cutoff_s, written[1] if written else self.name
+
 
 def _open_folder(location: str) -> Folder:
     scheme, is_url, _ = location.partition("://")

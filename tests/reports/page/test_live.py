@@ -4,6 +4,7 @@ import base64
 import shlex
 import threading
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from aiohttp import web
@@ -14,6 +15,8 @@ from tests.reports.page.chromium import watched
 from tests.server.conftest import listen, store  # noqa: F401
 from tests.server.harness import as_protobuf, conversation, conversations
 from tollgraph.cli.main import main
+from tollgraph.profiles import filters
+from tollgraph.reports.html import page
 from tollgraph.server.access import Access
 from tollgraph.server.live_page import MOST_WAITING, LivePage
 
@@ -100,6 +103,33 @@ def test_with_no_token_only_an_address_opens_the_page(listen, host, status):
     assert answer.status == status
     assert (b"as a time" in answer.body) == (status == 400) and b"<b>soon" not in answer.body
     assert receiver.post(as_protobuf(conversation(0)), headers={"Host": "collector.example"}).status == 200
+
+
+def test_a_page_is_drawn_again_only_when_its_requests_change(listen, monkeypatch):
+    drawn = []
+
+    def draw(contents, *_):
+        drawn.append(contents.views[0].totals.requests)
+        return f"{drawn[-1]} requests"
+
+    def shown():
+        return receiver.ask("GET", "/?since=100s").body
+
+    monkeypatch.setattr(page, "to_html", draw)
+    receiver, first_s = listen(), datetime(2026, 9, 21, 14, 13, 20, tzinfo=UTC)
+    receiver.post(as_protobuf(conversations(3)))
+    # The requests start a second apart, and the period reaches back 100 seconds from the clock.
+    for clock_s, new_spans, expected in [
+        (98, [], 3),
+        (99, [], 3),
+        (100.5, [], 2),
+        (100.5, conversation(3), 3),
+    ]:
+        clock = type("Clock", (datetime,), {"now": lambda _, at=clock_s: first_s + timedelta(seconds=at)})
+        monkeypatch.setattr(filters, "datetime", clock)
+        receiver.post(as_protobuf(new_spans))
+        assert shown() == shown() == f"{expected} requests".encode()
+    assert drawn == [3, 2, 3]
 
 
 def test_pages_are_made_one_at_a_time_while_spans_keep_arriving(listen, monkeypatch):

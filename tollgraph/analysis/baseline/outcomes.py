@@ -3,15 +3,16 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tollgraph.analysis.baseline.pairing import Pairing
 from tollgraph.analysis.gaps import counted
-from tollgraph.ingest.files.user_table import Row, read_table
-from tollgraph.ingest.formats import values
 from tollgraph.model.errors import TollgraphError, shown
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
+
+if TYPE_CHECKING:
+    from tollgraph.ingest.files.user_table import Row
 
 Outcomes = list[tuple[str, str]]  # a request's key and the share of its results that passed, as text
 
@@ -28,7 +29,7 @@ _WORDS = dict.fromkeys(_PASSED, "1") | dict.fromkeys(_FAILED, "0")
 _PENDING = (None, "null", "none", "n/a", "na", "nan", "pending", "-")
 
 
-def _outcome(row: Row) -> str | None:
+def _outcome(row: "Row") -> str | None:
     word = row.text("passed")
     word = word and word.lower().removesuffix(".0").removesuffix(",0")
     if word not in _WORDS and word not in _PENDING:
@@ -40,6 +41,10 @@ def _outcome(row: Row) -> str | None:
 
 
 def _rows(path: str | os.PathLike[str]) -> Iterator[list[Any]]:
+    # Ingest is slow to import, and most comparisons have no file of results.
+    from tollgraph.ingest.files.user_table import read_table
+    from tollgraph.ingest.formats import values
+
     has_outcomes = False
     for number, row in enumerate(read_table(path, _COLUMNS, "results")):
         has_outcomes |= "passed" in row.known

@@ -4,8 +4,10 @@ import base64
 import functools
 import hashlib
 import shlex
+import sys
 from collections.abc import Mapping, Sequence
-from importlib import resources
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -19,7 +21,7 @@ from tollgraph.model.causes import CAUSES
 from tollgraph.reports import content_phrases, numbers, phrases
 from tollgraph.reports.diagrams import diagram, layout, svg
 from tollgraph.reports.diagrams.text import shorten
-from tollgraph.reports.html import charts, decisions, wording
+from tollgraph.reports.html import charts, wording
 from tollgraph.reports.screens import cache_lines, compare, diff
 
 MOST_BYTES = 2_000_000
@@ -29,7 +31,7 @@ _SCRIPTS = ("breakeven.js", "page.js")
 
 
 def _static(names: tuple[str, ...]) -> str:
-    folder = resources.files(__package__) / "static"
+    folder = Path(__file__).with_name("static")
     return "".join((folder / name).read_text(encoding="utf-8") for name in names)
 
 
@@ -53,10 +55,31 @@ def _bounded(value: Any) -> Any:
     return shorten(value, _MOST_CHARACTERS) if type(value) is str else value
 
 
+class _Bytecode(jinja2.FileSystemBytecodeCache):
+    """Keeps compiled templates where Python keeps compiled modules, if it may. Compiling is slower than drawing."""
+
+    def __init__(self) -> None:
+        here = Path(__file__)
+        # The settings below are compiled in too.
+        settings = hashlib.sha256(here.read_bytes() + jinja2.__version__.encode()).hexdigest()[:16]
+        super().__init__(str(here.with_name("__pycache__")), f"template-%s.{settings}.pyc")
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError, EOFError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        if not sys.dont_write_bytecode:
+            with suppress(OSError):
+                super().dump_bytecode(bucket)
+
+
 @functools.cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
+        bytecode_cache=_Bytecode(),
+        optimized=False,  # It would compile in what our filters return.
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         finalize=_bounded,
@@ -78,7 +101,6 @@ def _templates() -> jinja2.Environment:
         is_priced=content_phrases.is_priced,
         kind_label=content_phrases.kind_label,
         wording=wording,
-        decisions=decisions,
         cache_lines=cache_lines,
         compare=compare,
         NO_RISK=NO_RISK,
@@ -114,8 +136,13 @@ def to_html(page: Page, live: Mapping[str, str] | None = None, source: Sequence[
     def command(*words: str) -> str:
         return shlex.join(["tollgraph", *words, *options])
 
+    shared: dict[str, Any] = {"page": page, "command": command}
+    if page.experiments.latest or any(view.choice for view in page.views):
+        from tollgraph.reports.html import decisions  # It imports all of `try` and `optimize`.
+
+        shared["decisions"] = decisions
     template = _templates().get_template("view.html")
-    views = [Markup(template.render(page=page, view=view, command=command)) for view in page.views]
+    views = [Markup(template.render(view=view, **shared)) for view in page.views]
     while True:
         html = _shell(live, page=page, views=views)
         if len(html.encode(errors="replace")) < MOST_BYTES or len(views) == 1:

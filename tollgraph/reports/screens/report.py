@@ -12,6 +12,7 @@ from tollgraph.reports.numbers import at_least, count, money, number, seconds, s
 from tollgraph.reports.screens import report_tables as tables
 from tollgraph.reports.screens.cache_lines import cache_lines
 from tollgraph.reports.screens.contracts import contract_blocks
+from tollgraph.reports.screens.paid_for import paid_for_table
 from tollgraph.reports.screens.prompt_origins import flow_blocks
 
 _PATHS = 3
@@ -122,7 +123,7 @@ def _one_screen(report: Report) -> Document:
     return [
         *([tables.classes_table(report, _CLASSES_ON_ONE_SCREEN)] if len(report.classes) > 1 else []),
         edges,
-        tables.paid_for_table(report.paid_for, _ROWS_ON_ONE_SCREEN),
+        paid_for_table(report.paid_for, _ROWS_ON_ONE_SCREEN),
         findings,
         *contract_blocks(report.contracts),
     ]
@@ -132,7 +133,7 @@ def _every_table(report: Report) -> Document:
     return [
         tables.classes_table(report),
         tables.edges_table(report),
-        tables.paid_for_table(report.paid_for),
+        paid_for_table(report.paid_for),
         tables.causes_table(report),
         tables.findings_table(report),
         tables.deliveries_table(report),

@@ -7,12 +7,11 @@ from tollgraph.analysis.bill.findings import Finding
 from tollgraph.analysis.bill.groups import NO_TOOL, ContentGroup, CrossedGroup, Group, Grouping
 from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.bill.runaways import Runaway
-from tollgraph.analysis.content.paid_for import PaidFor
 from tollgraph.analysis.keys import TIME_KEYS
-from tollgraph.analysis.results import Causes, Figures
+from tollgraph.analysis.results import Figures
 from tollgraph.model.causes import CAUSES
 from tollgraph.reports import phrases
-from tollgraph.reports.content_phrases import is_priced, kind_label, paid_lines, size_note
+from tollgraph.reports.content_phrases import kind_label, size_note
 from tollgraph.reports.document import Document, Paragraph, Table
 from tollgraph.reports.numbers import at_least, count, money, money_column, number, percent, seconds, share_of
 
@@ -40,10 +39,6 @@ def _fold(rows: Sequence[Row], limit: int) -> tuple[Sequence[Row], Sequence[Row]
     if len(rows) == limit + 1:  # "1 more" saves nothing
         return rows, []
     return rows[:limit], rows[limit:]
-
-
-def main_cause(causes: Causes) -> str:
-    return next((phrases.cause_name(cause) for cause, _ in causes.ranked()), "")
 
 
 def classes_table(report: Report, most: int = _ROWS) -> Table:
@@ -117,13 +112,6 @@ def findings_table(report: Report) -> Table:
         _finding_row(found, cost, report.totals.cost_usd) for found, cost in zip(shown, costs, strict=True)
     ]
     return Table(["Finding", "Costs", "", ""], "lrrw", rows)
-
-
-def paid_for_table(rows: Sequence[PaidFor], most: int = _ROWS) -> Table:
-    headers = ["Paid for", "Bill" if is_priced(rows) else "Tokens", "", ""]
-    return Table(
-        headers, "lrrw", [[line.label, line.amount, line.share, line.note] for line in paid_lines(rows, most)]
-    )
 
 
 def _known_sum(amounts: Sequence[float | None]) -> float | None:
@@ -203,7 +191,14 @@ def _groups_table(grouping: Grouping, bill: float | None) -> Table:
         spread = costs[2 * index : 2 * index + 2]
         names = row.keys.values() if isinstance(row, CrossedGroup) else [row.name]
         rows.append(
-            [*names, count(row.requests), count(row.calls), *spread, *bills[index], main_cause(row.causes)]
+            [
+                *names,
+                count(row.requests),
+                count(row.calls),
+                *spread,
+                *bills[index],
+                phrases.main_cause(row.causes),
+            ]
         )
     if rest:
         calls = count(sum(row.calls for row in rest))

@@ -11,7 +11,8 @@ from tollgraph.model.causes import CAUSES
 from tollgraph.reports import phrases
 from tollgraph.reports.document import Command, Document, Labelled, Paragraph, Table
 from tollgraph.reports.numbers import UNKNOWN, at_least, count, money, money_column, seconds, share_of
-from tollgraph.reports.screens.report_tables import main_cause, paid_for_table
+from tollgraph.reports.phrases import main_cause
+from tollgraph.reports.screens.paid_for import paid_for_table
 
 Line = tuple[str, CallDetail | None]
 _MAX_ROWS = 200
