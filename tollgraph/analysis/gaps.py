@@ -46,7 +46,8 @@ def first_few(names: list[str], most: int) -> str:
 
 def _unpriced(profile: Profile) -> Iterator[Gap]:
     rows = profile.rows("""
-        SELECT model, count(*) AS calls FROM calls WHERE unpriced_calls > 0 GROUP BY ALL ORDER BY calls DESC, model
+        FROM (SELECT model, sum(unpriced_calls) AS calls FROM call_sums GROUP BY ALL)
+        WHERE calls > 0 ORDER BY calls DESC, model
     """)
     named = [(row["model"] or "an unnamed model", row["calls"]) for row in rows[:_NAMED_MODELS]]
     if rest := rows[_NAMED_MODELS:]:
@@ -69,8 +70,8 @@ def split_classes(profile: Profile) -> set[str]:
 def _uncertain(profile: Profile) -> Gap:
     rows = profile.rows("""
         SELECT doubt || ' on ' || coalesce(model, 'an unnamed model') AS subject
-        FROM (SELECT model, unnest(doubts) AS doubt FROM calls WHERE uncertain_calls > 0)
-        GROUP BY subject ORDER BY count(*) DESC, subject
+        FROM (SELECT model, uncertain_calls, unnest(doubts) AS doubt FROM call_sums WHERE uncertain_calls > 0)
+        GROUP BY subject ORDER BY sum(uncertain_calls) DESC, subject
     """)
     calls = profile.value("SELECT sum(uncertain_calls) FROM requests")
     return gap_of("uncertain", calls, first_few([row["subject"] for row in rows], _NAMED_MODELS))
@@ -79,10 +80,10 @@ def _uncertain(profile: Profile) -> Gap:
 def _stated_lower(profile: Profile) -> Iterator[Gap]:
     """A tracer may know of cache reads that it does not report."""
     row = profile.row("""
-        SELECT count(*) AS calls, sum(reported_cost_usd)::DOUBLE AS stated, sum(cost_usd)::DOUBLE AS priced,
-               (SELECT sum(cost_usd) FROM requests)::DOUBLE AS bill
-        FROM calls
-        WHERE NOT has_cache_counts AND reported_cost_usd > 0 AND price_source NOT IN ('config', 'biller', 'span')
+        SELECT sum(n) AS calls, sum(reported_cost_usd)::DOUBLE AS stated, sum(cost_usd)::DOUBLE AS priced,
+               (SELECT sum(cost_usd) FROM call_sums)::DOUBLE AS bill
+        FROM call_sums
+        WHERE NOT has_cache_counts AND states_cost AND price_source NOT IN ('config', 'biller', 'span')
     """)
     if row["priced"] and row["priced"] - row["stated"] > _NOTABLE_SHARE * row["bill"]:
         yield gap_of("stated_lower", row["calls"], f"{row['stated'] / row['priced']:.0%} of the cost shown")
@@ -90,16 +91,14 @@ def _stated_lower(profile: Profile) -> Iterator[Gap]:
 
 def _untraced(profile: Profile) -> Iterator[Gap]:
     query = """
-        SELECT framework, count(*) AS calls FROM calls WHERE framework IN $names GROUP BY ALL ORDER BY framework
+        SELECT framework, sum(n) AS calls FROM call_sums WHERE framework IN $names GROUP BY ALL ORDER BY framework
     """
     for row in profile.rows(query, names=list(UNTRACED)):
         yield gap_of("untraced", row["calls"], row["framework"], UNTRACED[row["framework"]].way)
 
 
 def subscriptions(profile: Profile) -> list[Gap]:
-    query = (
-        "SELECT framework, count(*) AS calls FROM calls WHERE framework IN $names AND NOT failed GROUP BY ALL"
-    )
+    query = "SELECT framework, sum(calls) AS calls FROM call_sums WHERE framework IN $names AND NOT failed GROUP BY ALL"
     calls = {row["framework"]: row["calls"] for row in profile.rows(query, names=list(CODING_AGENTS))}
     subject = " and ".join(name for framework, name in CODING_AGENTS.items() if framework in calls)
     return [gap_of("subscription", sum(calls.values()), subject)] if calls else []
@@ -108,8 +107,8 @@ def subscriptions(profile: Profile) -> list[Gap]:
 def failed_changes(profile: Profile, variant: str | None = None) -> list[Gap]:
     """A call that failed even so does not count: the provider objected to the app's own request."""
     query = """
-        SELECT change, count(*) AS calls
-        FROM (SELECT unnest(failed_changes) AS change, variant FROM calls WHERE NOT failed)
+        SELECT change, sum(n) AS calls
+        FROM (SELECT unnest(failed_changes) AS change, variant, n FROM call_sums WHERE NOT failed)
         WHERE $name IS NULL OR variant = $name
         GROUP BY change ORDER BY calls DESC, change LIMIT $most
     """

@@ -15,6 +15,9 @@ class Cause(NamedTuple):
     takes_whole_calls: bool = False  # and not a part of each call
 
 
+# A caller that always starts this many agents side by side has a fixed fan-out.
+FAN_OUT_AGENTS = 3
+
 CAUSES = {
     "core": Cause(
         "core", "one path through the graph", "What one average path through the graph costs.", "#8590a2"

@@ -3,11 +3,13 @@
 import hashlib
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
+from tollgraph.profiles.surveys import MOST_NAMES_ALIKE, Findings, read_surveys
 from tollgraph.store.store import BUCKET_SPANS
-from tollgraph.store.trace_index import StoredFile, index_traces, label_files
+from tollgraph.store.trace_index import StoredFile
 
 # With a time filter, a trace's other spans are looked for this far outside it.
 LONGEST_TRACE_S = 7 * 86_400
@@ -20,7 +22,7 @@ class Slice:
     """Some files' spans: `only` those of the listed traces, or else all but those."""
 
     files: Pack
-    traces: tuple[str, ...] = ()
+    traces: tuple[int, ...] = ()  # by their hashes
     only: bool = False
 
 
@@ -29,6 +31,7 @@ class Bucket:
     slices: tuple[Slice, ...]
     part: int = 0
     parts: int = 1
+    stems: tuple[str, ...] = ()  # of the agents' names to fold
 
     @property
     def files(self) -> list[StoredFile]:
@@ -43,10 +46,20 @@ class Bucket:
     def first_s(self) -> int:
         return min((file.first_s for _, file in self.files), default=0)
 
+    @property
+    def last_s(self) -> int:
+        return max((file.last_s for _, file in self.files), default=0)
+
+    def lies_within(self, since_s: float, until_s: float) -> bool:
+        # A file's name gives 0 for any time before 1970.
+        return since_s <= (self.first_s or -1e18) and self.last_s + 1 <= until_s
+
     def fingerprint(self, rules: str) -> str:
         """Files never change, so equal fingerprints mean equal profiles."""
         contents = [([file.name for _, file in s.files], s.traces, s.only) for s in self.slices]
-        return hashlib.sha256(repr((rules, contents, self.part, self.parts)).encode()).hexdigest()[:32]
+        return hashlib.sha256(
+            repr((rules, contents, self.part, self.parts, self.stems)).encode()
+        ).hexdigest()[:32]
 
 
 def _packs(files: Sequence[StoredFile]) -> list[Pack]:
@@ -71,36 +84,23 @@ def _overlaps(pack: Pack, since_s: float, until_s: float) -> bool:
     return any(file.last_s + 1 >= since_s and file.first_s <= until_s for _, file in pack)
 
 
-def _strays(packs: list[Pack]) -> list[tuple[int, int, list[str], int]]:
-    """(from pack, to pack, traces, spans): a trace that is in several packs goes to the last of them."""
-    if len(packs) < 2:
-        return []
-    with index_traces([stored for pack in packs for stored in pack]) as connection:
-        label_files(connection, "pack", [index for index, pack in enumerate(packs) for _ in pack])
-        return connection.execute(
-            """
-            WITH packed AS (FROM held JOIN label USING (file)), split AS (
-                SELECT trace_id, max(pack) AS home FROM packed GROUP BY trace_id HAVING min(pack) < home
-            )
-            SELECT pack, home, list(DISTINCT trace_id ORDER BY trace_id), sum(spans)
-            FROM packed
-            JOIN split USING (trace_id)
-            WHERE pack <> home
-            GROUP BY pack, home
-            ORDER BY pack, home
-            """
-        ).fetchall()
-
-
-def plan(files: Sequence[StoredFile], since_s: float, until_s: float) -> list[Bucket]:
+def plan(
+    files: Sequence[StoredFile], since_s: float, until_s: float, survey: Callable[[Pack], Path]
+) -> list[Bucket]:
     """Buckets that between them hold, once and whole, every trace with a span in the period."""
     packs = [p for p in _packs(files) if _overlaps(p, since_s - LONGEST_TRACE_S, until_s + LONGEST_TRACE_S)]
     sizes = [sum(file.spans for _, file in pack) for pack in packs]
-    leaving: dict[int, list[str]] = defaultdict(list)
+    is_trivial = len(packs) < 2 and sum(sizes) <= MOST_NAMES_ALIKE
+    found = Findings([], []) if is_trivial else read_surveys([survey(pack) for pack in packs])
+    stems: dict[int, set[str]] = defaultdict(set)
+    for index, stem in found.stems:
+        stems[index].add(stem)
+    leaving: dict[int, list[int]] = defaultdict(list)
     arriving: dict[int, list[Slice]] = defaultdict(list)
-    for origin, home, traces, spans in _strays(packs):
+    for origin, home, traces, spans in found.strays:
         leaving[origin] += traces
         arriving[home].append(Slice(packs[origin], tuple(traces), only=True))
+        stems[home] |= stems[origin]
         sizes[origin] -= spans
         sizes[home] += spans
     buckets = []
@@ -108,5 +108,5 @@ def plan(files: Sequence[StoredFile], since_s: float, until_s: float) -> list[Bu
         slices = (Slice(pack, tuple(sorted(leaving[index]))), *arriving[index])
         if any(_overlaps(part.files, since_s, until_s) for part in slices):
             parts = math.ceil(sizes[index] / (1.2 * BUCKET_SPANS))
-            buckets += [Bucket(slices, part, parts) for part in range(parts)]
+            buckets += [Bucket(slices, part, parts, tuple(sorted(stems[index]))) for part in range(parts)]
     return buckets

@@ -6,15 +6,16 @@ import re
 import tempfile
 import uuid
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
-from tollgraph.model.causes import CAUSES
+from tollgraph.model.causes import CAUSES, FAN_OUT_AGENTS
 from tollgraph.model.content import HOSTED_TOOLS
-from tollgraph.model.conventions import CODING_AGENTS
+from tollgraph.model.conventions import CODING_AGENTS, TIERS
+from tollgraph.model.runaways import MIN_REPEATS
 from tollgraph.model.units import COMMON, RARE, UNITS, billed_quantities
 from tollgraph.prompts.layout import START_CHARS
 from tollgraph.store.best_copy import BEST_COPY_FIRST
@@ -24,6 +25,7 @@ Connection = duckdb.DuckDBPyConnection
 # Up to here, planning a query takes longer than running it.
 SMALL_SPANS = 10_000
 _CHEAP_OPTIMIZERS = {"filter_pushdown", "unused_columns", "column_lifetime", "cte_inlining"}
+_PARQUET = "(COMPRESSION zstd, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false)"
 
 COUNTS = (
     "calls", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens",
@@ -40,6 +42,16 @@ def _usd_sum(column: str) -> str:
 
 FIGURES = ", ".join([*(f"coalesce(sum({name}), 0) AS {name}" for name in COUNTS), _usd_sum("cost_usd")])
 CAUSE_SUMS = ", ".join(_usd_sum(f"{cause}_usd") for cause in CAUSES)
+
+# What a request, or a run, keeps of its calls.
+_CALL_SUMS = ", ".join(
+    [
+        *(f"coalesce(sum({name}), 0)::BIGINT AS {name}" for name in COUNTS),
+        *(f"usd(sum({name}_usd)) AS {name}_usd" for name in ("cost", *CAUSES)),
+        *(f"count(*) FILTER (tier_rank = {rank} AND NOT failed) AS {name}_calls" for rank, name in enumerate(TIERS, 1)),
+        "bool_or(payload_is_bound AND payload_usd > 0) AS payload_is_bound",
+    ]
+)
 
 _RARE_COLUMNS = {name: unit.column for name, unit in RARE.items() if unit.column}
 
@@ -63,8 +75,12 @@ _FRAGMENTS = {
     # Patterns for COLUMNS(…), which match those names and no other.
     "counts": f"^({'|'.join(COUNTS)}|(fast|mid|frontier)_calls)$",
     "money": f"^(cost|{'|'.join(CAUSES)})_usd$",
+    "call_sums": _CALL_SUMS,
+    "labels": "class, variant, service, release",
+    "fan_out_agents": str(FAN_OUT_AGENTS),
+    "min_repeats": str(MIN_REPEATS),
     "whole_call_causes": ", ".join(
-        f"usd(if(cause = '{name}', cost_usd, cost_usd * 0)) AS {name}_usd"
+        f"if(cause = '{name}' OR cost_usd IS NULL, cost_usd, usd(0)) AS {name}_usd"
         for name, cause in CAUSES.items()
         if cause.takes_whole_calls
     ),
@@ -84,8 +100,12 @@ _FRAGMENTS = {
 @functools.cache
 def sql(path: str) -> str:
     """A SQL file's text, by its path in the package: `sql("analysis/bill/footprint")`."""
-    text = (Path(__file__).parents[1] / f"{path}.sql").read_text(encoding="utf-8")
-    return re.sub(r"\{(\w+)\}", lambda found: _FRAGMENTS.get(found[1], found[0]), text)
+    return filled((Path(__file__).parents[1] / f"{path}.sql").read_text(encoding="utf-8"), _FRAGMENTS)
+
+
+def filled(text: str, fragments: Mapping[str, str]) -> str:
+    """Puts each fragment where the text names it in braces."""
+    return re.sub(r"\{(\w+)\}", lambda found: fragments.get(found[1], found[0]), text)
 
 
 def is_small(spans: int) -> bool:
@@ -127,6 +147,14 @@ def text_table(
 def literal(text: str) -> str:
     """For the places where DuckDB takes no parameter."""
     return "'" + text.replace("'", "''").replace("\0", "") + "'"
+
+
+def read_files(paths: Sequence[Path]) -> str:
+    return f"read_parquet([{', '.join(literal(str(path)) for path in paths)}], hive_partitioning = false)"
+
+
+def write_file(connection: Connection, query: str, path: Path) -> None:
+    connection.execute(f"COPY ({query}) TO {literal(str(path))} {_PARQUET}")
 
 
 def json_pointer(key: str) -> str:

@@ -56,12 +56,12 @@ class Filters:
         late_enough = f"{end_ns or start_ns} >= {since}" if self.since else "true"
         return f"{late_enough} AND {start_ns} < {until}" if self.until else late_enough
 
-    def conditions(self, start_ns: str) -> dict[str, str]:
+    def conditions(self, start_ns: str | None) -> dict[str, str]:
         """In SQL. A request is in view if it is `in_scope`, which implies `in_period`, and `in_class`.
 
-        A release counts as a period, since releases follow one another.
+        A release counts as a period, since releases follow one another. With no `start_ns`, times are not tested.
         """
-        in_period = f"{self.during(start_ns)} AND {_is('release', self.release)}"
+        in_period = f"{self.during(start_ns) if start_ns else 'true'} AND {_is('release', self.release)}"
         in_scope = f"{in_period} AND {_is('service', self.service)}"
         if self.variant is not None:
             in_scope += f" AND ({_is('variant', self.variant)} OR {_is('variant', BASELINE_VARIANT)})"

@@ -6,6 +6,46 @@ CREATE MACRO usd(amount) AS CAST(amount AS DECIMAL(18, 10));
 -- No call costs a million dollars: the span is wrong, and the cost unknown.
 CREATE MACRO plausible_usd(amount) AS usd(if(amount < 1e6, amount, NULL));
 
+-- What a call cost: the biller's figure where that counts, else what the rates give, else what its span says.
+CREATE MACRO call_usd(is_billers_figure, billed_usd, rated_usd, reported_usd) AS
+    plausible_usd(if(is_billers_figure, billed_usd, coalesce(rated_usd, reported_usd)));
+
+-- Calls with their cost split into one column for each cause, and with what each adds to the counts.
+-- A cache covers the start of a prompt, so context and then payload take the fresh tokens first.
+CREATE MACRO charged(judged) AS TABLE
+SELECT * EXCLUDE (fresh_tokens, to_split, context_and_payload_usd, rest_usd), usd(rest_usd - core_usd) AS fan_out_usd,
+       usd(context_and_payload_usd - context_usd) AS payload_usd, {whole_call_causes},
+       (NOT failed)::TINYINT AS calls, (coalesce(retries, 0) + failed::INT)::INT AS failed_attempts,
+       (cost_usd IS NULL AND input_tokens IS NOT NULL)::TINYINT AS unpriced_calls,
+       (doubts IS NOT NULL AND cost_usd IS NOT NULL)::TINYINT AS uncertain_calls,
+       (input_tokens IS NULL AND NOT failed)::TINYINT AS calls_without_usage,
+       output_is_unknown::TINYINT AS calls_without_output
+FROM (
+    SELECT *, to_split - context_and_payload_usd AS rest_usd, usd(rest_usd::DOUBLE * share) AS core_usd
+    FROM (
+        SELECT *,
+               if(to_split > 0, usd(least(context_tokens, fresh_tokens) * fresh_rate
+                   + greatest(context_tokens - fresh_tokens, 0) * cached_rate), to_split) AS context_usd,
+               if(to_split > 0, least(to_split, usd(least(context_tokens + payload_tokens, fresh_tokens) * fresh_rate
+                   + greatest(context_tokens + payload_tokens - fresh_tokens, 0) * cached_rate)), to_split)
+                   AS context_and_payload_usd
+        FROM (
+            SELECT *, input_tokens - cache_read_tokens AS fresh_tokens,
+                   coalesce(ratio(fresh_usd, fresh_tokens), 0) AS fresh_rate,
+                   coalesce(ratio(cached_usd, cache_read_tokens), 0) AS cached_rate,
+                   if(cause IS NULL OR cost_usd IS NULL, cost_usd, usd(0)) AS to_split
+            FROM query_table(judged)
+        )
+    )
+);
+
+-- The cache stores an amount only as far as it differs from one of these guesses, which are nearly always right.
+-- A poor guess makes the cache larger, and changes no figure.
+CREATE MACRO guessed_usd(micro_usd, billed_ratio) AS micro_usd / 1e6 * billed_ratio;
+CREATE MACRO guessed_piece_usd(reads, start_token, end_token, cached_tokens, fresh_rate, cached_rate) AS
+    usd(least(reads * ((end_token - start_token) * fresh_rate
+        - greatest(least(end_token, cached_tokens) - start_token, 0) * (fresh_rate - cached_rate)), 1e7));
+
 -- A sum of no calls is 0, and a sum whose calls all lack a cost is unknown.
 CREATE MACRO known_usd(amount, calls) AS coalesce(amount, if(calls = 0, usd(0), NULL));
 
@@ -48,3 +88,12 @@ CREATE MACRO spread(value, included) AS {
 CREATE MACRO path_separator() AS chr(31);
 CREATE MACRO path_agents(path) AS string_split(path, path_separator());
 CREATE MACRO path_extends(path, start) AS starts_with(path, start || path_separator());
+
+CREATE MACRO names_an_agent(role) AS role IN ('agent', 'step', 'transfer', 'send');
+
+-- A name with `*` for what may be an id: later words that have a digit or are hexadecimal, or else its digits.
+-- Example: worker-17, worker-3fa2 and worker-<a UUID> all give worker-*, and worker17 gives worker*.
+CREATE MACRO name_stem(name) AS regexp_replace(coalesce(
+    nullif(regexp_replace(name, '([^\pL\pN])([A-Za-z]*[0-9][A-Za-z0-9]*|[a-f]{4,}\b)|^[0-9a-f]{8,}\b', '\1*', 'g'), name),
+    regexp_replace(name, '[0-9]+', '*', 'g')
+), '\*([-_]?\*)+', '*', 'g');

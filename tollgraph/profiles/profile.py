@@ -7,36 +7,43 @@ import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import duckdb
 
 from tollgraph.config.schema import Config
-from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.buckets import Bucket, Slice, plan
-from tollgraph.profiles.build.pipeline import RESULTS, select_spans
+from tollgraph.profiles.build.pipeline import select_spans
 from tollgraph.profiles.cache import Builder, Cache, build_here
 from tollgraph.profiles.empty_message import why_empty
-from tollgraph.profiles.engine import Connection, connect, is_small, literal, sql
+from tollgraph.profiles.engine import connect, is_small, read_files
 from tollgraph.profiles.filters import Filters
 from tollgraph.profiles.question import Question, Row
+from tollgraph.profiles.schemas import Schema
+from tollgraph.profiles.views import filtered, has_binned_percentiles, rows_of
 from tollgraph.store.compaction import safe_from_compaction
 from tollgraph.store.retention import without_pruned
 from tollgraph.store.store import Store
 from tollgraph.store.trace_index import StoredFile, with_files
 
 T = TypeVar("T")
-_UNFILTERED = ("requests", "handoffs", "calls")
+# When the latest requests began that have $calls calls between them.
+_RECENT_SINCE = """
+    SELECT min(start_ns) // 1_000 FROM (
+        FROM (
+            SELECT start_ns, calls + failed_attempts AS attempts
+            FROM requests WHERE attempts > 0 ORDER BY start_ns DESC LIMIT $calls
+        )
+        QUALIFY sum(attempts) OVER (ORDER BY start_ns DESC ROWS UNBOUNDED PRECEDING) - attempts < $calls
+    )
+"""
 
 
 class Profile:
-    """Views: requests, handoffs, runs, calls, deliveries, edges, agents, span_counts.
-
-    The all_* views add the baselines that the filters let through. The any_* views are not filtered, for what a
-    filter must not change: the baselines that a request pairs with, and the pace of the traffic.
-    """
+    """`filtered` in views.py says which views a question can read."""
 
     def __init__(
         self,
@@ -58,19 +65,28 @@ class Profile:
         self._scratch = scratch or tempfile.TemporaryDirectory(prefix="tollgraph-")
         self._cache = Cache(stores[0], Path(self._scratch.name))
         self._build()
-        self._open()
+        self._open_rows()
+        self._open_views()
 
-    def _open(self) -> None:
-        self._database = self.new_database(for_small_data=self._is_small)
+    def _open_rows(self) -> None:
+        spans = sum(entry.spans for entry in self._entries)
+        self._rows = rows_of(self._entries, self.filters, is_small=is_small(spans))
+        # Profiles that are narrowed from this one within the same period share both.
+        self._views_by_filters: dict[Filters, Schema] = {}
+
+    def _open_views(self) -> None:
+        if self.filters not in self._views_by_filters:
+            self._views_by_filters[self.filters] = filtered(self._rows, self.filters)
+        self._views = self._views_by_filters[self.filters]
         self.remembered: dict[Callable[..., Any], Any] = {}
 
     def _build(self) -> None:
         def profile(files: list[StoredFile]) -> None:
-            buckets = plan(files, *self.filters.period_s) or [Bucket(())]
+            buckets = plan(files, *self.filters.period_s, self._cache.survey) or [Bucket(())]
             self._load(buckets)
             read = {file.name for bucket in buckets for _, file in bucket.files}
             if wider_s := self._period_with_baselines([each for each in files if each[1].name not in read]):
-                self._load(plan(files, *wider_s))
+                self._load(plan(files, *wider_s, self._cache.survey))
             self.files = files
 
         try:
@@ -85,15 +101,25 @@ class Profile:
         self._cache.sweep(read_all=not (self.filters.since or self.filters.until), cutoff_s=cutoff_s)
 
     def _load(self, buckets: Sequence[Bucket]) -> None:
-        self._folders = self._cache.profiles(buckets, self.config, self._builder)
-        self._is_small = is_small(sum(bucket.spans for bucket in buckets))
+        self._entries = self._cache.profiles(buckets, self.config, self._builder)
+
+    @property
+    def folded_stems(self) -> list[str]:
+        """The agent names, such as worker-*, that stand for many which differ only in an id."""
+        return sorted({stem for entry in self._entries for stem in entry.bucket.stems})
+
+    @property
+    def has_binned_percentiles(self) -> bool:
+        """Whether those of edges and agents come from the rollups' bins, and so are approximate."""
+        return has_binned_percentiles(self._entries, self.filters)
 
     def _period_with_baselines(self, unread: list[StoredFile]) -> tuple[float, float] | None:
         """A task's baseline may have run outside the period. None if there is no more to read."""
         if not unread:
             return None
         with connect() as database:
-            if not database.sql(f"FROM {self._table('requests')} WHERE task IS NOT NULL LIMIT 1").fetchall():
+            requests = read_files([entry.path("requests") for entry in self._entries])
+            if not database.sql(f"FROM {requests} WHERE task IS NOT NULL LIMIT 1").fetchall():
                 return None
             spans = select_spans(database, Bucket((Slice(tuple(unread)),)))
             [(first_s, last_s)] = database.sql(
@@ -101,10 +127,6 @@ class Profile:
             ).fetchall()
         since_s, until_s = self.filters.period_s
         return None if first_s is None else (min(since_s, first_s), max(until_s, last_s))
-
-    def _table(self, view: str) -> str:
-        paths = ", ".join(literal(str(folder / f"{view}.parquet")) for folder in self._folders)
-        return f"read_parquet([{paths}], hive_partitioning = false)"
 
     def with_files(self, work: Callable[[list[StoredFile]], T]) -> T:
         """Do work on the span files as they are now. It is done again if compaction takes one away."""
@@ -119,26 +141,9 @@ class Profile:
         with self._scratch_lock:
             return with_files(self.stores, attempt)
 
-    def new_database(self, *, for_small_data: bool = False) -> Connection:
+    def new_views(self) -> Schema:
         """The views, in a database that nothing else uses."""
-        database = connect(for_small_data=for_small_data)
-        # A query on a table is planned sooner than one on files.
-        kind = "TABLE" if for_small_data else "VIEW"
-        for view in RESULTS:
-            table = self._table(view)
-            if view == "span_counts":
-                days = self.filters.during("day_ns", "day_ns + 86_399_999_999_999")
-                database.execute(f"CREATE VIEW span_counts AS FROM {table} WHERE {days}")
-            else:
-                conditions = self.filters.conditions("start_ns" if view == "requests" else "request_start_ns")
-                in_view = f"{conditions['in_scope']} AND {conditions['in_class']}"
-                database.execute(f"CREATE {kind} all_{view} AS FROM {table} WHERE {in_view}")
-                if view in _UNFILTERED:
-                    flags = ", ".join(f"({test}) IS TRUE AS {name}" for name, test in conditions.items())
-                    database.execute(f"CREATE VIEW any_{view} AS SELECT *, {flags} FROM {table}")
-        database.execute(f"CREATE MACRO wants_baseline() AS {self.filters.variant == BASELINE_VARIANT}")
-        database.execute(sql("profiles/views"))
-        return database
+        return filtered(rows_of(self._entries, self.filters), self.filters, name="main")
 
     def narrowed(self, **filters: Any) -> Self:
         """The same traces with these filters replaced. A period that reaches outside this one is read anew."""
@@ -147,7 +152,23 @@ class Profile:
         (since, until), (new_since, new_until) = self.filters.period_s, other.filters.period_s
         if new_since < since or new_until > until:
             other._build()
-        other._open()
+        if (new_since, new_until) != (since, until):
+            other._open_rows()
+        other._open_views()
+        return other
+
+    def recent(self, calls: int) -> Self:
+        """At least the latest requests that have this many calls, and no bucket that is older than they are."""
+        since_us = self.value(_RECENT_SINCE, calls=calls) if len(self._entries) > 1 else None
+        if since_us is None or since_us <= 0:
+            return self
+        other = copy.copy(self)
+        other._entries = [entry for entry in self._entries if entry.bucket.last_s >= since_us // 10**6]
+        other.filters = replace(
+            self.filters, since=datetime.fromtimestamp(0, UTC) + timedelta(microseconds=since_us)
+        )
+        other._open_rows()
+        other._open_views()
         return other
 
     def require_requests(self) -> None:
@@ -157,7 +178,7 @@ class Profile:
 
     def question(self) -> Question:
         """For anything that takes several steps: `with profile.question() as question:`."""
-        return Question(self._database)
+        return Question(self._views)
 
     def rows(self, query: str, /, **values: Any) -> list[Row]:
         """A question of one step, as `row` and `value` are."""

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from tollgraph.pricing.pricer import Pricer
-from tollgraph.profiles.engine import Connection, text_table
+from tollgraph.profiles.engine import text_table
 from tollgraph.profiles.rates import add_prices
+from tollgraph.profiles.schemas import Schema
 
 Row = dict[str, Any]
 
@@ -16,8 +17,9 @@ class Question:
     SQL names the values that it needs as `$name`, and they are passed as keywords.
     """
 
-    def __init__(self, database: Connection) -> None:
-        self._cursor = database.cursor()
+    def __init__(self, views: Schema) -> None:
+        self._views = views
+        self._cursor = views.cursor()
 
     def __enter__(self) -> Self:
         return self
@@ -27,6 +29,7 @@ class Question:
 
     def run(self, script: str, /, **values: Any) -> None:
         """One statement or several. A view or a macro cannot take a value, so make a table instead."""
+        self._views.prepare(script)
         for statement in self._cursor.extract_statements(script):
             self._cursor.execute(statement, {name: values[name] for name in statement.named_parameters})
 

@@ -35,9 +35,9 @@ SELECT NULL::VARCHAR AS region, NULL::DOUBLE AS billed_usd, NULL::DOUBLE AS mark
 CREATE OR REPLACE TEMP VIEW {calls}_priced AS
 WITH fitted AS (
     -- A forecast may have shrunk the count that a rare unit is part of.
-    SELECT * REPLACE (map_from_entries([
+    SELECT * REPLACE (if(rare_units IS NULL, NULL, map_from_entries([
         (u.key, least(u.value, {room_for_rare_unit})::BIGINT) FOR u IN map_entries(rare_units::MAP(VARCHAR, BIGINT))
-    ]) AS rare_units)
+    ])) AS rare_units)
     FROM {calls}_to_price
 ), listed AS (
     SELECT c.*, r.rowid AS rate_row, r.model, r.configured_tier, r.inferred_tier, r.list_output,
@@ -59,10 +59,13 @@ WITH fitted AS (
            ], []), NULL) AS lacking,
            unpriced_terms
     FROM fitted c
-    JOIN {calls}_rates r
+    JOIN (SELECT rowid, * EXCLUDE (surcharges, unpriced_units) FROM {calls}_rates) r
       ON r.price_key = c.price_key
      AND (c.start_ns BETWEEN r.from_ns AND r.until_ns - 1
           AND coalesce(c.input_tokens, 0) BETWEEN r.above_tokens + 1 AND r.up_to_tokens) IS TRUE
+    -- Few calls need these, and copying them to every call would take longer than all the rest.
+    LEFT JOIN (SELECT rowid AS rare_row, surcharges, unpriced_units FROM {calls}_rates)
+      ON rare_row = if(rare_units IS NOT NULL OR lacks_token_rates, r.rowid, NULL)
 ), scaled AS (
     SELECT *, list_fresh + list_cached + list_written + list_fee AS list_usd,
            CASE

@@ -1,5 +1,6 @@
 """The user's own SQL over the views."""
 
+import re
 import threading
 from typing import Any
 
@@ -10,12 +11,16 @@ from tollgraph.profiles.buckets import Bucket, Slice
 from tollgraph.profiles.build.pipeline import select_spans
 from tollgraph.profiles.engine import Connection
 from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.schemas import Schema
 from tollgraph.store.trace_index import StoredFile
 
-_VIEWS = (
-    "The views are: requests, runs, handoffs, calls, fees, content, edges, agents, places, tool_offers, "
-    "deliveries, spans."
-)
+_LISTED = (
+    "requests", "runs", "handoffs", "calls", "fees", "content", "edges", "agents",
+    "places", "tool_offers", "deliveries",
+)  # fmt: skip
+_VIEWS = f"The views are: {', '.join(_LISTED)}, spans."
+# The words of a query that asks which views there are.
+_CATALOGUE = re.compile(r"tables$|information_schema$|duckdb_|sqlite_|pg_|pragma$")
 Table = tuple[list[str], list[tuple[Any, ...]]]  # column names, and rows
 
 
@@ -25,11 +30,17 @@ class UserDatabase:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
         self._lock = threading.Lock()
-        self._database: Connection | None = None
+        self._opened: tuple[Schema, Connection] | None = None
 
     def query(self, text: str) -> Table:
         with self._lock:
-            database = self._database = self._database or self._profile.new_database()
+            if self._opened is None:
+                views = self._profile.new_views()
+                self._opened = views, views.cursor()
+            views, database = self._opened
+            for word in re.findall(r"\w+", text.lower()):
+                for name in _LISTED if _CATALOGUE.match(word) else [word]:
+                    views.create(name)
 
             def answer_with_spans(files: list[StoredFile]) -> Table:
                 stored = select_spans(database, Bucket((Slice(tuple(files)),) if files else ()))

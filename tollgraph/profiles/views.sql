@@ -1,57 +1,26 @@
--- The views that reports and `tollgraph sql` read, over the `all_*` views that the filters have narrowed.
+-- The views that reports and `tollgraph sql` read. views.py defines the plain ones, which only filter.
 -- Measured baselines are what the bill is compared with, so they stay out of it, unless they are what was asked for.
-CREATE OR REPLACE MACRO in_bill(variant) AS variant IS DISTINCT FROM 'baseline' OR wants_baseline();
+CREATE MACRO in_bill(variant) AS variant IS DISTINCT FROM 'baseline' OR {wants_baseline};
 
-CREATE OR REPLACE VIEW requests AS FROM all_requests WHERE in_bill(variant);
-CREATE OR REPLACE VIEW handoffs AS FROM all_handoffs WHERE in_bill(variant);
-CREATE OR REPLACE VIEW calls AS FROM all_calls WHERE in_bill(variant);
-CREATE OR REPLACE VIEW pieces AS FROM all_pieces WHERE in_bill(variant);
-CREATE OR REPLACE VIEW tool_uses AS FROM all_tool_uses WHERE in_bill(variant);
-CREATE OR REPLACE VIEW deliveries AS FROM all_deliveries WHERE in_bill(variant);
-CREATE OR REPLACE VIEW runs AS SELECT callee AS agent, * EXCLUDE (callee, owns) FROM handoffs WHERE owns;
+CREATE VIEW runs AS SELECT callee AS agent, * EXCLUDE (callee, owns) FROM handoffs WHERE owns;
 
--- What was billed other than tokens? One row per call and fee. A call's rows add up to its `fee_usd`.
-CREATE OR REPLACE VIEW fees AS
-SELECT request_key, request_id, class, run_key, span_id, agent, model, price_key, fee.key AS name,
-       if(fee.key = 'requests', 1, rare_units[fee.key]) AS quantity, fee.value AS cost_usd
-FROM (SELECT *, unnest(map_entries(fees)) AS fee FROM calls WHERE fee_usd > 0 AND cost_usd IS NOT NULL);
+CREATE VIEW span_counts AS FROM stored_span_counts WHERE {in_days};
 
 -- The calls that a cache could serve. Some tracers leave out a count of 0, so a call `is_counted` if its agent ever
 -- has cache counts from that model. Without any, the share that was read from cache is not known.
-CREATE OR REPLACE VIEW cacheable_calls AS
-SELECT c.*, source.is_counted
-FROM calls c
-JOIN (SELECT hash(service, agent, model) AS key, bool_or(has_cache_counts) AS is_counted FROM calls GROUP BY key) source
-  ON source.key = hash(c.service, c.agent, c.model)
+CREATE VIEW cache_source AS
+SELECT hash(service, agent, model) AS source, bool_or(has_cache_counts) AS is_counted FROM call_sums GROUP BY source;
+
+CREATE VIEW cacheable_calls AS
+SELECT calls.*, is_counted
+FROM calls JOIN cache_source ON source = hash(service, agent, model)
 WHERE input_tokens > 0 AND operation = 'chat';
 
--- What did each dollar pay for? The rows of any request add up to its cost. A list of schemas is still one row.
---   tokens        counts every reading, and `added_tokens` only the first
---   count         how many messages, results or answers the row stands for
-CREATE OR REPLACE VIEW all_content_parts AS
-SELECT request_key, request_id, class, variant, run_key, agent, kind, name, tool_names, tool_sizes,
-       (tokens * reads)::DOUBLE AS tokens, tokens AS added_tokens, coalesce(count, 1) AS count, cost_usd::DOUBLE AS cost_usd
-FROM all_pieces
-UNION ALL BY NAME
-SELECT *, tokens AS added_tokens, 1 AS count
-FROM (
-    SELECT request_key, request_id, class, variant, run_key, agent, unnest(['reasoning', 'output', 'unknown']) AS kind,
-           unnest([reasoning_tokens, output_tokens - reasoning_tokens, 0]) AS tokens,
-           unnest([paid_output_usd * reasoning_share, paid_output_usd * (1 - reasoning_share), unitemised_usd]) AS cost_usd
-    FROM (
-        SELECT *, coalesce(ratio(reasoning_tokens, output_tokens), 0) AS reasoning_share,
-               if(cost_usd IS NULL, NULL, output_usd) AS paid_output_usd,
-               cost_usd::DOUBLE - coalesce(fresh_usd + cached_usd + output_usd + fee_usd, 0) AS unitemised_usd
-        FROM all_calls
-    )
-)
-WHERE tokens > 0 OR cost_usd > 1e-9
-UNION ALL BY NAME
-SELECT request_key, request_id, class, variant, run_key, agent, 'fee' AS kind, fee.key AS name, 0 AS tokens, fee.value AS cost_usd
-FROM (SELECT *, unnest(map_entries(fees)) AS fee FROM all_calls WHERE fee_usd > 0 AND cost_usd IS NOT NULL);
+CREATE VIEW cacheable_sums AS
+SELECT call_sums.*, is_counted FROM call_sums JOIN cache_source ON source = hash(service, agent, model) WHERE is_cacheable;
 
 -- Shares each list of schemas out among its tools, by their sizes.
-CREATE OR REPLACE MACRO by_tool(parts) AS TABLE
+CREATE MACRO by_tool(parts) AS TABLE
 SELECT * EXCLUDE (tool_names, tool_sizes) FROM query_table(parts) WHERE tool_names IS NULL
 UNION ALL BY NAME
 SELECT * EXCLUDE (tool_names, tool_sizes, tool, share) REPLACE (
@@ -64,39 +33,29 @@ FROM (
     WHERE tool_names IS NOT NULL
 );
 
-CREATE OR REPLACE VIEW content AS
+CREATE VIEW content AS
 SELECT request_key, request_id, class, run_key, agent, kind, name, tokens, cost_usd
 FROM by_tool('all_content_parts')
 WHERE in_bill(variant);
 
 -- Which tools is each agent offered, and does it call them? One row per agent and tool. Answers, tool results and
 -- tool spans each tell of the same calls, so the fullest count is taken. With `is_known`, 0 means never.
-CREATE OR REPLACE VIEW tool_offers AS
-WITH answer AS NOT MATERIALIZED (
-    FROM calls WHERE NOT failed AND tool_names IS NOT NULL
-), offered AS (
-    SELECT agent, name, count(*) AS offered_calls, count(DISTINCT request_key) AS requests,
-           -- OpenAI offers `web_search_preview`, and calls it as `web_search`.
-           count_if(list_has_any(called_tools, [name, regexp_replace(name, '(_use)?_preview.*', '')])) AS answers,
-           count_if(list_contains(forced_tools, name)) AS forced, bool_and(called_tools IS NOT NULL) AS is_heard
-    FROM (SELECT agent, request_key, called_tools, forced_tools, unnest(list_distinct(tool_names)) AS name FROM answer)
-    GROUP BY ALL
-), results AS (
-    SELECT agent, name, sum(count) AS results FROM pieces WHERE kind = 'tool_result' AND turn > 1 GROUP BY ALL
-), spans AS (
-    SELECT agent, name, count(*) AS spans FROM tool_uses GROUP BY ALL
+CREATE VIEW tool_offers AS
+WITH offered AS (
+    SELECT agent, name, sum(COLUMNS('^(offered_calls|requests|answers|forced|results|spans)$'))::BIGINT, bool_and(is_heard) AS is_heard
+    FROM tool_sums
+    GROUP BY agent, name
+    HAVING count(offered_calls) > 0
 )
 SELECT agent, name, offered_calls, greatest(answers, forced, results, spans)::BIGINT AS times_called, requests,
        -- A result that no answer asked for shows that the source leaves tool calls out of answers. And not every
        -- provider says in its answer that it ran a tool itself.
        bool_and(is_heard AND (answers > 0 OR results IS NULL)) OVER (PARTITION BY agent)
            AND (times_called > 0 OR NOT list_contains({hosted_tools}, name)) AS is_known
-FROM offered
-LEFT JOIN results USING (agent, name)
-LEFT JOIN spans USING (agent, name);
+FROM offered;
 
 -- Where in the app's code is each agent and tool, and what runs it? One row for each, with its commonest values.
-CREATE OR REPLACE VIEW places AS
+CREATE VIEW places AS
 WITH seen AS (
     SELECT 'agent' AS kind, agent AS name, code_file, code_line, sdk, framework, count(*) AS n
     FROM calls WHERE operation = 'chat' GROUP BY ALL
@@ -114,33 +73,43 @@ SELECT kind, name, first(code_file ORDER BY code_file IS NULL, at_place DESC, co
 FROM weighed
 GROUP BY kind, name;
 
--- Handoffs summed by everything that a rate depends on. Plain sums over few groups are what DuckDB does fastest.
-CREATE OR REPLACE VIEW handoff_sums AS
-SELECT caller, callee, path, root_caller, kind, loop, owns, incomplete, escalated, run_again, fan_out,
-       calls + unpriced_calls > 0 OR cost_usd > 0 AS is_billed, first_input_tokens IS NOT NULL AS is_sized,
-       count(*) AS n, sum(COLUMNS('{counts}|{money}|^(first_input|entry)_tokens$|^payload_bytes$')),
-       count(payload_bytes) AS payloads, count_if(first_on_edge) AS edge_requests,
-       count_if(first_of_agent) AS agent_requests, bool_or(payload_is_bound) AS payload_is_bound,
-       sum(tier_rank(tier) - tier_rank(caller_tier)) AS tier_steps, count(tier_rank(tier) + tier_rank(caller_tier)) AS steps
-FROM handoffs
-GROUP BY ALL;
+-- The median and 95th percentile of each edge's costs and protocol taxes, and of each agent's costs, which have no caller.
+CREATE TABLE percentiles AS
+WITH counted AS (
+    SELECT caller, callee, is_cost, value, sum(n) AS n FROM spread_sums GROUP BY ALL
+    UNION ALL
+    SELECT NULL, callee, is_cost, value, sum(n) FROM spread_sums WHERE is_cost GROUP BY ALL
+), ranked AS (
+    SELECT *, sum(n) OVER (in_order ROWS UNBOUNDED PRECEDING) AS up_to,
+           sum(n) OVER (in_order ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING) - 1 AS last
+    FROM counted
+    WINDOW in_order AS (PARTITION BY caller, callee, is_cost ORDER BY value)
+)
+SELECT caller, callee, is_cost, [value_at(value, up_to, last * 0.5), value_at(value, up_to, last * 0.95)] AS quantiles
+FROM ranked
+GROUP BY caller, callee, is_cost;
+
+-- An aggregate: the value at a place, counted from 0, that may lie between two rows.
+CREATE MACRO value_at(value, up_to, place) AS
+    min(value) FILTER (up_to > floor(place)) * (1 - min(place - floor(place))::DOUBLE)
+    + min(value) FILTER (up_to > ceil(place)) * min(place - floor(place))::DOUBLE;
 
 -- An aggregate over handoff_sums: the mean over the handoffs that are included and have a value.
-CREATE OR REPLACE MACRO mean_of(value, n, included) AS
+CREATE MACRO mean_of(value, n, included) AS
     ratio(sum(value * n) FILTER (included), sum(n) FILTER (included AND value IS NOT NULL));
 
+CREATE MACRO mean_cost(usd, priced, included) AS ratio(sum(usd) FILTER (included), sum(priced) FILTER (included));
+
 -- What does each edge cost, and why? One row per caller and callee. Rates leave incomplete requests out.
-CREATE OR REPLACE VIEW edges AS
-WITH summed AS MATERIALIZED (
-    FROM handoff_sums
-), cumulative AS (
+CREATE VIEW edges AS
+WITH cumulative AS (
     -- A run's cost goes to every edge on its path once. A return is on no path, so it has only its own.
     SELECT edge[1] AS caller, edge[2] AS callee, sum(cost_usd) AS cumulative_cost_usd, count(*) AS billed
     FROM (
         SELECT cost_usd, unnest(list_distinct(list_append(
             list_transform(agents, lambda agent, i: [if(i = 1, root_caller, agents[i - 1]), agent]), [caller, callee]
         ))) AS edge
-        FROM (SELECT *, path_agents(path) AS agents FROM summed WHERE is_billed)
+        FROM (SELECT *, path_agents(path) AS agents FROM handoff_sums WHERE is_billed)
     )
     GROUP BY ALL
 ), own AS (
@@ -159,32 +128,32 @@ WITH summed AS MATERIALIZED (
                AS payload_growth,
            ratio(sum(first_input_tokens), sum(n) FILTER (is_sized)) AS first_input_tokens,
            ratio(sum(payload_bytes), sum(payloads)) AS payload_bytes,
-           ratio(sum(failed_attempts), sum(calls)) AS retry_rate, mean_of(run_again::INT, n, true) AS rerun_rate
-    FROM summed
-    GROUP BY caller, callee
-), spreads AS (
-    SELECT caller, callee, median(protocol_tax_ns) / 1e6 AS protocol_tax_ms,
-           spread(cost_usd, owns AND NOT incomplete) AS cost_per_handoff_usd,
-           arg_max(request_id, costliness(cost_usd, request_key)) AS costliest_request
-    FROM handoffs
+           ratio(sum(failed_attempts), sum(calls)) AS retry_rate, mean_of(run_again::INT, n, true) AS rerun_rate,
+           mean_cost(cost_usd, priced, owns AND NOT incomplete) AS mean_usd,
+           arg_max(top_request, sort_key(top_usd, top_key)) AS costliest_request
+    FROM handoff_sums
     GROUP BY caller, callee
 )
-SELECT own.*, spreads.* EXCLUDE (caller, callee), known_usd(cumulative_cost_usd, coalesce(billed, 0)) AS cumulative_cost_usd
+SELECT own.* EXCLUDE (mean_usd), {mean: mean_usd, quantiles: cost.quantiles} AS cost_per_handoff_usd,
+       tax.quantiles[1] / 1e6 AS protocol_tax_ms, known_usd(cumulative_cost_usd, coalesce(billed, 0)) AS cumulative_cost_usd
 FROM own
-JOIN spreads USING (caller, callee)
+LEFT JOIN (FROM percentiles WHERE is_cost) cost USING (caller, callee)
+LEFT JOIN (FROM percentiles WHERE NOT is_cost) tax USING (caller, callee)
 LEFT JOIN cumulative USING (caller, callee);
 
 -- What does each agent cost? One row per agent, with the calls that it made itself.
-CREATE OR REPLACE VIEW agents AS
+CREATE VIEW agents AS
+SELECT * EXCLUDE (mean_usd, quantiles), {mean: mean_usd, quantiles: quantiles} AS cost_per_run_usd
 FROM (
     SELECT callee AS name, sum(if(kind <> 'return', n, 0)) AS runs, sum(agent_requests) AS requests, {figures}, {causes},
-           sum(fast_calls) AS fast_calls, sum(mid_calls) AS mid_calls, sum(frontier_calls) AS frontier_calls
+           sum(fast_calls) AS fast_calls, sum(mid_calls) AS mid_calls, sum(frontier_calls) AS frontier_calls,
+           mean_cost(cost_usd, priced, NOT incomplete) AS mean_usd
     FROM handoff_sums
     WHERE owns
     GROUP BY callee
 )
-JOIN (SELECT agent AS name, spread(cost_usd, NOT incomplete) AS cost_per_run_usd FROM runs GROUP BY agent) USING (name)
+LEFT JOIN (SELECT callee AS name, quantiles FROM percentiles WHERE caller IS NULL) USING (name)
 LEFT JOIN (
     SELECT agent AS name, ratio(sum(cache_read_tokens), sum(input_tokens)) AS cache_hit_rate
-    FROM cacheable_calls WHERE is_counted GROUP BY agent
+    FROM cacheable_sums WHERE is_counted GROUP BY agent
 ) USING (name);

@@ -48,12 +48,14 @@ def naming_damage(files: Sequence[StoredFile]) -> Iterator[None]:
         raise
 
 
-def _starts(connection: duckdb.DuckDBPyConnection, files: Sequence[StoredFile]) -> duckdb.DuckDBPyRelation:
-    """Each span's trace and start, and its file's index. Of a remote file, only those columns are fetched."""
+def read_columns(
+    connection: duckdb.DuckDBPyConnection, files: Sequence[StoredFile], columns: Sequence[str]
+) -> duckdb.DuckDBPyRelation:
+    """These columns of each span, and its file's index. Of a remote file, only they are fetched."""
     if all(isinstance(store.folder, LocalFolder) for store, _ in files):
         paths = [str(store.path(file)) for store, file in files]
         return connection.read_parquet(paths, hive_partitioning=False).select(
-            "file_index, trace_id, start_ns"
+            ", ".join(["file_index", *columns])
         )
 
     from concurrent.futures import ThreadPoolExecutor
@@ -62,7 +64,7 @@ def _starts(connection: duckdb.DuckDBPyConnection, files: Sequence[StoredFile]) 
 
     def fetch(index: int) -> pa.Table:
         store, file = files[index]
-        table = store.read(file, ["trace_id", "start_ns"])
+        table = store.read(file, columns)
         return table.append_column("file_index", pa.repeat(index, len(table)))
 
     with ThreadPoolExecutor(_FETCHES) as fetchers:
@@ -95,7 +97,8 @@ def index_traces(files: Sequence[StoredFile]) -> Iterator[duckdb.DuckDBPyConnect
         for batch in batches([file for _, file in files], _SPANS_AT_ONCE):
             sums = f"file_index + {batch.start}, trace_id, count(*), min(start_ns), max(start_ns)"
             with naming_damage(files[batch]):
-                _starts(connection, files[batch]).aggregate(sums, "file_index, trace_id").insert_into("held")
+                starts = read_columns(connection, files[batch], ["trace_id", "start_ns"])
+                starts.aggregate(sums, "file_index, trace_id").insert_into("held")
         yield connection
 
 

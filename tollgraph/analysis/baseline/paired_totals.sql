@@ -3,10 +3,7 @@
 --   *call_s   time inside chat calls
 --   spawns    runs after the first
 CREATE OR REPLACE TEMP VIEW compared_call AS
-SELECT c.* REPLACE (k.class AS class), k.is_base, k.weight, c.model IS DISTINCT FROM y.model AS is_other,
-       -- A cost that a span carried is not itemised, so output gets its share by tokens.
-       coalesce(c.output_usd, c.cost_usd::DOUBLE * ratio(c.output_tokens, c.input_tokens + c.output_tokens), 0)
-           AS written_usd
+SELECT c.* REPLACE (k.class AS class), k.is_base, k.weight, c.model IS DISTINCT FROM y.model AS is_other
 FROM any_calls c
 JOIN compared k USING (request_key)
 LEFT JOIN baseline_model y ON y.class = k.class;

@@ -19,6 +19,9 @@ Reason = Literal[
 ]
 DifferentTools = Literal["ignore", "note", "leave out"]  # what to do with a pair whose sides had them
 _NAMED_TOOLS = 10
+_COUNTED_CALLS = """
+    FROM calls WHERE request_key IN (SELECT request_key FROM single_call_priced WHERE is_largest AND rated_usd < 1e6)
+"""
 
 
 class LeftOut(Result):
@@ -137,7 +140,9 @@ class Pairing:
             split_classes=list(self.split_classes),
         )
         self.question.add_prices("single_call", Pricer(self._config))
-        rows = self.question.rows(sql("analysis/baseline/estimates"))
+        counts_all = self.question.value(sql("analysis/baseline/single_sums"))
+        made = "FROM call_sums WHERE has_single_call" if counts_all else _COUNTED_CALLS
+        rows = self.question.rows(sql("analysis/baseline/estimates").replace("{made}", made))
         return [row | {"single_calls": row["requests"]} for row in rows if row["class"] not in self.measured]
 
     def against_estimates(self) -> PairedTotals:

@@ -3,8 +3,8 @@
 CREATE OR REPLACE TEMP TABLE single_model AS
 WITH spent AS (
     SELECT class, model, provider, request_model, response_model, sum(cost_usd) AS usd, sum(output_tokens) AS tokens
-    FROM calls
-    WHERE operation = 'chat' AND output_usd IS NOT NULL
+    FROM call_sums
+    WHERE operation = 'chat' AND is_rated
     GROUP BY ALL
 ), busiest AS (
     SELECT DISTINCT ON (class) *
@@ -29,7 +29,4 @@ SELECT single_model.*, r.request_key, r.start_ns, is_largest,
 FROM requests r
 JOIN single_model USING (class)
 CROSS JOIN (VALUES (false), (true)) ends(is_largest)
-WHERE NOT r.incomplete AND r.unpriced_calls + r.calls_without_usage = 0 AND r.entry_tokens IS NOT NULL
-  -- No single call could stand in for a coding agent's turn.
-  AND r.request_key NOT IN (SELECT request_key FROM calls WHERE framework IN {coding_agents})
-  AND r.request_key = coalesce(only_request, r.request_key);
+WHERE r.has_single_call AND r.request_key = coalesce(only_request, r.request_key);

@@ -10,5 +10,12 @@ SELECT trace_id,
            cache_read_tokens: sum(cache_read_tokens), cache_write_tokens: sum(cache_write_tokens),
            retries: sum(failed_attempts)
        } AS counts
-FROM out_call
+FROM (
+    SELECT c.*, tier_name(c.tier_rank) AS tier, r.trace_id, r.class, f.request_model, f.response_model,
+           coalesce(own.caller, '(unattributed)') AS caller, coalesce(own.agent, '(unattributed)') AS agent
+    FROM charge c
+    JOIN attempt_fact f USING (id)
+    JOIN out_request r ON r.request_key = c.request
+    LEFT JOIN run_label own ON own.id = c.run
+)
 GROUP BY trace_id, series

@@ -1,12 +1,13 @@
 -- What do the requests add to the counters? One row per request, the earliest first.
 --   codes        its violations, among which are the caps that it reached
---   has_repeats  as `repeated` in repeated_tool_calls.sql
+--   has_repeats  as `repeated` in profiles/rollups.sql
 WITH repeated AS (
-    SELECT request_key
-    FROM out_piece
+    SELECT request
+    FROM (SELECT id, turn, thread, unnest(pieces, recursive := true) FROM call_pieces JOIN reading USING (id))
+    JOIN judged_call USING (id)
     WHERE kind = 'tool_result' AND turn > 1 AND key IS NOT NULL
-    GROUP BY request_key, thread_key, key
-    HAVING count(*) >= $times
+    GROUP BY request, thread, key
+    HAVING count(*) >= {min_repeats}
 ), violated AS (
     SELECT request_key, flatten(list(violations)) AS codes FROM out_handoff WHERE violations IS NOT NULL GROUP BY request_key
 )

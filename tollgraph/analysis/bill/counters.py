@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from tollgraph.config.schema import Config
 from tollgraph.model.counters import CAPS, Series
-from tollgraph.model.runaways import MIN_REPEATS
 from tollgraph.profiles.build.pipeline import run_models
 from tollgraph.profiles.engine import connect, is_small, sql
 
@@ -34,9 +33,7 @@ def count_traces(spans: pa.Table, config: Config) -> dict[str, TraceCounts]:
         connection.execute("SET threads = 1")  # storing spans comes first
         connection.register("arrived", spans)
         run_models(connection, "FROM arrived", config)
-        requests = connection.execute(
-            sql("analysis/bill/counted_requests"), {"times": MIN_REPEATS}
-        ).fetchall()
+        requests = connection.execute(sql("analysis/bill/counted_requests")).fetchall()
         calls = connection.execute(sql("analysis/bill/counted_calls")).fetchall()
     found: defaultdict[str, TraceCounts] = defaultdict(TraceCounts)
     for trace_id, codes, *fields in requests:

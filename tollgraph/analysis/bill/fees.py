@@ -12,7 +12,7 @@ class Fee(Result):
 
 def fees(profile: Profile) -> list[Fee]:
     rows = profile.rows("""
-        FROM (SELECT name, sum(quantity) AS quantity, sum(cost_usd) AS cost_usd FROM fees GROUP BY name)
+        FROM (SELECT name, sum(quantity) AS quantity, sum(cost_usd) AS cost_usd FROM fee_sums GROUP BY name)
         ORDER BY cost_usd DESC, name
     """)
     return [Fee(**row) for row in rows]

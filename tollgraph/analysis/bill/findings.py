@@ -19,7 +19,6 @@ MIN_SHARE = {
     "context": 0.05,
 }
 BY_DESIGN_RATE = 0.9
-FAN_OUT_AGENTS = 3
 FAN_OUT_RUNS = 3
 FAN_OUT_ALWAYS = 0.9
 PAYLOAD_GROWTH = 3
@@ -27,6 +26,15 @@ PAYLOAD_PILED = 0.5
 FAILED_ATTEMPTS = 5
 FAILED_PER_CALL = 0.2
 CONTEXT_CACHE_HITS = 0.2
+# Whether state piles up is judged on the latest requests, with about this many calls.
+_PAYLOAD_CALLS = 200_000
+_REREAD = """
+    SELECT sum(fresh_usd) AS fresh_usd, ratio(sum(cached_tokens), sum(tokens)) AS hit_rate
+    FROM reread_sums WHERE caller = $caller AND agent = $callee
+"""
+_FAN_OUT_COST = (
+    "SELECT sum(cost_usd) AS cost_usd, max(top).request AS request FROM fan_out_sums WHERE caller = $caller"
+)
 
 
 class Finding(Result):
@@ -69,9 +77,9 @@ def _by_edge(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> Ite
                if(cause IS NULL, agent, cause_callee) AS callee,
                known_usd(sum(cost_usd) FILTER (cause IS NOT NULL),
                          sum(if(cause IS NULL, 0, calls + unpriced_calls))) AS cost_usd,
-               arg_max(request_id, costliness(cost_usd, request_key)) AS request
-        FROM calls
-        WHERE cause IS NOT NULL OR failed_attempts > 0
+               arg_max(top_request, sort_key(top_usd, top_key)) AS request
+        FROM call_sums
+        WHERE cause IS NOT NULL OR was_retried
         GROUP BY ALL
     """):
         edge = by_name[row["caller"], row["callee"]]
@@ -86,10 +94,12 @@ def _is_large(kind: str, usd: Any, bill: float) -> bool:
 
 
 def _payloads(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> Iterator[dict[str, Any]]:
+    recent = None
     for edge in edges:
         if not _is_large("payload", edge.causes.payload, bill) or (edge.payload_growth or 0) < PAYLOAD_GROWTH:
             continue
-        if profile.value(sql("analysis/bill/inherited_state"), **edge.ends._asdict()) >= PAYLOAD_PILED:
+        recent = recent or profile.recent(_PAYLOAD_CALLS)
+        if recent.value(sql("analysis/bill/inherited_state"), **edge.ends._asdict()) >= PAYLOAD_PILED:
             evidence = AMPLIFIERS["payload"].sentence.format(f"{edge.payload_growth:.1f}×")
             yield _on(edge, "payload", evidence) | {"is_bound": edge.payload_is_bound}
 
@@ -98,7 +108,7 @@ def _contexts(profile: Profile, edges: Sequence[EdgeFigures], bill: float) -> It
     for edge in edges:
         if not _is_large("context", edge.causes.context, bill):
             continue  # rereading is a part of it, so there is no need to ask
-        reread = profile.row(sql("analysis/bill/reread_history"), **edge.ends._asdict())
+        reread = profile.row(_REREAD, **edge.ends._asdict())
         if _is_large("context", reread["fresh_usd"], bill) and reread["hit_rate"] < CONTEXT_CACHE_HITS:
             yield _on(edge, "context", "rereads its own history with little caching")
 
@@ -110,9 +120,8 @@ def _on(edge: EdgeFigures, kind: str, evidence: str) -> dict[str, Any]:
 
 def _fan_outs(profile: Profile, bill: float) -> Iterator[dict[str, Any]]:
     """A caller that starts the same several agents whatever it is asked. Many runs of one agent are a batch."""
-    for row in profile.rows(
-        sql("analysis/bill/fixed_fan_outs"), always=FAN_OUT_ALWAYS, agents=FAN_OUT_AGENTS, runs=FAN_OUT_RUNS
-    ):
+    for row in profile.rows(sql("analysis/bill/fixed_fan_outs"), always=FAN_OUT_ALWAYS, runs=FAN_OUT_RUNS):
+        row.update(profile.row(_FAN_OUT_COST, caller=row["caller"]))
         if _is_large("fan_out", row["cost_usd"], bill):
             evidence = f"starts the same {len(row['callees'])} agents in nearly every run"
             yield row | {"kind": "fan_out", "callee": row["callees"][0], "evidence": evidence}

@@ -1,8 +1,9 @@
--- Which requests are far dearer than their class? One row per class. Needs `repeats`, whose requests are explained.
+-- Which requests are far dearer than their class? One row of `outlier` for each, but for those that repeats explain.
 -- Costs spread by factors, so distances are between logarithms. The spread is the wider of two measures that a few
 -- outliers cannot move, and the second also allows for a class with a cheap kind of request and a dear one.
+CREATE TEMP TABLE outlier AS
 WITH priced AS MATERIALIZED (
-    SELECT request_key, request_id, class, variant, cost_usd::DOUBLE AS cost_usd
+    SELECT request_key, class, variant, cost_usd::DOUBLE AS cost_usd
     FROM requests
     WHERE cost_usd > 0 AND NOT incomplete AND unpriced_calls + calls_without_usage = 0
 ), usual AS (
@@ -14,19 +15,11 @@ WITH priced AS MATERIALIZED (
     FROM priced
     GROUP BY class, variant
     HAVING count(*) >= $fewest
-), outlier AS MATERIALIZED (
-    SELECT p.request_key, p.request_id, p.class, p.cost_usd - u.median_usd AS excess_usd, p.cost_usd / u.median_usd AS times
-    FROM priced p
-    JOIN usual u ON u.class IS NOT DISTINCT FROM p.class AND u.variant IS NOT DISTINCT FROM p.variant
-    ANTI JOIN repeats ON repeats.request_key = p.request_key
-    WHERE p.cost_usd >= $factor * u.median_usd AND ln(p.cost_usd / u.median_usd) > u.deviations * u.deviation
-), spender AS (
-    SELECT class, first(agent ORDER BY cost_usd DESC, agent) AS agent
-    FROM (SELECT class, agent, sum(cost_usd) AS cost_usd FROM calls SEMI JOIN outlier USING (request_key) GROUP BY ALL)
-    GROUP BY class
 )
-SELECT 'outlier' AS kind, agent, o.class AS class_name, count(*) AS requests, max(times) AS times_median,
-       usd(sum(excess_usd)) AS cost_usd, first(request_id ORDER BY excess_usd DESC, request_key) AS request
-FROM outlier o
-JOIN spender s ON s.class IS NOT DISTINCT FROM o.class
-GROUP BY agent, o.class
+SELECT p.request_key, p.class, p.cost_usd - u.median_usd AS excess_usd, p.cost_usd / u.median_usd AS times
+FROM priced p
+JOIN usual u ON u.class IS NOT DISTINCT FROM p.class AND u.variant IS NOT DISTINCT FROM p.variant
+ANTI JOIN repeat_sums USING (request_key)
+WHERE p.cost_usd >= $factor * u.median_usd AND ln(p.cost_usd / u.median_usd) > u.deviations * u.deviation;
+
+SELECT count(*) FROM outlier;

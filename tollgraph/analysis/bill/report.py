@@ -119,7 +119,7 @@ def build_report(profile: Profile, by: str | Sequence[str] | None = None) -> Rep
         FROM (SELECT class AS name, {_TOTALS} FROM requests r GROUP BY class) ORDER BY cost_usd DESC NULLS LAST, name
     """)
     tiers = profile.rows(f"""
-        FROM (SELECT coalesce(tier, 'unknown') AS name, {FIGURES} FROM calls GROUP BY tier)
+        FROM (SELECT coalesce(tier, 'unknown') AS name, {FIGURES} FROM call_sums GROUP BY tier)
         ORDER BY cost_usd DESC NULLS LAST, calls DESC, name
     """)
     period, edges = period_of(profile), graph.edges(profile)

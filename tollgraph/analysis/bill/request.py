@@ -95,10 +95,10 @@ def _shared(row: dict[str, Any], origin_ns: int) -> dict[str, Any]:
 
 def _runs(profile: Profile, key: int, origin_ns: int) -> list[RunDetail]:
     calls, children = defaultdict(list), defaultdict(list)
-    for row in profile.rows("FROM all_calls WHERE request_key = $key ORDER BY start_ns, span_id", key=key):
+    for row in profile.rows("FROM all_calls WHERE request_key = $key ORDER BY start_ns, ordinal", key=key):
         calls[row["run_key"]].append(CallDetail(**_shared(row, origin_ns)))
     for row in profile.rows(
-        "FROM all_handoffs WHERE request_key = $key AND owns ORDER BY start_ns, span_id", key=key
+        "FROM all_handoffs WHERE request_key = $key AND owns ORDER BY start_ns, ordinal", key=key
     ):
         children[row["parent_key"]].append(row)
     runs: list[RunDetail] = []

@@ -7,7 +7,6 @@ from pydantic import Field
 from tollgraph.analysis.bill.findings import link_to
 from tollgraph.analysis.results import Number, Result
 from tollgraph.model.runaways import (
-    MIN_REPEATS,
     OUTLIER_FEWEST_REQUESTS,
     OUTLIER_MARGIN,
     OUTLIER_TIMES_MEDIAN,
@@ -35,12 +34,14 @@ class Runaway(Result):
 def runaways(profile: Profile) -> list[Runaway]:
     """Costliest first. No dollar is in two of them: a request with repeats is not also an outlier."""
     with profile.question() as question:
-        rows = question.rows(sql("analysis/bill/repeated_tool_calls"), times=MIN_REPEATS)
-        rows += question.rows(
+        rows = question.rows(sql("analysis/bill/repeated_tool_calls"))
+        outliers = question.value(
             sql("analysis/bill/outliers"),
             fewest=OUTLIER_FEWEST_REQUESTS,
             factor=OUTLIER_TIMES_MEDIAN,
             margin=OUTLIER_MARGIN,
         )
+        if outliers:
+            rows += question.rows(sql("analysis/bill/outlier_sums"))
     found = [Runaway(**row, link=link_to(profile, row["request"])) for row in rows]
     return sorted(found, key=lambda one: (-(one.cost_usd or 0), one.class_name, one.agent, one.tool or ""))

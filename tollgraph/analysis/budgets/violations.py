@@ -46,8 +46,8 @@ def judge_handoffs(question: Question, config: Config) -> None:
 
 
 def _any_recorded(profile: Profile) -> bool:
-    recorded = "EXISTS (FROM {} WHERE violations IS NOT NULL)"
-    return bool(profile.value(f"SELECT {recorded.format('handoffs')} OR {recorded.format('calls')}"))
+    recorded = "EXISTS (FROM {} WHERE violating > 0)"
+    return bool(profile.value(f"SELECT {recorded.format('handoff_sums')} OR {recorded.format('call_sums')}"))
 
 
 def contract_results(profile: Profile) -> list[ContractResult]:

@@ -18,7 +18,7 @@ WITH term AS (
     GROUP BY ALL
 ), seen AS (
     SELECT h.*, m.* EXCLUDE (request_key, run_key), t.* EXCLUDE (caller, callee),
-           row_number() OVER (PARTITION BY request_key, caller, callee ORDER BY start_ns, span_id) AS round,
+           row_number() OVER (PARTITION BY request_key, caller, callee ORDER BY start_ns, ordinal) AS round,
            -- A span keeps 64 keys at most.
            coalesce(payload_bytes IS NOT NULL OR payload_keys IS NOT NULL, false)
                AND coalesce(len(payload_keys), 0) < 64 AS knows_keys,

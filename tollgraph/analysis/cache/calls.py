@@ -8,6 +8,7 @@ from tollgraph.analysis.cache.cuts import Shape, cuts_of, merged, with_implied_m
 from tollgraph.analysis.cache.rules import rules_for
 from tollgraph.analysis.cache.simulator import Call, prefix_of
 from tollgraph.profiles.engine import sql
+from tollgraph.profiles.profile import Profile
 from tollgraph.profiles.question import Question, Row
 from tollgraph.prompts.layout import Layout
 
@@ -40,7 +41,7 @@ def _call(row: Row, previous: Call | None) -> Call:
             tools_key = (tools_key, options.key)
         rules = rules.asked_for(options.ttl, options.mode)
     call = Call(
-        row["request_key"], row["span_id"], row["agent"], row["thread_key"], row["turn"],
+        row["request_key"], row["ordinal"], row["agent"], row["thread_key"], row["turn"],
         row["start_ns"], row["ready_ns"],
         row["provider"], row["model"], rules, row["is_batch"],
         row["input_tokens"], row["cache_read_tokens"], row["cache_write_tokens"], row["reports_cache"],
@@ -61,6 +62,11 @@ def _with_known_sizes(call: Call, ends: dict[Hashable, int]) -> Call:
         cut._replace(tokens=min(ends.get(prefix_of(call, cut), cut.tokens), end.tokens)) for cut in inner
     ]
     return call._replace(cuts=merged([*sized, end]))
+
+
+def recent_part(profile: Profile) -> Profile:
+    """It has the same recent requests, and reads only their buckets."""
+    return profile.recent(MAX_CALLS)
 
 
 def choose_recent_requests(question: Question, most: int | None = None) -> None:

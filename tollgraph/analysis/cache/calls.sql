@@ -7,7 +7,7 @@ WITH added AS (
     FROM pieces SEMI JOIN recent_request USING (request_key)
     GROUP BY ALL
 )
-SELECT c.request_key, c.span_id, c.agent, c.thread_key, c.turn, c.start_ns,
+SELECT c.request_key, c.ordinal, c.agent, c.thread_key, c.turn, c.start_ns,
        -- A response that is not streamed is taken to begin within five seconds.
        least(c.end_ns, c.start_ns + (least(coalesce(c.first_chunk_s, 5), 1e6) * 1e9)::BIGINT) AS ready_ns,
        c.provider, c.model, coalesce(c.response_model, c.request_model) AS model_name,
@@ -25,4 +25,4 @@ SEMI JOIN recent_request USING (request_key)
 LEFT JOIN added a USING (thread_key, turn)
 WHERE c.thread_key IS NOT NULL AND c.operation = 'chat'
 WINDOW so_far AS (PARTITION BY c.thread_key ORDER BY c.turn)
-ORDER BY c.start_ns, c.turn, c.span_id
+ORDER BY c.start_ns, c.turn, c.ordinal

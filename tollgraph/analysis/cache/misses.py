@@ -4,7 +4,7 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from tollgraph.analysis.cache.calls import choose_recent_requests
+from tollgraph.analysis.cache.calls import choose_recent_requests, recent_part
 from tollgraph.analysis.cache.misses_words import detail_of
 from tollgraph.analysis.cache.rules import rules_for
 from tollgraph.analysis.results import Number, Result
@@ -24,13 +24,9 @@ AVOIDABLE = frozenset(get_args(Reason)) - {"first_use", "too_short", "unexplaine
 _LEAST_MISS = 128
 _SIZE_ERROR = 0.25
 _LONGEST_WAIT_S = 3_600
-# For each agent that has calls outside the recent requests: all its fresh input, over the part that was judged.
-_ALL_OVER_RECENT = """
-    SELECT agent, ratio(sum(fresh), sum(fresh) FILTER (request_key IN (FROM recent_request))) AS factor
-    FROM (SELECT agent, request_key, input_tokens - cache_read_tokens AS fresh FROM cacheable_calls WHERE is_counted)
-    GROUP BY agent
-    HAVING factor > 1
-"""
+_FRESH_TOKENS = (
+    "SELECT agent, sum(input_tokens - cache_read_tokens) FROM cacheable_sums WHERE is_counted GROUP BY agent"
+)
 
 
 class CacheMiss(Result):
@@ -93,7 +89,7 @@ def _add_rules(question: Question) -> None:
 
 
 def _rows(profile: Profile) -> list[Row]:
-    with profile.question() as question:
+    with recent_part(profile).question() as question:
         choose_recent_requests(question)
         question.run(sql("analysis/cache/misses_sent").replace("{key_columns}", KEY_COLUMNS))
         _add_rules(question)
@@ -104,7 +100,13 @@ def _rows(profile: Profile) -> list[Row]:
             size_error=_SIZE_ERROR,
             longest_wait_s=_LONGEST_WAIT_S,
         )
-        factors = dict(question.tuples(_ALL_OVER_RECENT))
+        judged = dict(
+            question.tuples("SELECT agent, sum(input_tokens - read_tokens) FROM sent GROUP BY agent")
+        )
+    # For each agent that has calls outside the recent requests: all its fresh input, over the part that was judged.
+    with profile.question() as question:
+        every = dict(question.tuples(_FRESH_TOKENS))
+    factors = {agent: every[agent] / fresh for agent, fresh in judged.items() if 0 < fresh < every[agent]}
     scaled = [_scaled(row, factors.get(row["agent"])) for row in rows]
     return sorted(scaled, key=lambda row: -round(row["cost_usd"] or 0, 10))
 
@@ -156,8 +158,8 @@ def cache_use(profile: Profile) -> tuple[CacheUse, list[CacheMiss]]:
     """The misses are dearest first."""
     counts = profile.row("""
         SELECT sum(input_tokens) FILTER (is_counted) AS input, sum(cache_read_tokens) AS read,
-               count(*) FILTER (NOT is_counted) AS unreported
-        FROM cacheable_calls
+               coalesce(sum(n) FILTER (NOT is_counted), 0) AS unreported
+        FROM cacheable_sums
     """)
     total = counts["input"]
     rows = _rows(profile) if total else []

@@ -67,7 +67,7 @@ WHERE to_token > from_token;
 WITH tools_of AS (
     SELECT id, tool_set, coalesce(tool_names, []) AS names, list_zip(tool_names, tool_sizes) AS sized
     FROM (FROM sent WHERE id IN (SELECT unnest([id, earlier_id]) FROM miss WHERE reason = 'tools_changed'))
-    JOIN calls USING (request_key, span_id)
+    JOIN calls USING (request_key, ordinal)
 ), tool_change AS (
     SELECT m.id, m.reason,
            list_min(list_concat([n FOR n IN c.names IF n NOT IN e.names], [n FOR n IN e.names IF n NOT IN c.names])) AS passing,

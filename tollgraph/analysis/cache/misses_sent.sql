@@ -20,9 +20,10 @@ WITH counted AS (
     SELECT thread_key, sum(tokens) FILTER (kind = 'system') AS system_tokens, sum(tokens) AS head_tokens
     FROM pieces SEMI JOIN recent_request USING (request_key) WHERE kind IN ('system', 'tool_schema') GROUP BY thread_key
 ), hosted AS (
-    SELECT thread_key, turn, sum(tokens) AS tokens FROM pieces WHERE kind = 'hosted' AND count IS NULL GROUP BY ALL
+    SELECT thread_key, turn, sum(tokens) AS tokens FROM pieces SEMI JOIN recent_request USING (request_key)
+    WHERE kind = 'hosted' AND count IS NULL GROUP BY ALL
 )
-SELECT row_number() OVER (ORDER BY start_ns, request_key, span_id) AS id, request_key, span_id, whole_key, thread_key, agent,
+SELECT row_number() OVER (ORDER BY start_ns, request_key, ordinal) AS id, request_key, ordinal, whole_key, thread_key, agent,
        {key_columns}, price_key, model, start_ns, end_ns,
        coalesce(start_ns + (first_chunk_s * 1e9)::BIGINT, end_ns) AS answering_ns,
        input_tokens, (input_tokens - coalesce(hosted.tokens, 0))::BIGINT AS prompt_tokens, cache_read_tokens AS read_tokens,

@@ -24,7 +24,7 @@ class Cut(NamedTuple):
 
 class Call(NamedTuple):
     request_key: int
-    span_id: int
+    ordinal: int
     agent: str
     thread: int
     turn: int

@@ -1,8 +1,7 @@
 -- What does each tool, or each kind of content, cost? What concerns no tool is one row, so that the rows add up.
 WITH summed AS (
     SELECT kind, name, tool_names, tool_sizes, sum(COLUMNS('^(tokens|cost_usd|added_tokens|count)$'))
-    FROM all_content_parts
-    WHERE in_bill(variant)
+    FROM content_sums
     GROUP BY kind, name, tool_names, tool_sizes
 ), named AS (
     SELECT * EXCLUDE (name),

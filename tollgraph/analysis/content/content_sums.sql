@@ -3,8 +3,7 @@
 CREATE TEMP TABLE content_sum AS
 WITH summed AS (
     SELECT kind, name, agent, tool_names, tool_sizes, sum(COLUMNS('^(tokens|cost_usd|added_tokens|count)$'))
-    FROM all_content_parts
-    WHERE if($request_key::UBIGINT IS NULL, in_bill(variant), request_key = $request_key)
+    FROM ({parts})
     GROUP BY kind, name, agent, tool_names, tool_sizes
 )
 SELECT kind, name, agent, sum(COLUMNS('^(tokens|cost_usd|added_tokens|count)$'))

@@ -5,7 +5,7 @@ import statistics
 
 from tollgraph.analysis.content.results import Growth, GrowthStep, Origins
 from tollgraph.profiles.engine import sql
-from tollgraph.profiles.question import Question
+from tollgraph.profiles.question import Question, Row
 
 _PATHS = 3
 # Each step must add this share of the mean rise, so that one jump is not taken for steady growth.
@@ -33,12 +33,23 @@ def is_quadratic(steps: list[GrowthStep]) -> bool:
     return len(upstream) == 3 and _rises_steadily(upstream) and 2 * upstream[-1] >= sizes[-1] - sizes[0]
 
 
-def growth(question: Question) -> list[Growth]:
-    """`question` must have the view `first_prompt`, which may be empty."""
+def _step(row: Row, shares: Row | None) -> GrowthStep:
+    tokens = shares and {name: shares[name] * row["input_tokens"] for name in Origins.model_fields}
+    return GrowthStep(**row, origins=Origins(**tokens) if tokens else None)
+
+
+def growth(question: Question, *, is_measured: bool) -> list[Growth]:
+    """If prompt origins were measured, `question` must have the view `first_prompt`."""
     paths = []
     found = question.rows(sql("analysis/content/growth"), paths=_PATHS)
-    for (_, requests), rows in itertools.groupby(found, key=lambda row: (row["whole_path"], row["requests"])):
-        steps = [GrowthStep(**row, origins=None if row["other"] is None else Origins(**row)) for row in rows]
+    for (whole_path, requests), rows in itertools.groupby(
+        found, key=lambda row: (row["whole_path"], row["requests"])
+    ):
+        query = sql("analysis/content/growth_origins")
+        shares = (
+            {row["path"]: row for row in question.rows(query, whole_path=whole_path)} if is_measured else {}
+        )
+        steps = [_step(row, shares.get(row["path"])) for row in rows]
         if len(steps) > 1:
             paths.append(Growth(steps=steps, requests=requests, quadratic=is_quadratic(steps)))
     return paths

@@ -8,10 +8,6 @@ from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile, once_per_profile
 
 _UNMEASURED: dict[str, Any] = {"is_edge": True, "survival": None, "requests_seen": 0, "requests_truncated": 0}
-_NO_FIRST_PROMPTS = """
-    CREATE TEMP TABLE first_prompt (run_key UBIGINT, request DOUBLE, upstream DOUBLE, own DOUBLE, tools DOUBLE,
-                                    fixed DOUBLE, other DOUBLE)
-"""
 # Each field of StateFlow that needs measured calls, and its rows.
 _MEASURED = {
     "travelling": "FROM travelling_state ORDER BY cost_usd DESC NULLS LAST, tokens DESC, reader, source",
@@ -21,8 +17,8 @@ _MEASURED = {
     "escalations": "FROM escalation_repeat ORDER BY unchanged DESC, agent",
 }
 _UNEXPLAINED = """
-    SELECT caller, callee, count(*) AS handoffs, count(*) FILTER (reason_chars = 0) AS without_reason
-    FROM handoffs WHERE reason_chars IS NOT NULL AND kind <> 'return' AND source_key IS NOT NULL
+    SELECT caller, callee, sum(could_explain) AS handoffs, sum(unexplained) AS without_reason
+    FROM handoff_sums WHERE kind <> 'return'
     GROUP BY caller, callee HAVING without_reason > 0 ORDER BY without_reason DESC, caller, callee
 """
 
@@ -31,18 +27,17 @@ _UNEXPLAINED = """
 def state_flow(profile: Profile) -> StateFlow:
     with profile.question() as question:
         flow = question.row("""
-            SELECT count(*) AS calls, count(composition) AS measured_calls
-            FROM calls WHERE operation = 'chat' AND NOT failed
+            SELECT coalesce(sum(n), 0) AS calls, coalesce(sum(measured), 0) AS measured_calls
+            FROM call_sums WHERE operation = 'chat' AND NOT failed
         """)
         if flow["measured_calls"]:
             question.run(sql("analysis/content/origins") + sql("analysis/content/unused_outputs"))
             flow["measured_calls"] = question.value("SELECT count(*) FROM measured_call")
             flow |= {field: question.rows(query) for field, query in _MEASURED.items()}
         else:
-            question.run(_NO_FIRST_PROMPTS)
             flow |= {field: [] for field in _MEASURED}
         flow |= {"losses": _losses(profile, flow["losses"]), "unexplained": question.rows(_UNEXPLAINED)}
-        return StateFlow(**flow, growth=growth(question))
+        return StateFlow(**flow, growth=growth(question, is_measured=bool(flow["measured_calls"])))
 
 
 def _losses(profile: Profile, measured: list[dict[str, Any]]) -> list[HandoffLoss]:
@@ -50,8 +45,8 @@ def _losses(profile: Profile, measured: list[dict[str, Any]]) -> list[HandoffLos
         (row["caller"], row["callee"]): row | {"dropped_keys": []} for row in measured
     }
     for row in profile.rows("""
-        SELECT caller, callee, list(DISTINCT key ORDER BY key) AS dropped_keys, min(request_id) AS example_request
-        FROM (SELECT caller, callee, request_id, unnest(dropped_keys) AS key FROM handoffs)
+        SELECT caller, callee, list(DISTINCT key ORDER BY key) AS dropped_keys, min(dropping_request) AS example_request
+        FROM (SELECT caller, callee, dropping_request, unnest(dropped_keys) AS key FROM handoff_sums)
         GROUP BY caller, callee
     """):
         known = losses.get(edge := (row["caller"], row["callee"]), _UNMEASURED)

@@ -4,7 +4,7 @@
 -- a call that was missed would be counted as "other".
 CREATE TEMP TABLE measured_call AS
 WITH parsed AS MATERIALIZED (
-    SELECT request_key, request_id, request_start_ns, trace_id, span_id, run_key, whole_key, agent, start_ns, end_ns,
+    SELECT request_key, request_id, request_start_ns, trace_id, ordinal, run_key, whole_key, agent, start_ns, end_ns,
            escalated, input_tokens, output_tokens, cache_read_tokens, cost_usd, fresh_usd, cached_usd, output_usd,
            unnest(from_json(coalesce(composition, '{}'), '{
                "id": "UBIGINT", "group": "UBIGINT", "chars": "UINTEGER", "sees": "DOUBLE", "repeats": "DOUBLE",
@@ -67,7 +67,7 @@ GROUP BY reader, source, s.input_share, s.input_tokens;
 -- Each run's first prompt, as shares by origin.
 CREATE TEMP VIEW first_prompt AS
 WITH first AS (
-    SELECT DISTINCT ON (run_key) run_key, request_key, id, shares FROM measured_call ORDER BY run_key, start_ns, span_id
+    SELECT DISTINCT ON (run_key) run_key, request_key, id, shares FROM measured_call ORDER BY run_key, start_ns, ordinal
 ), outputs AS (
     SELECT request_key, reader_id AS id, sum(share) FILTER (reader <> source) AS upstream,
            sum(share) FILTER (reader = source) AS own
@@ -91,7 +91,7 @@ WITH best AS MATERIALIZED (
            coalesce(b.kept, 0) AS kept, coalesce(b.cut, false) AS cut
     FROM (FROM handoffs WHERE run_key IN (SELECT run_key FROM measured_call) AND caller <> callee) h
     ASOF JOIN (
-        SELECT whole_key, end_ns, unnest(arg_max({id: id, chars: chars}, span_id))
+        SELECT whole_key, end_ns, unnest(arg_max({id: id, chars: chars}, ordinal))
         FROM measured_call
         WHERE chars > 0
         GROUP BY whole_key, end_ns
@@ -135,7 +135,7 @@ FROM (
     FROM measured_call
     QUALIFY escalated OR (
         run_key IN (SELECT run_key FROM runs WHERE purpose = 'escalation')
-        AND row_number() OVER (PARTITION BY run_key ORDER BY start_ns, span_id) = 1
+        AND row_number() OVER (PARTITION BY run_key ORDER BY start_ns, ordinal) = 1
     )
 )
 WHERE repeats BETWEEN 0 AND 1

@@ -4,10 +4,15 @@ from typing import Literal, NamedTuple
 
 from tollgraph.analysis.results import Number, Result
 from tollgraph.model.content import OTHER
-from tollgraph.profiles.engine import sql
+from tollgraph.profiles.engine import filled, sql
 from tollgraph.profiles.profile import Profile
 
 MOST_ROWS = 1_000
+_OF_BILL = {"parts": "FROM content_sums", "calls": "FROM call_sums"}
+_OF_REQUEST = {
+    "parts": "FROM all_content_parts WHERE request_key = $request_key",
+    "calls": "FROM all_calls WHERE request_key = $request_key",
+}
 # Null unless the traces show, for some tool, whether any agent called it.
 _NEVER_CALLED = """
     SELECT sum((times_called = 0)::INT)::BIGINT
@@ -44,13 +49,14 @@ class ContentBill(NamedTuple):
 
 def content_bill(profile: Profile, request_key: int | None = None) -> ContentBill:
     """Of the whole bill, or of one request."""
+    sources = _OF_BILL if request_key is None else _OF_REQUEST
     with profile.question() as question:
-        question.run(sql("analysis/content/content_sums"), request_key=request_key)
+        question.run(filled(sql("analysis/content/content_sums"), sources), request_key=request_key)
         content = question.rows(sql("analysis/content/content_rows"), most=MOST_ROWS, other=OTHER)
         paid_for = question.rows(sql("analysis/content/paid_for"), most=MOST_ROWS, other=OTHER)
         for row in paid_for:
             if row["kind"] == "unknown":
-                query = sql("analysis/content/why_unknown")
+                query = filled(sql("analysis/content/why_unknown"), sources)
                 row["why_unknown"] = question.value(query, request_key=request_key, **row)
             elif row["tools"] and request_key is None:
                 row["tools_never_called"] = question.value(_NEVER_CALLED)

@@ -14,7 +14,7 @@ WITH reading AS NOT MATERIALIZED (
 ), shown AS MATERIALIZED (
     FROM (
         SELECT request_key, request_id, trace_id, agent, thread_key, turn, input_tokens, cache_read_tokens, cost_usd,
-               run_calls, run_input_tokens, row_number() OVER (ORDER BY start_ns, span_id) AS number
+               run_calls, run_input_tokens, row_number() OVER (ORDER BY start_ns, ordinal) AS number
         FROM reading JOIN chosen USING (request_key, whole_key)
     )
     WHERE list_contains([1 + step * (run_calls - 1) // ($most - 1) FOR step IN range($most)], number)

@@ -1,7 +1,7 @@
 -- The calls that are still made, as they would be billed. `new_counts` has those that the simulator altered.
 CREATE OR REPLACE TEMP TABLE forecast AS
 WITH counts AS (
-    SELECT request_key::UBIGINT AS request_key, span_id::UBIGINT AS span_id, is_made::BOOLEAN AS is_made, long_ttl,
+    SELECT request_key::UBIGINT AS request_key, ordinal::UBIGINT AS ordinal, is_made::BOOLEAN AS is_made, long_ttl,
            COLUMNS('_tokens$')::BIGINT
     FROM new_counts
 ), changed AS (
@@ -20,7 +20,7 @@ WITH counts AS (
                if(n.long_tokens > 0, [{'key': 'cache_write_' || n.long_ttl, 'value': n.long_tokens}], [])
            )), c.rare_units) AS rare_units
     FROM fate c
-    LEFT JOIN counts n USING (request_key, span_id)
+    LEFT JOIN counts n USING (request_key, ordinal)
     LEFT JOIN (FROM change WHERE kind = 'service_tier') tier ON tier.agent = if(c.operation = 'chat', c.agent, NULL)
     LEFT JOIN reasoning_factor r ON r.agent = c.agent AND r.effort IS NOT DISTINCT FROM c.effort
     WHERE c.weight > 0 AND n.is_made IS NOT FALSE

@@ -4,21 +4,21 @@
 -- in order of start. The last branch, which usually writes the answer, comes before others that run alone.
 CREATE OR REPLACE TEMP TABLE base_run AS
 WITH run AS MATERIALIZED (
-    SELECT request_key, run_key, parent_key, whole_key, caller_run_key, caller, agent, kind, sources, fan_out, span_id,
+    SELECT request_key, run_key, parent_key, whole_key, caller_run_key, caller, agent, kind, sources, fan_out, ordinal,
            start_ns, end_ns, first_input_tokens
     FROM runs SEMI JOIN recent_request USING (request_key)
     WHERE run_key IS NOT NULL
 ), branch AS (
-    SELECT run_key, caller_run_key, start_ns, span_id,
+    SELECT run_key, caller_run_key, start_ns, ordinal,
            coalesce(start_ns < max(end_ns) OVER (in_order ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING), false)
                AS joins_others,
            lead(start_ns) OVER in_order IS NULL AS is_last
     FROM run
     WHERE fan_out > 1
-    WINDOW in_order AS (PARTITION BY caller_run_key ORDER BY start_ns, span_id)
+    WINDOW in_order AS (PARTITION BY caller_run_key ORDER BY start_ns, ordinal)
 ), ranked AS (
     SELECT run_key, joins_others,
-           row_number() OVER (PARTITION BY caller_run_key ORDER BY joins_others, joins_others OR NOT is_last, start_ns, span_id)
+           row_number() OVER (PARTITION BY caller_run_key ORDER BY joins_others, joins_others OR NOT is_last, start_ns, ordinal)
                AS place
     FROM branch
 )

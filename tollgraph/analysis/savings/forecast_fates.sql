@@ -20,18 +20,18 @@ WITH RECURSIVE edit AS MATERIALIZED (
     JOIN cut c ON c.parent_key = p.run_key
 ), claim AS (
     -- The share of a call that each edge with a claim on it leaves. A call that asks for a run goes with that run.
-    SELECT c.request_key, c.span_id, c.asks,
+    SELECT c.request_key, c.ordinal, c.asks,
            min((1 - coalesce(removal.amount, 0)) * if(c.asks IS NULL, 1, coalesce(origin.own, 1))) AS kept
-    FROM (SELECT request_key, span_id, unnest(claims, recursive := true) FROM base_call) c
+    FROM (SELECT request_key, ordinal, unnest(claims, recursive := true) FROM base_call) c
     LEFT JOIN base_run r USING (run_key)
     LEFT JOIN walk origin USING (run_key)
     LEFT JOIN edit removal ON removal.kind = c.cause AND removal.caller = coalesce(r.caller, '(unattributed)')
         AND removal.agent = coalesce(r.agent, '(unattributed)')
-    GROUP BY c.request_key, c.span_id, c.asks, c.cause, r.caller, r.agent
+    GROUP BY c.request_key, c.ordinal, c.asks, c.cause, r.caller, r.agent
 ), claimed AS (
     -- One that asks for several is still made while any of them is.
-    SELECT request_key, span_id, product(kept) AS kept
-    FROM (SELECT request_key, span_id, if(asks IS NULL, product(kept), max(kept)) AS kept FROM claim GROUP BY request_key, span_id, asks)
+    SELECT request_key, ordinal, product(kept) AS kept
+    FROM (SELECT request_key, ordinal, if(asks IS NULL, product(kept), max(kept)) AS kept FROM claim GROUP BY request_key, ordinal, asks)
     GROUP BY ALL
 ), weighed AS MATERIALIZED (
     SELECT c.*,
@@ -39,7 +39,7 @@ WITH RECURSIVE edit AS MATERIALIZED (
            * coalesce(claimed.kept, 1) AS weight
     FROM base_call c
     LEFT JOIN walk w USING (run_key)
-    LEFT JOIN claimed USING (request_key, span_id)
+    LEFT JOIN claimed USING (request_key, ordinal)
 ), thinned AS (
     -- A run that follows removed ones inherits less, in proportion to the output that is no longer written.
     SELECT r.run_key AS whole_key,
@@ -71,6 +71,6 @@ LEFT JOIN (FROM thinned WHERE lost_share > 0) t ON t.whole_key = c.whole_key
 LEFT JOIN capped cap ON cap.run_key = c.whole_key
 LEFT JOIN (FROM edit WHERE kind = 'move') moved ON moved.agent = if(c.operation = 'chat' AND NOT c.escalated, c.agent, NULL);
 
-SELECT request_key, span_id, weight > 0, coalesce(lost_tokens, 0), new_model
+SELECT request_key, ordinal, weight > 0, coalesce(lost_tokens, 0), new_model
 FROM fate
 WHERE weight = 0 OR lost_tokens > 0 OR new_model IS NOT NULL

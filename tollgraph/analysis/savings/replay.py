@@ -44,7 +44,7 @@ class Plan(NamedTuple):
 
 class NewCounts(NamedTuple):
     request_key: int
-    span_id: int
+    ordinal: int
     is_made: bool
     input_tokens: int = 0
     read_tokens: int = 0
@@ -173,7 +173,7 @@ class Replay:
         sooner_ns = 0
         for index in indexes:
             call = self.calls[index]
-            fate = plan.fates.get((call.request_key, call.span_id), _UNTOUCHED)
+            fate = plan.fates.get((call.request_key, call.ordinal), _UNTOUCHED)
             if not fate.is_made or call.turn in shortening.unmade_turns:
                 unmade_since = unmade_since or call.start_ns
                 continue
@@ -214,7 +214,7 @@ class Replay:
         written = after.written or {last_ttl(call): 1}
         long_ttl = next((ttl for ttl in written if call.rules.costs_more(ttl)), None)
         long_tokens = round(write * written[long_ttl] / sum(written.values())) if long_ttl else 0
-        return NewCounts(call.request_key, call.span_id, True, tokens, read, write, long_ttl, long_tokens)
+        return NewCounts(call.request_key, call.ordinal, True, tokens, read, write, long_ttl, long_tokens)
 
     def counts(self, plan: Plan) -> Iterator[NewCounts]:
         """For the calls that the plan may alter."""
@@ -227,7 +227,7 @@ class Replay:
             *changes.service_tier,
         }
         shortened = {*changes.mask_tool_results, *changes.cap_repeats, *plan.hidden, *plan.reasoning_factors}
-        fated = {call.thread for call in self.calls if (call.request_key, call.span_id) in plan.fates}
+        fated = {call.thread for call in self.calls if (call.request_key, call.ordinal) in plan.fates}
         nothing = Shortening((), "", changes, (), {})
         edited: list[_Edited] = []
         touched_threads, touched_groups = set(), set()
@@ -247,7 +247,7 @@ class Replay:
                 if call.agent in neighbours:
                     edited.append(_Edited(index, call, int))
             elif index not in made:
-                yield NewCounts(call.request_key, call.span_id, is_made=False)
+                yield NewCounts(call.request_key, call.ordinal, is_made=False)
         edited.sort(key=lambda one: (one.call.start_ns, one.number))
         for one, after in zip(edited, simulate(one.call for one in edited), strict=True):
             old, before = self.calls[one.number], self._before[one.number]

@@ -67,6 +67,7 @@ WHERE r.id = r.run AND (e.kind = 'delegate' OR s.name <> r.name OR r.purpose <> 
 GROUP BY ALL;
 
 -- `source` is the handoff that owns the run's cost: of a join's, the one that finished last.
+-- `ordinal` numbers a request's runs in order of their start.
 CREATE TEMP TABLE run_span AS
 WITH extent AS (
     SELECT run, max(end_ns) AS end_ns, arg_max(failed, (end_ns, span_id)) AS failed, min(purpose) AS purpose
@@ -82,7 +83,8 @@ WITH extent AS (
 SELECT p.id, p.span_id, p.request, p.name AS agent, p.caller AS stated_caller, p.start_ns,
        coalesce(x.end_ns, p.end_ns) AS end_ns, coalesce(x.failed, p.failed) AS failed,
        coalesce(p.purpose, x.purpose) AS purpose, p.above_tool, p.above_send,
-       o.source, o.source_end_ns, coalesce(o.sources, 1) AS sources, coalesce(o.kind, 'delegate') AS kind
+       o.source, o.source_end_ns, coalesce(o.sources, 1) AS sources, coalesce(o.kind, 'delegate') AS kind,
+       (row_number() OVER (PARTITION BY p.request ORDER BY p.start_ns, p.span_id))::INT AS ordinal
 FROM run_part p
 LEFT JOIN extent x USING (run)
 LEFT JOIN owner o ON o.target = p.id

@@ -9,10 +9,12 @@ SELECT a.id, attempt.request, run_path.id AS run, run_path.whole_run, attempt.fr
        a.operation = 'chat' AND NOT a.failed AS writes, a.retries::INT AS retries,
        COLUMNS('^(input|output|cache_read|cache_write|reasoning)_tokens$')::INT,
        tier_rank(coalesce(a.configured_tier, a.tier, a.inferred_tier))::TINYINT AS tier,
-       tier_rank(a.configured_tier)::TINYINT AS configured_tier, a.list_output, a.fresh_usd, a.cached_usd,
+       tier_rank(a.configured_tier)::TINYINT AS configured_tier, a.list_output, a.rate_row::INT AS rate_row,
+       a.fresh_usd, a.cached_usd, a.output_usd, a.fee_usd, a.fees, a.billed_ratio, a.doubts,
+       a.price_source = 'biller' AS is_billers_figure,
        ratio(a.messages_chars, a.system_chars + a.tools_chars + a.messages_chars) AS message_share,
-       a.doubts IS NOT NULL AS is_uncertain, a.output_is_unknown, if(run_path.is_tool, attempt.frame, NULL) AS in_tool,
-       plausible_usd(if(a.price_source = 'biller', a.billed_usd, coalesce(a.rated_usd, a.reported_cost_usd))) AS cost_usd
+       a.output_is_unknown, if(run_path.is_tool, attempt.frame, NULL) AS in_tool,
+       call_usd(is_billers_figure, a.billed_usd, a.rated_usd, a.reported_cost_usd) AS cost_usd
 FROM attempt_fact_priced a
 JOIN attempt USING (id)
 LEFT JOIN (

@@ -1,5 +1,5 @@
 -- Which calls would not have been made without a loop, a retry or an escalation? One row of `call_claims` is one such
--- call. Each of its `claims` names a cause, and the run at which that began. `asks` is set if the
+-- call. Each of its `claims` names a cause, and the ordinal of the run at which that began. `asks` is set if the
 -- 'call', or its whole 'run', comes before that run and asks for it.
 -- The first claim gets the call's cost; what-ifs use them all.
 -- Example: control passes pro, con, pro, con, judge. The second con repeats a handoff, so it begins a loop, and the
@@ -103,13 +103,14 @@ WITH asked AS MATERIALIZED (
 ), ordered AS (
     -- Retries outrank loops, and loops escalation. Within a cause, the one that began first leads.
     SELECT claim.id, list_sort(list(
-        (list_position(['retries', 'loops', 'escalation'], cause), r.start_ns, r.span_id, cause, origin, asks)
+        (list_position(['retries', 'loops', 'escalation'], cause), r.ordinal, cause, asks, origin)
     ))[:16] AS claims
     FROM claim
     LEFT JOIN run_span r ON r.id = claim.origin
     GROUP BY claim.id
 )
-SELECT id, list_transform(claims, lambda claim: {cause: claim[4], run_key: claim[5], asks: claim[6]}) AS claims
+SELECT id, claims[1][3] AS cause, claims[1][5] AS cause_run,
+       list_transform(claims, lambda claim: {cause: claim[3], run: claim[2], asks: claim[4]}) AS claims
 FROM ordered;
 
 DROP TABLE claim_step;

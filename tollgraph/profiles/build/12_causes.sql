@@ -1,5 +1,6 @@
 -- Why was each dollar spent? One row of `charge` is one attempt, with its cost split into one column for each cause.
--- A retry, loop or escalation takes a whole call, and is named in `cause`. Any other call is split.
+-- A retry, loop or escalation takes a whole call, and is named in `cause`. Any other call is split, by `charged` in
+-- macros.sql, from the tokens and the share that are worked out here.
 -- Example: a request starts with 100 tokens. A run that is one of 2 branches starts with 300, and its second call reads
 -- 400. Of those, 100 are context and 200 payload. The rest of that call's cost is half core and half fan-out.
 
@@ -27,16 +28,19 @@ WITH answered AS (
 )
 SELECT id, count(*) OVER (PARTITION BY among, wave) AS votes FROM in_waves('answered') QUALIFY votes > 1;
 
--- `cause_run` is the run at which the call's cause began.
-CREATE TEMP TABLE charge AS
+-- `cause_run` is the run at which the call's cause began. `ordinal` numbers a request's calls in order of their start.
+CREATE TEMP TABLE judged_call AS
 WITH first_in_tool AS (
     -- A tool that calls a model, say to summarise a page, sends none of its agent's history.
     SELECT in_tool, arg_min(input_tokens, sort_key(start_ns, span_id)) AS tokens
     FROM priced_call WHERE writes AND in_tool IS NOT NULL GROUP BY in_tool
+), numbered AS (
+    SELECT id, (row_number() OVER (PARTITION BY request ORDER BY start_ns, span_id))::INT AS ordinal FROM priced_call
 ), ruled AS (
-    SELECT c.*, c.id IN (SELECT id FROM escalated_call) AS escalated, claims, claims[1].cause AS cause,
+    SELECT c.* EXCLUDE (span_id, tier, configured_tier, list_output, message_share, in_tool), c.tier AS tier_rank, numbered.ordinal,
+           c.id IN (SELECT id FROM escalated_call) AS escalated, claimed.cause,
            CASE
-               WHEN claims IS NOT NULL THEN claims[1].run_key
+               WHEN claimed.cause IS NOT NULL THEN claimed.cause_run
                WHEN l.share = 1 OR vote.votes > l.widest THEN c.run
                ELSE l.fan_from
            END AS cause_run,
@@ -49,41 +53,17 @@ WITH first_in_tool AS (
                - entry.entry_tokens * if(payload_is_bound, 1, entry.message_share), 0
            ), 0) AS payload_tokens
     FROM priced_call c
+    JOIN numbered USING (id)
     LEFT JOIN inherited l ON l.id = c.run
     LEFT JOIN first_call first USING (whole_run)
     LEFT JOIN first_in_tool own USING (in_tool)
     LEFT JOIN entry ON entry.request = c.request
-    LEFT JOIN call_claims ON call_claims.id = c.id
+    LEFT JOIN call_claims claimed ON claimed.id = c.id
     LEFT JOIN vote ON vote.id = c.id
-), split AS (
-    -- A cache covers the start of a prompt, so context and then payload take the fresh tokens first.
-    SELECT *, input_tokens - cache_read_tokens AS fresh_tokens,
-           coalesce(ratio(fresh_usd, fresh_tokens), 0) AS fresh_rate,
-           coalesce(ratio(cached_usd, cache_read_tokens), 0) AS cached_rate,
-           if(cause IS NULL, cost_usd, cost_usd * 0) AS to_split,
-           if(to_split > 0, usd(least(context_tokens, fresh_tokens) * fresh_rate
-               + greatest(context_tokens - fresh_tokens, 0) * cached_rate), to_split) AS context_usd,
-           if(to_split > 0, least(to_split, usd(least(context_tokens + payload_tokens, fresh_tokens) * fresh_rate
-               + greatest(context_tokens + payload_tokens - fresh_tokens, 0) * cached_rate)), to_split)
-               AS context_and_payload_usd
-    FROM ruled
 )
-SELECT id, request, run, whole_run, from_sum, start_ns, end_ns, failed, writes, tier, escalated, cause, cause_run, share,
-       claims,
-       COLUMNS('^(input|output|cache_read|cache_write|reasoning|context|payload)_tokens$'), payload_is_bound, cost_usd,
-       usd(to_split - context_and_payload_usd) - usd((to_split - context_and_payload_usd)::DOUBLE * share)
-           AS fan_out_usd,
-       usd((to_split - context_and_payload_usd)::DOUBLE * share) AS core_usd,
-       usd(context_and_payload_usd - context_usd) AS payload_usd,
-       usd(context_usd) AS context_usd,
-       {whole_call_causes},
-       (NOT failed)::TINYINT AS calls,
-       (coalesce(retries, 0) + failed::INT)::INT AS failed_attempts,
-       (cost_usd IS NULL AND input_tokens IS NOT NULL)::TINYINT AS unpriced_calls,
-       (is_uncertain AND cost_usd IS NOT NULL)::TINYINT AS uncertain_calls,
-       (input_tokens IS NULL AND NOT failed)::TINYINT AS calls_without_usage,
-       output_is_unknown::TINYINT AS calls_without_output
-FROM split;
+SELECT * EXCLUDE (inherited_share) FROM ruled;
+
+CREATE TEMP VIEW charge AS FROM charged('judged_call');
 
 DROP TABLE priced_call;
 DROP TABLE vote;

@@ -2,21 +2,6 @@
 -- Example: a request span with no class holds the agents triage and billing. Its class is "triage", unless a class
 -- rule of the config fits it.
 
--- One row per run, and one per request for its calls that are in no run.
-CREATE TEMP TABLE run_sum AS
-SELECT request, run,
-       sum(COLUMNS('^(calls|failed_attempts|unpriced_calls|uncertain_calls|calls_without_(usage|output))$'))::INT,
-       coalesce(sum(COLUMNS('^(input|output|cache_read|cache_write|reasoning)_tokens$')), 0)::BIGINT,
-       usd(sum(COLUMNS('{money}'))),
-       count(*) FILTER (tier = 1 AND NOT failed)::INT AS fast_calls,
-       count(*) FILTER (tier = 2 AND NOT failed)::INT AS mid_calls,
-       count(*) FILTER (tier = 3 AND NOT failed)::INT AS frontier_calls,
-       bool_or(payload_is_bound AND payload_usd > 0) AS payload_is_bound,
-       bool_or(escalated) AS escalated, count(*) FILTER (from_sum)::INT AS calls_from_sums,
-       min(start_ns) AS start_ns, max(end_ns) AS end_ns
-FROM charge
-GROUP BY request, run;
-
 -- Each label comes from the topmost span that has it. Spans above a request span count as the trace's.
 CREATE TEMP TABLE label AS
 WITH labelled AS MATERIALIZED (
@@ -87,13 +72,20 @@ WHERE (c.service <> p.service AND (
         AND c.end_ns - c.start_ns BETWEEN 2_000_000 AND p.end_ns - p.start_ns)
 )) IS TRUE;
 
+-- Where each run's agent is defined, and which framework ran it.
+CREATE TEMP TABLE run_place AS
+SELECT run_part.run AS id, arg_min(s.framework, s.start_ns) AS framework, arg_min(s.code_file, s.start_ns) AS code_file,
+       arg_min(s.code_line, s.start_ns) FILTER (s.code_file IS NOT NULL) AS code_line
+FROM span s
+JOIN run_part USING (id)
+WHERE s.role <> 'call' AND coalesce(s.code_file, s.framework) IS NOT NULL
+GROUP BY run_part.run;
+
 CREATE TEMP TABLE out_request AS
 WITH sums AS (
-    SELECT request,
-           sum(COLUMNS('{counts}|calls_from_sums'))::BIGINT, usd(sum(COLUMNS('{money}'))),
-           bool_or(payload_is_bound) AS payload_is_bound, bool_or(escalated) AS escalated,
-           min(start_ns) AS first_call_ns, max(end_ns) AS last_call_ns
-    FROM run_sum
+    SELECT request, {call_sums}, count_if(from_sum)::BIGINT AS calls_from_sums, bool_or(escalated) AS escalated,
+           max(end_ns) AS last_call_ns
+    FROM charge
     GROUP BY request
 ), agents_seen AS (
     SELECT request, sum(runs)::INT AS runs, sum(loops)::INT AS loops, bool_or(escalates) AS escalates,
@@ -109,7 +101,7 @@ WITH sums AS (
 ), extremes AS (
     SELECT request, max(output_tokens) AS longest_output_tokens,
            max((input_tokens::BIGINT << 31) + cache_read_tokens) AS largest
-    FROM charge
+    FROM judged_call
     WHERE writes AND input_tokens IS NOT NULL
     GROUP BY request
 ), domain_tool AS (
@@ -165,6 +157,12 @@ WITH sums AS (
     LEFT JOIN label own USING (request)
     LEFT JOIN label above ON above.request = top.trace
     WHERE sums.request IS NOT NULL OR agents_seen.request IS NOT NULL
+), coding_turn AS (
+    SELECT c.request
+    FROM judged_call c
+    LEFT JOIN run_place ON run_place.id = c.run
+    LEFT JOIN (SELECT id, framework FROM attempt_fact WHERE framework IS NOT NULL) f ON f.id = c.id
+    WHERE list_contains({coding_agents}, coalesce(run_place.framework, f.framework))
 ), ruled AS (
     SELECT request_key, arg_min(rule.name, rule.position) AS class
     FROM summed w, class_rule rule
@@ -175,6 +173,9 @@ WITH sums AS (
 )
 SELECT coalesce(declared_class, ruled.class, route, agents[1], '(unattributed)') AS class,
        coalesce(declared_class, ruled.class, route) IS NOT NULL AS class_is_declared,
+       -- Whether a single call can be estimated for it. None could stand in for a coding agent's turn.
+       NOT incomplete AND unpriced_calls + calls_without_usage = 0 AND entry_tokens IS NOT NULL
+           AND request_key NOT IN (FROM coding_turn) AS has_single_call,
        summed.* EXCLUDE (declared_class, route)
 FROM summed
 LEFT JOIN ruled USING (request_key);

@@ -1,8 +1,10 @@
 -- What do reports read? Each `out_` table is written to the cache, and its comment says what one row is.
--- Each row repeats its request's labels. Example: `--class refund` filters calls without joining their requests.
+-- The rows are narrow: they leave out whatever rows.sql can work out again as it reads them. Runs and calls go by their
+-- ordinals, and times count from the request's start. Labels are repeated, which takes next to no room.
+-- Example: a call's row has its tokens and its rates, and no dollars, unless those are not the product of the two.
 
 CREATE TEMP VIEW request_label AS
-SELECT request_key, trace_id, request_id, class, variant, service, release, start_ns AS request_start_ns, incomplete
+SELECT request_key, class, variant, service, release, start_ns AS request_start_ns, incomplete, has_single_call
 FROM out_request;
 
 -- A handoff lasts from when its caller let go until its callee ended.
@@ -25,7 +27,7 @@ LEFT JOIN around a USING (id);
 -- It is not known where clocks disagree.
 CREATE TEMP TABLE protocol_tax AS
 WITH work AS (
-    SELECT run AS id, start_ns, end_ns FROM charge WHERE run IS NOT NULL
+    SELECT run AS id, start_ns, end_ns FROM judged_call WHERE run IS NOT NULL
     UNION ALL
     SELECT run_part.run, tool.start_ns, tool.end_ns FROM tool JOIN run_part ON run_part.id = tool.asker
     UNION ALL
@@ -51,7 +53,16 @@ SELECT id, to_ns - from_ns AS handoff_ns,
 FROM handoff_time
 LEFT JOIN busy USING (id);
 
--- One row per handoff, with the figures of the calls that it owns; and one per request for calls in no run.
+-- What the rows below say of each run: its ordinals, the edge that owns it, and where its agent is defined.
+CREATE TEMP TABLE run_label AS
+SELECT id, r.ordinal, whole.ordinal AS whole, h.caller, r.agent, run_place.* EXCLUDE (id)
+FROM run_span r
+JOIN run_path USING (id)
+JOIN (SELECT target AS id, caller FROM classified_handoff WHERE owns) h USING (id)
+LEFT JOIN run_place USING (id)
+JOIN (SELECT id AS whole_run, ordinal FROM run_span) whole USING (whole_run);
+
+-- One row per handoff, and one per request for calls in no run. The user's ordinal is 0.
 CREATE TEMP VIEW out_handoff AS
 WITH payload_facts AS (
     SELECT run_part.run AS id, arg_min(COLUMNS('payload_|dropped_keys|reason_chars|composition'), s.start_ns),
@@ -69,104 +80,101 @@ WITH payload_facts AS (
            owns AND row_number() OVER (PARTITION BY request, callee, owns ORDER BY target) = 1 AS first_of_agent
     FROM classified_handoff
 ), every AS (
-    SELECT j.request AS request_key, j.target AS run_key, j.span_id, j.source AS source_key,
-           if(j.owns, l.parent, NULL) AS parent_key, run_path.whole_run AS whole_key, j.caller_run AS caller_run_key,
+    SELECT j.request AS request_key, own.ordinal, source.ordinal AS source, parent.ordinal AS parent, own.whole,
+           coalesce(source.whole, 0) AS caller_run,
            j.caller, j.callee, j.kind, j.purpose, j.loop, j.fan_out::INT AS fan_out, j.owns, j.failed, j.run_again,
            firsts.first_on_edge, firsts.first_of_agent,
            r.sources::INT AS sources, l.share, run_path.depth, run_path.path, run_path.root_caller,
-           j.start_ns, j.end_ns,
+           j.start_ns, j.end_ns - j.start_ns AS duration_ns,
            if(j.kind = 'return', NULL, j.purpose IS NOT DISTINCT FROM 'escalation' OR run_path.whole_run IN (
-               SELECT whole_run FROM charge WHERE escalated
+               SELECT whole_run FROM judged_call WHERE escalated
            )) AS escalated,
-           tier_name(first.tier) AS tier, tier_name(asker.tier) AS caller_tier, first.input_tokens AS first_input_tokens,
-           entry.entry_tokens, tax.handoff_ns, tax.protocol_tax_ns,
-           payload_facts.* EXCLUDE (id),
-           s.* EXCLUDE (request, run, escalated, start_ns, end_ns, calls_from_sums)
+           first.tier AS tier_rank, asker.tier AS caller_tier_rank, first.input_tokens AS first_input_tokens,
+           entry.entry_tokens, tax.handoff_ns - duration_ns AS around_ns, tax.protocol_tax_ns,
+           payload_facts.* EXCLUDE (id)
     FROM classified_handoff j
     JOIN firsts USING (target, from_id)
     JOIN run_span r ON r.id = j.target
+    JOIN run_label own ON own.id = j.target
     JOIN run_path ON run_path.id = j.target
     JOIN inherited l ON l.id = j.target
     JOIN protocol_tax tax ON tax.id = j.target
+    LEFT JOIN run_label source ON source.id = j.source
+    LEFT JOIN run_label parent ON parent.id = if(j.owns, l.parent, NULL)
     LEFT JOIN payload_facts ON payload_facts.id = j.target
     LEFT JOIN first_call first ON first.whole_run = j.target
     LEFT JOIN first_call asker ON asker.whole_run = j.caller_run
     LEFT JOIN entry ON entry.request = j.request
-    LEFT JOIN run_sum s ON s.run = if(j.owns, j.target, NULL)
     UNION ALL BY NAME
     SELECT request AS request_key, '(unattributed)' AS caller, '(unattributed)' AS callee, '(unattributed)' AS path,
-           true AS owns, true AS first_on_edge, true AS first_of_agent,
-           * EXCLUDE (request, run, escalated, calls_from_sums)
-    FROM run_sum
+           true AS owns, true AS first_on_edge, true AS first_of_agent, min(start_ns) AS start_ns,
+           max(end_ns) - min(start_ns) AS duration_ns
+    FROM judged_call
     WHERE run IS NULL
+    GROUP BY request
 )
-SELECT COLUMNS(lambda name: NOT regexp_matches(name, '{counts}|{money}')), coalesce(COLUMNS('{counts}'), 0),
-       usd(known_usd(COLUMNS('{money}'), coalesce(every.calls + every.unpriced_calls, 0)))
-FROM (FROM request_label JOIN every USING (request_key)) every;
+SELECT * EXCLUDE (start_ns), start_ns - request_start_ns AS offset_ns
+FROM request_label
+JOIN every USING (request_key)
+ORDER BY request_start_ns, request_key, ordinal;
 
--- Where each run's agent is defined, and which framework ran it.
-CREATE TEMP TABLE run_place AS
-SELECT run_part.run, arg_min(s.framework, s.start_ns) AS framework,
-       arg_min(s.code_file, s.start_ns) AS code_file, arg_min(s.code_line, s.start_ns) FILTER (s.code_file IS NOT NULL) AS code_line
-FROM span s
-JOIN run_part USING (id)
-WHERE s.role <> 'call' AND coalesce(s.code_file, s.framework) IS NOT NULL
-GROUP BY run_part.run;
+-- The pieces that each call adds, in order. `end_offset` counts back from the end of its prompt.
+CREATE TEMP TABLE call_pieces AS
+SELECT id, list_sort(list({
+           end_offset: end_token - c.input_tokens, kind: kind, name: name, count: count, key: key,
+           usd_over_guess: usd(p.cost_usd - guessed_piece_usd(reads, start_token, end_token, c.cache_read_tokens, fresh_rate, cached_rate))
+       })) AS pieces
+FROM priced_piece p
+JOIN charge c USING (id)
+GROUP BY id;
+
+DROP TABLE piece;
 
 -- One row per call or failed attempt. `cause_caller` and `cause_callee` are the edge at which its cause began.
 CREATE TEMP VIEW out_call AS
-WITH owning AS MATERIALIZED (
-    SELECT target, caller, callee FROM classified_handoff WHERE owns
-)
-SELECT request_label.*, c.run AS run_key, c.whole_run AS whole_key, t.thread AS thread_key, t.turn,
-       coalesce(own.caller, '(unattributed)') AS caller, coalesce(own.callee, '(unattributed)') AS agent,
-       c.cause_run AS cause_key, coalesce(origin.caller, '(unattributed)') AS cause_caller,
-       coalesce(origin.callee, '(unattributed)') AS cause_callee,
-       tier_name(c.tier) AS tier, coalesce(f.price_source, if(c.cost_usd IS NULL, NULL, 'span')) AS price_source,
-       c.* EXCLUDE (
-           id, request, run, whole_run, cause_run, writes, from_sum, tier, start_ns, end_ns, failed,
-           input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens
-       ),
-       coalesce(place.framework, f.framework) AS framework, coalesce(place.code_file, f.code_file) AS code_file,
-       if(place.code_file IS NULL, f.code_line, place.code_line) AS code_line,
+SELECT request_label.*, c.ordinal, own.ordinal AS run, own.whole, origin.ordinal AS cause_run,
+       coalesce(own.caller, '(unattributed)') AS caller, coalesce(own.agent, '(unattributed)') AS agent,
+       coalesce(origin.caller, '(unattributed)') AS cause_caller, coalesce(origin.agent, '(unattributed)') AS cause_callee,
+       c.start_ns - request_start_ns AS offset_ns, c.end_ns - c.start_ns AS duration_ns, c.tier_rank,
+       c.escalated, c.cause, c.share, claimed.claims, c.context_tokens, c.payload_tokens, c.payload_is_bound,
+       r.model, if(c.is_billers_figure, 'biller', coalesce(r.price_source, if(c.cost_usd IS NULL, NULL, 'span'))) AS price_source,
+       r.input AS input_rate, r.cache_write AS cache_write_rate, r.cache_read AS cache_read_rate, r.output AS output_rate,
+       c.billed_ratio, c.fee_usd, c.fees, c.doubts,
+       nullif(c.fresh_usd, guessed_usd(
+           (c.input_tokens - c.cache_read_tokens - c.cache_write_tokens) * r.input + c.cache_write_tokens * r.cache_write, c.billed_ratio
+       )) AS fresh_usd,
+       nullif(c.cached_usd, guessed_usd(c.cache_read_tokens * r.cache_read, c.billed_ratio)) AS cached_usd,
+       nullif(c.output_usd, guessed_usd(c.output_tokens * r.output, c.billed_ratio)) AS output_usd,
+       usd(c.cost_usd - coalesce(call_usd(
+           c.is_billers_figure, f.billed_usd, c.fresh_usd + c.cached_usd + c.output_usd + c.fee_usd, f.reported_cost_usd
+       ), 0)) AS usd_over_guess,
+       t.thread, t.turn, t.growth, t.reads, p.pieces,
+       coalesce(own.framework, f.framework) AS framework, coalesce(own.code_file, f.code_file) AS code_file,
+       if(own.code_file IS NULL, f.code_line, own.code_line) AS code_line,
        if(f.id IN (SELECT id FROM named_call), f.code_function, NULL) AS code_function,
-       f.* EXCLUDE (output_is_unknown, code_function, framework, code_file, code_line, id, tier, price_source, rate_row, configured_tier, inferred_tier, list_output, rated_usd)
-FROM attempt_fact_priced f
-JOIN charge c USING (id)
-LEFT JOIN call_thread t USING (id)
+       f.* EXCLUDE (id, span_id, start_ns, end_ns, tier, price_key, code_function, framework, code_file, code_line)
+FROM attempt_fact f
+JOIN judged_call c USING (id)
+JOIN attempt_fact_rates r ON r.rowid = c.rate_row
 JOIN request_label ON request_label.request_key = c.request
-LEFT JOIN run_place place ON place.run = c.run
-LEFT JOIN owning own ON own.target = c.run
-LEFT JOIN owning origin ON origin.target = c.cause_run;
-
--- One row per piece of a prompt. `tokens` is its size, and `reads` counts the calls that paid for it.
-CREATE TEMP VIEW out_piece AS
-SELECT request_label.*, t.run AS run_key, coalesce(r.agent, '(unattributed)') AS agent, t.span_id, p.thread AS thread_key,
-       p.* EXCLUDE (id, thread),
-       if(f.unlisted_chars > 0, list_append(f.tool_names, '(other)'), f.tool_names) AS tool_names,
-       if(f.unlisted_chars > 0, list_append(f.tool_sizes, f.unlisted_chars), f.tool_sizes) AS tool_sizes
-FROM priced_piece p
-JOIN call_thread t USING (id)
-JOIN request_label ON request_label.request_key = t.request
-LEFT JOIN run_span r ON r.id = t.run
-LEFT JOIN (
-    -- Only so many tools are recorded by name. The list's brackets and commas belong to none.
-    SELECT id, tool_names, tool_sizes, (tools_chars - list_sum(tool_sizes) - len(tool_sizes) - 1)::BIGINT AS unlisted_chars
-    FROM attempt_fact
-    WHERE len(tool_sizes) = len(tool_names) AND list_sum(tool_sizes) > 0
-) f ON f.id = if(p.kind = 'tool_schema', p.id, NULL);
+LEFT JOIN call_claims claimed USING (id)
+LEFT JOIN reading t USING (id)
+LEFT JOIN call_pieces p USING (id)
+LEFT JOIN run_label own ON own.id = c.run
+LEFT JOIN run_label origin ON origin.id = c.cause_run
+ORDER BY request_start_ns, c.request, c.ordinal;
 
 -- One row per tool span, with the agent that asked for it.
 CREATE TEMP VIEW out_tool_use AS
-SELECT request_label.*, run_part.run AS run_key, run_path.whole_run AS whole_key,
-       coalesce(r.agent, '(unattributed)') AS agent, coalesce(t.name, '(unnamed)') AS name, t.start_ns, t.end_ns,
+SELECT request_label.*, r.ordinal AS run, r.whole, coalesce(r.agent, '(unattributed)') AS agent,
+       coalesce(t.name, '(unnamed)') AS name, t.start_ns - request_start_ns AS offset_ns, t.end_ns - t.start_ns AS duration_ns,
        s.use_key AS key, s.result_chars, s.framework, s.code_file, s.code_line
 FROM (FROM tool WHERE role = 'tool') t
 JOIN (FROM span WHERE role = 'tool') s USING (id)
 JOIN request_label ON request_label.request_key = t.request
 LEFT JOIN run_part ON run_part.id = t.asker
-LEFT JOIN run_path ON run_path.id = run_part.run
-LEFT JOIN run_span r ON r.id = run_part.run;
+LEFT JOIN run_label r ON r.id = run_part.run
+ORDER BY request_start_ns, t.request, offset_ns;
 
 -- One row per handoff sent to another process.
 CREATE TEMP TABLE out_delivery AS

@@ -2,39 +2,46 @@
 
 import functools
 import importlib.metadata
+from collections.abc import Sequence
 from pathlib import Path
 
 from tollgraph.config.schema import Config
 from tollgraph.model.edge import Edge
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.buckets import Bucket
-from tollgraph.profiles.engine import Connection, connect, is_small, json_pointer, literal, sql, text_table
+from tollgraph.profiles.engine import (
+    Connection,
+    connect,
+    is_small,
+    json_pointer,
+    literal,
+    sql,
+    text_table,
+    write_file,
+)
 from tollgraph.profiles.rates import add_prices
+from tollgraph.profiles.views import STORED, write_rollups
 
-# The view that reports read → the table that the SQL leaves for it.
-RESULTS = {
-    "requests": "out_request",
-    "handoffs": "out_handoff",
-    "calls": "out_call",
-    "pieces": "out_piece",
-    "tool_uses": "out_tool_use",
-    "deliveries": "out_delivery",
-    "span_counts": "out_span_count",
-}
 _STEPS = sorted(file.stem for file in Path(__file__).parent.glob("*.sql"))
 # Repairs, which run only if their query finds something to repair.
 _ONLY_IF = {
     "02_duplicate_spans": "SELECT count(*) > 0 FROM duplicated",
     "05_parent_cycles": "SELECT (SELECT count(*) FROM ancestry) < count(*) FROM tree_link",
 }
-_PARQUET = "(COMPRESSION lz4, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE 32768)"
+_FOLD_NAMES = """
+    INSERT INTO agent_alias
+    SELECT name, name_stem(name)
+    FROM (SELECT name FROM bucket WHERE names_an_agent(role) UNION SELECT caller FROM bucket)
+    ANTI JOIN agent_alias USING (name)
+    WHERE name_stem(name) IN (FROM folded)
+"""
 _PROFILED_BY = ("discount", "models", "aliases", "edges", "classes")
 
 
 @functools.cache
 def _code() -> str:
     versions = [importlib.metadata.version(name) for name in ("tollgraph", "genai-prices", "duckdb")]
-    shared = [sql("profiles/macros"), sql("profiles/rates")]
+    shared = [sql(f"profiles/{name}") for name in ("macros", "rates", "rows", "rollups")]
     return repr([versions, shared, [_step(name) for name in _STEPS]])
 
 
@@ -82,18 +89,23 @@ def select_spans(connection: Connection, bucket: Bucket) -> str:
         paths = ", ".join(literal(str(store.path(file))) for store, file in part.files)
         select = f"FROM read_parquet([{paths}], union_by_name = true, hive_partitioning = false)"
         if part.traces:
-            text_table(connection, f"listed_{index}", ["trace_id"], [[trace] for trace in part.traces])
-            select += f" {'SEMI' if part.only else 'ANTI'} JOIN listed_{index} USING (trace_id)"
+            text_table(connection, f"listed_{index}", ["trace"], [[str(trace)] for trace in part.traces])
+            select += (
+                f" {'SEMI' if part.only else 'ANTI'} JOIN listed_{index} ON hash(trace_id) = trace::UBIGINT"
+            )
         if bucket.parts > 1:
             select += f" WHERE hash(trace_id) % {bucket.parts} = {bucket.part}"
         selects.append(select)
     return " UNION ALL BY NAME ".join(selects)
 
 
-def run_models(connection: Connection, spans: str, config: Config) -> None:
+def run_models(connection: Connection, spans: str, config: Config, stems: Sequence[str] = ()) -> None:
     """`spans` is a query for whole traces."""
     _load_config(connection, config)
     connection.execute(f"CREATE TEMP VIEW bucket AS {spans}")
+    if stems:
+        text_table(connection, "folded", ["stem"], [[stem] for stem in stems])
+        connection.execute(_FOLD_NAMES)
     for name in _STEPS:
         if name in _ONLY_IF and not connection.execute(_ONLY_IF[name]).fetchall()[0][0]:
             continue
@@ -105,8 +117,10 @@ def run_models(connection: Connection, spans: str, config: Config) -> None:
 
 
 def build(bucket: Bucket, config: Config, folder: Path) -> None:
-    """Write the bucket's results into a folder, as one Parquet file per view."""
+    """Write the bucket's rows into a folder, and its rollups unless they are quick to work out."""
     with connect(for_small_data=is_small(bucket.spans)) as connection:
-        run_models(connection, select_spans(connection, bucket), config)
-        for view, table in RESULTS.items():
-            connection.execute(f"COPY {table} TO {literal(str(folder / view) + '.parquet')} {_PARQUET}")
+        run_models(connection, select_spans(connection, bucket), config, bucket.stems)
+        for name, table in STORED.items():
+            write_file(connection, f"FROM {table}", folder / f"{name}.parquet")
+    if not is_small(bucket.spans):
+        write_rollups(folder)

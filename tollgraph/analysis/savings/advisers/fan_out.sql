@@ -2,7 +2,7 @@
 -- declared classes, with at least $fewest of its runs each, it fans out.
 WITH branch AS MATERIALIZED (
     SELECT request_key, caller_run_key, agent, fan_out,
-           joins_others OR coalesce(lead(joins_others) OVER (PARTITION BY caller_run_key ORDER BY start_ns, span_id), false)
+           joins_others OR coalesce(lead(joins_others) OVER (PARTITION BY caller_run_key ORDER BY start_ns, ordinal), false)
                AS is_together
     FROM base_run
     WHERE caller = $caller AND fan_out > 1

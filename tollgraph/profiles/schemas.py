@@ -1,0 +1,74 @@
+"""Sets of views, tables and macros, of which each is created only when a query first names it."""
+
+import functools
+import re
+import threading
+import uuid
+from collections.abc import Callable, Mapping
+
+from tollgraph.profiles.engine import Connection, filled, sql
+
+# A statement, or a function that gives one when it is needed.
+Definition = str | Callable[[], str]
+
+_STATEMENT = re.compile(r"^CREATE \S+ (\w+).*?;$", re.MULTILINE | re.DOTALL)
+# After FROM or JOIN, called as a macro, or handed to one.
+_NAMED = re.compile(r"(?:FROM|JOIN)\s+(\w+)|(\w+)(?=\()|(?<=\(')(\w+)")
+
+
+@functools.cache
+def definitions_in(path: str) -> dict[str, str]:
+    """The statements of a SQL file, by the name that each creates."""
+    return {found[1]: found[0] for found in _STATEMENT.finditer(sql(path))}
+
+
+@functools.lru_cache(maxsize=1_024)
+def _names_in(script: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys("".join(groups) for groups in _NAMED.findall(script)))
+
+
+class Schema:
+    """Its definitions may use each other, and those of the schema that it is `built_on`."""
+
+    def __init__(
+        self,
+        database: Connection,
+        definitions: Mapping[str, Definition],
+        fragments: Mapping[str, str],
+        built_on: "Schema | None" = None,
+        name: str | None = None,
+    ) -> None:
+        self.name = name or f"s{uuid.uuid4().hex}"
+        self.database = database
+        self._pending = dict(definitions)
+        self._fragments = fragments
+        self._built_on = built_on
+        self._lock = threading.RLock()
+        self._creator = database.cursor()
+        self._creator.execute(f"CREATE SCHEMA IF NOT EXISTS {self.name}; {self._entering}")
+
+    @property
+    def _entering(self) -> str:
+        return f"SET search_path = '{self.name}{f',{self._built_on.name}' if self._built_on else ''}'"
+
+    def cursor(self) -> Connection:
+        """Call `prepare` before it runs anything."""
+        return self.database.cursor().execute(self._entering)
+
+    def prepare(self, script: str) -> None:
+        """Create what the script names."""
+        for name in _names_in(script):
+            self.create(name)
+
+    def create(self, name: str) -> None:
+        """Nothing happens if it exists, or if it is not one of the definitions."""
+        with self._lock:
+            if (definition := self._pending.get(name)) is not None:
+                statement = definition if isinstance(definition, str) else definition()
+                for needed in _names_in(statement):
+                    if needed != name:
+                        self.create(needed)
+                self._creator.execute(filled(statement, self._fragments))
+                del self._pending[name]
+            elif self._built_on:
+                self._built_on.create(name)

@@ -1,0 +1,67 @@
+"""What planning must know of each pack of span files: its traces, and those of its agents' names that hold ids."""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+
+from tollgraph.profiles.engine import connect, read_files, sql, write_file
+from tollgraph.store.trace_index import StoredFile, naming_damage, read_columns
+
+SURVEY = "survey"
+# Names that differ only in an id are folded into one, if there are more than this many.
+MOST_NAMES_ALIKE = 100
+_STRAYS = """
+    WITH split AS (SELECT trace, max(pack) AS home FROM survey GROUP BY trace HAVING min(pack) < home)
+    SELECT pack, home, list(trace ORDER BY trace), sum(spans)
+    FROM survey
+    JOIN split USING (trace)
+    WHERE pack <> home
+    GROUP BY pack, home
+    ORDER BY pack, home
+"""
+
+
+class Strays(NamedTuple):
+    """Traces that are in several packs go to the last of them. Packs go by their index, and traces by their hash."""
+
+    origin: int
+    home: int
+    traces: list[int]
+    spans: int
+
+
+class Findings(NamedTuple):
+    strays: list[Strays]
+    stems: list[tuple[int, str]]  # each stem to fold, with each pack that has it
+
+
+def survey_rules() -> str:
+    return repr([duckdb.__version__, sql("profiles/macros"), sql("profiles/survey"), MOST_NAMES_ALIKE])
+
+
+def write_survey(pack: Sequence[StoredFile], path: Path) -> None:
+    with connect(for_small_data=True) as connection, naming_damage(pack):
+        read_columns(connection, pack, ["trace_id", "role", "name", "caller"]).create_view("surveyed")
+        write_file(connection, sql("profiles/survey").replace("{most}", str(MOST_NAMES_ALIKE)), path)
+
+
+def read_surveys(paths: Sequence[Path]) -> Findings:
+    with (
+        tempfile.TemporaryDirectory(prefix="tollgraph-") as spill,
+        duckdb.connect(config={"temp_directory": spill, "memory_limit": "512MB"}) as connection,
+    ):
+        connection.execute(f"""
+            SET enable_progress_bar = false;
+            CREATE VIEW survey AS SELECT file_index AS pack, * FROM {read_files(paths)}
+        """)
+        stems = connection.execute(f"""
+            SELECT DISTINCT pack, stem
+            FROM survey
+            WHERE stem IN (SELECT stem FROM survey GROUP BY stem HAVING count(DISTINCT name) > {MOST_NAMES_ALIKE})
+            ORDER BY ALL
+        """).fetchall()
+        strays = connection.execute(_STRAYS).fetchall() if len(paths) > 1 else []
+    return Findings([Strays(*row) for row in strays], stems)
