@@ -88,7 +88,7 @@ def test_content_sums_to_each_request_and_to_the_bill_and_no_row_is_negative(gra
 def test_every_call_splits_exactly_and_no_part_is_negative(graphs):
     parts = [f"{cause}_usd" for cause in CAUSES]
     wrong = f"cost_usd IS DISTINCT FROM {' + '.join(parts)} OR least({', '.join(parts)}) < 0"
-    assert graphs[-1].sql(f"SELECT span_id FROM calls WHERE {wrong}") == []
+    assert graphs[-1].sql(f"SELECT ordinal FROM calls WHERE {wrong}") == []
 
 
 def test_shuffled_split_and_repeated_spans_give_the_same_report(graphs):

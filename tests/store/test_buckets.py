@@ -62,7 +62,7 @@ def by_time(spans):
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_each_trace_of_a_period_is_whole_in_exactly_one_bucket(store, monkeypatch, seed):
+def test_each_trace_of_a_period_is_whole_in_exactly_one_bucket(store, monkeypatch, tmp_path, seed):
     shrink_buckets(monkeypatch, 60)
     chance, traces = random.Random(seed), varied(30, days=60)
     spans = flat(traces)
@@ -74,7 +74,7 @@ def test_each_trace_of_a_period_is_whole_in_exactly_one_bucket(store, monkeypatc
 
     found = Counter()
     with connect() as connection:
-        for bucket in plan(list_files([store]), since, until):
+        for bucket in plan(list_files([store]), since, until, cache.Cache(store, tmp_path).survey):
             rows = connection.execute(
                 f"SELECT DISTINCT trace_id, span_id FROM ({select_spans(connection, bucket)})"
             )

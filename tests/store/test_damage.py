@@ -106,7 +106,8 @@ def test_a_damaged_cache_is_rebuilt(store, built, name):
 
     flip(path, path.stat().st_size // 2)
 
-    assert [bill(profile(store)), bill(profile(store))] == [bill_of(1)] * 2
+    for opened in (profile(store), profile(store)):
+        assert (bill(opened), opened.value("SELECT count(*) FROM calls")) == (bill_of(1), 7)
     assert len(built) == 2
 
 

@@ -25,7 +25,7 @@ Connection = duckdb.DuckDBPyConnection
 # Up to here, planning a query takes longer than running it.
 SMALL_SPANS = 10_000
 _CHEAP_OPTIMIZERS = {"filter_pushdown", "unused_columns", "column_lifetime", "cte_inlining"}
-_PARQUET = "(COMPRESSION zstd, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false)"
+_PARQUET = "(COMPRESSION zstd, WRITE_BLOOM_FILTER false)"
 
 COUNTS = (
     "calls", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens",
@@ -48,7 +48,10 @@ _CALL_SUMS = ", ".join(
     [
         *(f"coalesce(sum({name}), 0)::BIGINT AS {name}" for name in COUNTS),
         *(f"usd(sum({name}_usd)) AS {name}_usd" for name in ("cost", *CAUSES)),
-        *(f"count(*) FILTER (tier_rank = {rank} AND NOT failed) AS {name}_calls" for rank, name in enumerate(TIERS, 1)),
+        *(
+            f"count(*) FILTER (tier_rank = {rank} AND NOT failed) AS {name}_calls"
+            for rank, name in enumerate(TIERS, 1)
+        ),
         "bool_or(payload_is_bound AND payload_usd > 0) AS payload_is_bound",
     ]
 )

@@ -12,7 +12,7 @@ from tollgraph.store.trace_index import StoredFile, naming_damage, read_columns
 
 SURVEY = "survey"
 # Names that differ only in an id are folded into one, if there are more than this many.
-MOST_NAMES_ALIKE = 100
+MOST_NAMES_ALIKE = 1_000
 _STRAYS = """
     WITH split AS (SELECT trace, max(pack) AS home FROM survey GROUP BY trace HAVING min(pack) < home)
     SELECT pack, home, list(trace ORDER BY trace), sum(spans)

@@ -10,9 +10,10 @@ from tollgraph.analysis.baseline.compare import compare
 from tollgraph.analysis.baseline.paired_intervals import Sample
 from tollgraph.analysis.statistics.intervals import paired_change, share_interval, student_t, unpaired_change
 from tollgraph.profiles.question import Question
+from tollgraph.profiles.schemas import Schema
 
 TRUE_RATIO = 3
-DATABASE = duckdb.connect(config={"threads": 1})
+NO_VIEWS = Schema(duckdb.connect(config={"threads": 1}), {}, {})
 
 
 def cost_ratio(ours, theirs, paired=True):
@@ -22,7 +23,7 @@ def cost_ratio(ours, theirs, paired=True):
         for is_base, costs in enumerate([ours, theirs])
         for task, cost in enumerate(costs)
     ]
-    with Question(DATABASE) as question:
+    with Question(NO_VIEWS) as question:
         question.add_table("study", ["side", "task", "cost"], rows)
         question.run("""
             CREATE TEMP TABLE compared_figures AS

@@ -161,8 +161,7 @@ LEFT JOIN call_claims claimed USING (id)
 LEFT JOIN reading t USING (id)
 LEFT JOIN call_pieces p USING (id)
 LEFT JOIN run_label own ON own.id = c.run
-LEFT JOIN run_label origin ON origin.id = c.cause_run
-ORDER BY request_start_ns, c.request, c.ordinal;
+LEFT JOIN run_label origin ON origin.id = c.cause_run;
 
 -- One row per tool span, with the agent that asked for it.
 CREATE TEMP VIEW out_tool_use AS
@@ -173,8 +172,7 @@ FROM (FROM tool WHERE role = 'tool') t
 JOIN (FROM span WHERE role = 'tool') s USING (id)
 JOIN request_label ON request_label.request_key = t.request
 LEFT JOIN run_part ON run_part.id = t.asker
-LEFT JOIN run_label r ON r.id = run_part.run
-ORDER BY request_start_ns, t.request, offset_ns;
+LEFT JOIN run_label r ON r.id = run_part.run;
 
 -- One row per handoff sent to another process.
 CREATE TEMP TABLE out_delivery AS

@@ -119,6 +119,7 @@ def run_models(connection: Connection, spans: str, config: Config, stems: Sequen
 def build(bucket: Bucket, config: Config, folder: Path) -> None:
     """Write the bucket's rows into a folder, and its rollups unless they are quick to work out."""
     with connect(for_small_data=is_small(bucket.spans)) as connection:
+        connection.execute("SET threads = 1")
         run_models(connection, select_spans(connection, bucket), config, bucket.stems)
         for name, table in STORED.items():
             write_file(connection, f"FROM {table}", folder / f"{name}.parquet")
