@@ -106,7 +106,8 @@ def test_a_damaged_cache_is_rebuilt(store, built, name):
 
     flip(path, path.stat().st_size // 2)
 
-    for opened in (profile(store), profile(store)):
+    for _ in range(2):
+        opened = profile(store)
         assert (bill(opened), opened.value("SELECT count(*) FROM calls")) == (bill_of(1), 7)
     assert len(built) == 2
 
