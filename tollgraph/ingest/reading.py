@@ -26,7 +26,7 @@ _RANGE_CHUNK_BYTES = 1 << 16
 # A file that holds one of these is traces, however damaged.
 _TRACE_KEYS = re.compile(rb'"(resourceSpans|traceI[dD]|span_id|instrumentationLibrarySpans)"\s*:')
 _JSON_OBJECT = re.compile(rb'\{\s*"')
-_NODE_CONSOLE = re.compile(rb"(?m)^ +traceId: '")
+_NODE_CONSOLE = re.compile(rb"\n +traceId: '")
 
 
 @dataclass(frozen=True)

@@ -58,9 +58,8 @@ def _columns(spans: Sequence[Span]) -> list[list[Any]]:
     for start in range(0, len(spans), _CACHED_SPANS):
         some = spans[start : start + _CACHED_SPANS]
         unknown = (None,) * len(some)
-        for column, values in zip(
-            columns, zip(*map(msgspec.structs.astuple, some), strict=True), strict=True
-        ):
+        by_field = zip(*map(msgspec.structs.astuple, some), strict=True)
+        for column, values in zip(columns, by_field, strict=True):
             if column or values != unknown:
                 column += [None] * (start - len(column))
                 column += values
@@ -69,9 +68,12 @@ def _columns(spans: Sequence[Span]) -> list[list[Any]]:
 
 def to_parquet(table: pa.Table) -> bytes:
     """Sorted by trace, which is what makes ids and times compress."""
+    empty = [name for name in table.column_names if 0 < table[name].null_count == len(table)]
+    ordered = table.drop_columns(empty).sort_by([("trace_id", "ascending"), ("start_ns", "ascending")])
+    columns = [(table if name in empty else ordered)[name] for name in table.column_names]
     sink = pa.BufferOutputStream()
     pq.write_table(
-        table.sort_by([("trace_id", "ascending"), ("start_ns", "ascending")]),
+        pa.Table.from_arrays(columns, schema=table.schema),
         sink,
         compression="zstd",
         row_group_size=65_536,

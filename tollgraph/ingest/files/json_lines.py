@@ -15,7 +15,7 @@ from tollgraph.ingest.formats.gathering import Gathering
 from tollgraph.ingest.model import RawSpan
 from tollgraph.ingest.notes import Notes
 
-_OPENS_DOCUMENT = re.compile(rb"(?m)^[{\[]\r?$")
+_OPENS_DOCUMENT = re.compile(rb"(?m)\n[{\[]\r?$")
 # Few enough to be still in the processor's cache when they are translated.
 _BATCH_SPANS = 32
 

@@ -1,5 +1,6 @@
 """Turning a stream of raw spans into store files of the right size."""
 
+import functools
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -61,6 +62,13 @@ def _describe(raw: RawSpan, span: Span, notes: Notes) -> None:
         notes.saw("the instrumentations", span.scope)
 
 
+def _sharing_nulls(table: pa.Table) -> pa.Table:
+    """Most columns are empty, and Arrow gives each of them the memory of a full one."""
+    nulls = functools.cache(lambda kind: pa.nulls(len(table), kind))
+    columns = [nulls(column.type) if column.null_count == len(table) else column for column in table.columns]
+    return pa.Table.from_arrays(columns, schema=table.schema)
+
+
 class Batcher:
     """Writes full files as they fill, and the rest on `flush`. With `hold`, nothing is stored before then."""
 
@@ -78,7 +86,7 @@ class Batcher:
         self._files.close()
 
     def add(self, table: pa.Table) -> None:
-        self._tables.append(table)
+        self._tables.append(_sharing_nulls(table))
         self.waiting += table.num_rows
         if len(self._tables) > _MAX_TABLES:
             self._tables = [pa.concat_tables(self._tables).combine_chunks()]
