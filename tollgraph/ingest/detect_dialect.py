@@ -55,16 +55,14 @@ _MARKERS = frozenset(_RANKS)
 _SPAN_NAMES = tuple(name for dialect in DIALECTS for name in dialect.span_names)
 
 
-@functools.lru_cache(maxsize=256)
-def _scope_rank(scope: str) -> int:
-    return next((rank for rank, dialect in enumerate(DIALECTS) if scope.startswith(dialect.scopes)), _NONE)
+@functools.lru_cache(maxsize=1024)
+def _rank(scope: str, markers: frozenset[str]) -> int:
+    by_scope = (rank for rank, dialect in enumerate(DIALECTS) if scope.startswith(dialect.scopes))
+    return min((*by_scope, *(_RANKS[marker] for marker in markers)), default=_NONE)
 
 
 def dialect_of(raw: RawSpan) -> Dialect | None:
-    best = _scope_rank(raw.scope[:64])
-    for marker in _MARKERS.intersection(raw.attributes):
-        if _RANKS[marker] < best:
-            best = _RANKS[marker]
+    best = _rank(raw.scope[:64], _MARKERS.intersection(raw.attributes))
     if raw.name.startswith(_SPAN_NAMES):
         best = min(best, next(rank for rank, d in enumerate(DIALECTS) if raw.name.startswith(d.span_names)))
     return DIALECTS[best] if best < _NONE else None

@@ -33,16 +33,16 @@ def to_tables(batches: Iterable[list[RawSpan]], config: Config, notes: Notes) ->
     for batch in batches:
         for raw in batch:
             try:
-                span, *helpers = spans_of(raw)
+                found = spans_of(raw)
             except values.MALFORMED as error:
                 notes.skip(values.bad_span(error, f"{raw.span_id:016x}"))
                 continue
-            spans += [span, *helpers]
-            origins.see(raw, span)
-            if span.role == "call":
-                notes.calls += 1 + sum(helper.role == "call" for helper in helpers)
-            elif not notes.calls:
-                _describe(raw, span, notes)
+            spans += found
+            origins.see(raw, found[0])
+            for span in found:
+                notes.calls += span.role == "call"
+            if not notes.calls:
+                _describe(raw, found[0], notes)
         if len(spans) >= _TABLE_SPANS:
             final, spans = origins.split(spans)
             notes.spans += len(final)
