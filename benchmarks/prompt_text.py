@@ -1,5 +1,6 @@
 """What the agents of generated traffic say, and how two dialects write it on their spans."""
 
+import itertools
 import json
 import random
 import string
@@ -37,7 +38,9 @@ class Talk:
     def __init__(self) -> None:
         self._random = random.Random(0)
         self._words = [self._word() for _ in range(_VOCABULARY)]
-        self._frequencies = [sum(1 / rank for rank in range(1, n + 2)) for n in range(_VOCABULARY)]
+        self._frequencies = list(
+            itertools.accumulate(1 / (rank + 1) for rank in range(_VOCABULARY))
+        )  # Zipf's
         self._systems: dict[str, str] = {}
         self.tools = [self._definition(name) for name in _TOOLS]
 

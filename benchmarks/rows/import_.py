@@ -1,6 +1,7 @@
 """Importing OTLP JSON on all cores against `json.loads` over the same lines on one, for each kind of file."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -23,15 +24,16 @@ def _document(batches: Iterable[list[wire.Row]]) -> Iterator[bytes]:
     yield closing
 
 
-# What the file holds → its spans, and its bytes.
-KINDS = {
-    "GenAI lines": (500_000, _lines),
-    "One document": (100_000, _document),
-    "GenAI lines with text": (20_000, lambda rows: _lines(wire.with_text(rows, prompt_text.as_genai))),
-    "OpenInference lines with text": (
-        20_000,
-        lambda rows: _lines(wire.with_text(rows, prompt_text.as_openinference)),
-    ),
+def _lines_with_text(dialect: prompt_text.Dialect, batches: Iterable[list[wire.Row]]) -> Iterator[bytes]:
+    return _lines(wire.with_text(batches, dialect))
+
+
+# What the file holds → how many spans, and how they are written.
+KINDS: dict[str, tuple[int, Callable[[Iterable[list[wire.Row]]], Iterator[bytes]]]] = {
+    "GenAI lines": (250_000, _lines),
+    "One document": (50_000, _document),
+    "GenAI lines with text": (15_000, partial(_lines_with_text, prompt_text.as_genai)),
+    "OpenInference lines with text": (15_000, partial(_lines_with_text, prompt_text.as_openinference)),
 }
 
 
@@ -41,7 +43,7 @@ def measure(scratch: Path, quick: bool) -> Iterator[Figure]:
         folder.mkdir()
         file = folder / "spans.json"
         with file.open("wb") as out:
-            out.writelines(written(wire.batches(spans // 20 if quick else spans, ledger)))
+            out.writelines(written(wire.batches(spans // 10 if quick else spans, ledger)))
         runs = [probe("import_", file, folder / str(run), folder=folder) for run in range(1 if quick else 3)]
         checked_report(folder / "0", ledger)
         ratios = {
