@@ -14,7 +14,7 @@ from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2 as serv
 
 import tollgraph
 from examples.model_server import ModelServer, Reply
-from tollgraph.exporters.metrics import _tally
+from tollgraph.exporters import metrics as counting
 from tollgraph.model.counters import Totals
 from tollgraph.tracer.observers import observers
 
@@ -218,16 +218,16 @@ def test_a_stalled_collector_does_not_hold_up_the_end(monkeypatch):
         tollgraph.instrument(store=False)
         call("triage")
         stalled.settimeout(60)
-        monkeypatch.setattr(_tally, "reset", lambda: None)
+        monkeypatch.setattr(tally := counting._tally, "reset", lambda: None)
         tollgraph.uninstrument()
         with stalled.accept()[0] as connection:
             assert connection.recv(4) == b"POST"
             connection.sendall(b"HTTP/1.1 400 Bad Request\r\ncontent-length: 0\r\n\r\n")
-    type(_tally).reset(_tally)
+    type(tally).reset(tally)
 
 
 def test_nothing_is_counted_with_no_provider_and_no_endpoint(recording):
-    assert _tally not in observers
+    assert counting._tally not in observers
 
 
 ZEROS = (

@@ -43,7 +43,7 @@ def test_sdks_imported_after_instrument_are_traced_and_flushed_at_exit(server, s
     source = """
         import sys, tollgraph
         tollgraph.instrument()
-        assert not {"openai", "anthropic", "duckdb", "pydantic"} & set(sys.modules)
+        assert not {"openai", "anthropic", "duckdb", "pydantic", "msgspec"} & set(sys.modules)
         import anthropic, openai
         hello = [{"role": "user", "content": "Hello"}]
         openai.OpenAI(base_url=sys.argv[1], api_key="none").responses.create(model="gpt-5", input=hello)

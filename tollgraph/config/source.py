@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +33,8 @@ def decode_text(data: bytes) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    import tomllib  # an app with no config starts sooner without it
+
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)

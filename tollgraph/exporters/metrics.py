@@ -5,6 +5,7 @@ Nothing is counted until the app has a MeterProvider or we have an OTLP endpoint
 
 import functools
 from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from opentelemetry import metrics
 
@@ -12,12 +13,14 @@ from tollgraph.config.environment import setting
 from tollgraph.exporters import target
 from tollgraph.exporters.background import wait
 from tollgraph.exporters.metrics_otlp import Labels, MetricSender, Reading
-from tollgraph.exporters.tally import Tally
 from tollgraph.model import conventions as names
 from tollgraph.model.counters import COUNTERS
 from tollgraph.tracer.forks import after_fork
 from tollgraph.tracer.guard import contained
 from tollgraph.tracer.observers import observers
+
+if TYPE_CHECKING:
+    from tollgraph.exporters.tally import Tally
 
 _CLOSE_SECONDS = 3
 
@@ -27,7 +30,8 @@ def _start_sending() -> None:
         _sender.start()
 
 
-_tally = Tally(_start_sending)
+_tally: "Tally | None" = None  # loaded once there is someone to count for
+_tiers: Mapping[str, str] = {}
 _sender: MetricSender | None = None
 _endpoint_was_given = False
 _apps_provider: metrics.MeterProvider | None = None
@@ -35,7 +39,8 @@ _apps_provider: metrics.MeterProvider | None = None
 
 def _totals(counter: str) -> dict[Labels, float]:
     labels = COUNTERS[counter].labels
-    return {tuple(zip(labels, series, strict=True)): n for series, n in _tally.totals.of(counter).items()}
+    totals = _tally.totals.of(counter) if _tally else {}
+    return {tuple(zip(labels, series, strict=True)): n for series, n in totals.items()}
 
 
 def _observe(counter: str, _options: object) -> Iterator[metrics.Observation]:
@@ -56,7 +61,7 @@ def _readings() -> Iterator[Reading]:
 
 
 def count_lost(spans: int) -> None:
-    if _tally in observers:
+    if _tally and _tally in observers:
         _tally.add((), {"spans_lost": spans})
 
 
@@ -66,17 +71,33 @@ def _were_asked_for() -> bool:
     return bool(_apps_provider or (_sender and named))
 
 
-def _load_prices() -> None:
+def _start_counting() -> None:
+    global _tally
+    if _tally is None:
+        from tollgraph.exporters.tally import Tally
+
+        _tally = Tally(_start_sending)
+        after_fork(_tally.reset)  # The parent reports what it counted.
+    _tally.tiers = _tiers
+    if _tally not in observers:
+        observers.append(_tally)
+    if _were_asked_for() and not _tally.meter:
+        _load_prices(_tally)
+
+
+def _load_prices(tally: "Tally") -> None:
     with contained("loading prices for metrics"):
         from tollgraph.limits.metering import Meter
         from tollgraph.limits.switch import pricing_config
 
-        _tally.meter = Meter(pricing_config())
+        tally.meter = Meter(pricing_config())
 
 
 def configure(otlp_endpoint: str | None, otlp_protocol: str | None, tiers: Mapping[str, str]) -> None:
-    global _sender, _endpoint_was_given
-    _tally.tiers, _tally.meter = tiers, None
+    global _sender, _endpoint_was_given, _tiers
+    _tiers = tiers
+    if _tally:
+        _tally.meter = None
     _endpoint_was_given = bool(otlp_endpoint)
     wanted = (
         None if target.is_switched_off("metrics") else target.choose("metrics", otlp_endpoint, otlp_protocol)
@@ -96,10 +117,8 @@ def join_apps_provider() -> None:
     if _apps_provider and not _endpoint_was_given:
         # The app's provider sends to the endpoint that OTEL_* names, and each call must count once there.
         _close_sender()
-    if (_apps_provider or _sender) and _tally not in observers:
-        observers.append(_tally)
-    if _were_asked_for() and not _tally.meter:
-        _load_prices()
+    if _apps_provider or _sender:
+        _start_counting()
 
 
 def senders() -> list[MetricSender]:
@@ -114,12 +133,8 @@ def _close_sender() -> None:
 
 
 def disconnect() -> None:
-    if _tally in observers:
+    if _tally and _tally in observers:
         observers.remove(_tally)
     _close_sender()
-    if not _apps_provider:
+    if _tally and not _apps_provider:
         _tally.reset()
-
-
-# The parent reports what it counted.
-after_fork(_tally.reset)

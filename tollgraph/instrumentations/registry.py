@@ -14,7 +14,8 @@ from tollgraph.instrumentations.patching import Patches, StartupPatches
 from tollgraph.model.conventions import TIERS
 from tollgraph.model.errors import TollgraphError
 from tollgraph.rewrites import choice
-from tollgraph.tracer import labels, prompt_origins, provider
+from tollgraph.tracer import labels, provider
+from tollgraph.tracer.composition import configure as measure_origins
 from tollgraph.tracer.guard import contained, warn_once
 
 _MISSHAPEN = "the config has a mistake, which `tollgraph doctor` names. Recording carries on."
@@ -38,7 +39,7 @@ def instrument(
     """
     with _lock, contained("setting up"):
         if composition is not None or not installed:
-            prompt_origins.configure(composition)
+            measure_origins(composition)
         if installed and store is None and otlp_endpoint is None:
             return
         settings = _settings()
@@ -59,7 +60,7 @@ def uninstrument() -> None:
             installed.popitem()[1].undo()
         destinations.disconnect()
         metrics.disconnect()
-        prompt_origins.configure(0)
+        measure_origins(0)
         _govern({})
         choice.switch_off()
 

@@ -7,20 +7,22 @@ import json
 import os
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from opentelemetry import trace
 
 from tollgraph.instrumentations.launch import RUN_VARIABLE, TASKS_FOLDER
 from tollgraph.model import conventions as names
-from tollgraph.prompts.prompt import Prompt
 from tollgraph.prompts.sizes import texts_in
-from tollgraph.tracer.call import ModelCall
 from tollgraph.tracer.observers import Observer, observers
 from tollgraph.tracer.remote import current_remote
 from tollgraph.tracer.request import Request
 from tollgraph.tracer.run import Run
 from tollgraph.tracer.scope import Scope
+
+if TYPE_CHECKING:
+    from tollgraph.prompts.prompt import Prompt
+    from tollgraph.tracer.call import ModelCall
 
 MOST_TASKS = 10_000  # from one process
 _LONGEST_LINE = 100_000
@@ -80,7 +82,7 @@ class _Saver(Observer):
         if len(texts := list(islice(texts_in(payload), 2))) == 1:
             self._save(run, texts[0])
 
-    def call_starting(self, call: ModelCall, prompt: Prompt | None) -> None:
+    def call_starting(self, call: "ModelCall", prompt: "Prompt | None") -> None:
         if prompt and call.attributes[names.OPERATION] not in names.NOT_CHAT:
             said = [text for role, text in prompt.messages if role == "user"]
             self._save(call, said[-1] if said else None)

@@ -12,13 +12,10 @@ from tollgraph.prompts.origins import Reading, Transcript
 from tollgraph.prompts.prompt import Prompt
 from tollgraph.prompts.sizes import texts_in
 from tollgraph.tracer.call import ModelCall
-from tollgraph.tracer.guard import warn_once
-from tollgraph.tracer.observers import Observer, observers
+from tollgraph.tracer.observers import Observer
 from tollgraph.tracer.request import Request
 from tollgraph.tracer.run import Run, Tool
 from tollgraph.tracer.scope import Scope, current_scope, is_failure
-
-SHARE_VARIABLE = "TOLLGRAPH_COMPOSITION"
 
 
 @dataclass
@@ -43,8 +40,9 @@ def _giving_up_if_too_large(scope: Scope) -> Iterator[None]:
             scope.request.notes.pop(_Notes, None)
 
 
-class _OriginObserver(Observer):
-    share = 0.0
+class OriginObserver(Observer):
+    def __init__(self, share: float) -> None:
+        self.share = share
 
     def request_started(self, request: Request) -> None:
         # Not `random`, whose sequence the app may have seeded and a fork would repeat.
@@ -92,23 +90,3 @@ class _OriginObserver(Observer):
                     notes.transcript.used_in(notes.last_result) and notes.outermost_runs == 1
                 )
                 request.set({names.COMPOSITION: notes.transcript.verdict(answer_seen)})
-
-
-_observer = _OriginObserver()
-
-
-def configure(share: float | None) -> None:
-    """With None, the environment decides."""
-    given = (os.environ.get(SHARE_VARIABLE, "").strip() or 0) if share is None else share
-    try:
-        chosen = float(given)
-    except (TypeError, ValueError):
-        chosen = -1
-    if not 0 <= chosen <= 1:
-        warn_once("composition", f"composition is a share of requests from 0 to 1; {given!r} leaves it off.")
-        chosen = 0
-    _observer.share = chosen
-    if chosen and _observer not in observers:
-        observers.append(_observer)
-    elif not chosen and _observer in observers:
-        observers.remove(_observer)
