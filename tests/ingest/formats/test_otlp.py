@@ -19,6 +19,7 @@ from tests.ingest.formats.samples import (
     otlp_span,
     raw_spans,
 )
+from tollgraph.ingest.files import json_documents
 from tollgraph.ingest.formats import otlp_json, otlp_protobuf
 
 ATTRIBUTES = {"text": "é", "empty": "", "zero": 0, "count": 7, "real": 0.5, "no": False, "list": ["a", "b"]}
@@ -133,3 +134,17 @@ def test_a_body_that_is_no_request_is_a_value_error(body):
 
 def test_an_empty_request_is_valid():
     assert otlp_json.decode(b"{}", pytest.fail) == otlp_protobuf.decode(b"", pytest.fail) == []
+
+
+@pytest.mark.parametrize("whole_chars", [1 << 24, 1 << 19], ids=["whole", "batch by batch"])
+def test_a_bad_span_in_a_large_document_costs_only_itself(monkeypatch, whole_chars):
+    monkeypatch.setattr(json_documents, "WHOLE_CHARS", whole_chars)
+    spans = [otlp_span(number + 1, attributes={"text": "é東" * 2_000}) for number in range(400)]
+    spans[250]["name"] = ["not text"]
+    batches = [otlp_request(spans[at : at + 40])["resourceSpans"][0] for at in range(0, 400, 40)]
+
+    rows, summary = imported(json.dumps({"resourceSpans": batches}, indent=1, ensure_ascii=False).encode())
+
+    assert ids(rows) == [number for number in range(1, 401) if number != 251]
+    assert {row["service"] for row in rows} == {"desk"}
+    assert f"span {251:016x} is unreadable" in summary.warnings[0]

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any, TextIO
 
 import msgspec
@@ -17,7 +18,8 @@ _MARGIN = 256
 _TOKEN = re.compile(r"[^\s\ufeff\x1e]")
 _LAST_WORD = re.compile(r"[\w.+\\-]{0,16}\s*\Z")
 _decode = json.JSONDecoder().raw_decode
-_skim = msgspec.json.Decoder(msgspec.Raw).decode
+_pass_over = msgspec.json.Decoder(msgspec.Raw).decode
+_TRAILING = re.compile(r"trailing characters \(byte (\d+)\)")
 
 
 class Damage(Exception):
@@ -25,12 +27,16 @@ class Damage(Exception):
         self.reason, self.line = reason, line
 
 
-def _is_unfinished(text: str) -> bool:
+def _skim(text: str) -> tuple[bool, bytes]:
+    """Whether the text ends within its first value, and that value if it is whole and strictly JSON."""
+    data = text.encode(errors="surrogatepass")
     try:
-        _skim(text)
+        _pass_over(data)
     except (ValueError, RecursionError) as error:
-        return "truncated" in str(error)
-    return False
+        # Only its errors tell where a value ends. If their wording changes, we are slower and no less right.
+        trailing = _TRAILING.search(str(error))
+        return "truncated" in str(error), data[: int(trailing[1]) - 1] if trailing else b""
+    return False, data
 
 
 class Cursor:
@@ -46,15 +52,18 @@ class Cursor:
     def advance(self, chars: int) -> None:
         self._move(min(self._at + chars, len(self._buffer)))
 
-    def whole(self, limit: int) -> Any:
-        """Decode the next value, and move past it only if that works."""
+    def whole(self, limit: int, outlined: Callable[[bytes], Any] | None = None) -> Any:
+        """Decode the next value, and move past it only if that works. `outlined` may do so quicker, or give None."""
         while True:
+            is_unfinished, data = self._skim_if_large()
+            if outlined and (value := outlined(data)) is not None:
+                self._pass(len(data.decode(errors="surrogatepass").rstrip()))
+                return value
             try:
-                if self._ended or not self._outruns_buffer():
+                if self._ended or not is_unfinished:
                     value, end = _decode(self._buffer, self._at)
                     if self._ended or end < len(self._buffer) - _MARGIN:
-                        self.last_size = end - self._at
-                        self._move(end)
+                        self._pass(end - self._at)
                         return value
             except json.JSONDecodeError as error:
                 ran_out = error.msg.startswith("Unterminated") or _LAST_WORD.match(self._buffer, error.pos)
@@ -70,16 +79,20 @@ class Cursor:
                 raise Damage(TOO_LARGE, self.line)
             self._read(min(3 * held, limit - held + 1))
 
-    def _outruns_buffer(self) -> bool:
-        """Whether the next value is known to. Skimming a large one costs far less than decoding it in vain."""
+    def _skim_if_large(self) -> tuple[bool, bytes]:
+        """Skimming the next value costs far less than decoding it in vain."""
         held, size = len(self._buffer) - self._at, 2 * self.last_size + _MARGIN
         if held < 2 * _READ_CHARS:
-            return False
-        while _is_unfinished(self._buffer[self._at : self._at + size]):
-            if size >= held:
-                return True
+            return False, b""
+        while True:
+            is_unfinished, data = _skim(self._buffer[self._at : self._at + size])
+            if not is_unfinished or size >= held:
+                return is_unfinished, data
             size *= 4
-        return False
+
+    def _pass(self, chars: int) -> None:
+        self.last_size = chars
+        self._move(self._at + chars)
 
     def expect(self, char: str) -> None:
         found = self.peek()

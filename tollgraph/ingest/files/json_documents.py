@@ -10,7 +10,7 @@ from typing import Any, TextIO
 
 from tollgraph.ingest.files.json_cursor import CUT_OFF, Cursor, Damage
 from tollgraph.ingest.files.streams import MAX_RECORD_BYTES, TOO_LARGE
-from tollgraph.ingest.formats import records, values
+from tollgraph.ingest.formats import otlp_json, records, values
 from tollgraph.ingest.notes import Notes
 
 WHOLE_CHARS = 16 << 20
@@ -75,7 +75,7 @@ class _Scanner:
             return
         self._notes.line = self._cursor.line
         try:
-            value = self._cursor.whole(WHOLE_CHARS)
+            value = self._cursor.whole(WHOLE_CHARS, otlp_json.outlined)
         except Damage as damage:
             if self._cursor.peek() != "{" or damage.reason == values.TOO_DEEP:
                 self._cursor.advance(1)

@@ -1,6 +1,8 @@
 """OTLP/JSON export requests, with hex or base64 ids, and Tempo's older names for the same thing."""
 
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
 import msgspec
@@ -11,6 +13,8 @@ from tollgraph.ingest.formats.values import Record, Skip
 from tollgraph.ingest.model import Attributes, RawEvent, RawSpan
 
 S = TypeVar("S")
+_OPENS_REQUEST = re.compile(rb'\{\s*"resourceSpans"').match
+_OPENS_BATCH = re.compile(rb'\{\s*"(resource|scopeSpans)"').match
 _ERROR = (2, "2", "STATUS_CODE_ERROR")
 
 
@@ -91,6 +95,7 @@ class _Request(_Message, Generic[S]):
 # Spans are decoded one by one: a whole request's objects do not fit in the processor's cache.
 _OUTLINE = msgspec.json.Decoder(_Request[msgspec.Raw])
 _SPAN = msgspec.json.Decoder(_Span)
+_BATCH_OUTLINE = msgspec.json.Decoder(_ResourceSpans[msgspec.Raw])
 
 
 def decode(body: bytes, skip: Skip, tally: Tally | None = None) -> list[RawSpan]:
@@ -113,6 +118,18 @@ def decode_clean(body: bytes, skip: Skip, tally: Tally | None = None) -> Iterato
     except (ValueError, RecursionError):
         return None
     return _spans(request, skip, tally) if request.resource_spans else None
+
+
+def outlined(data: bytes) -> dict[str, Any] | None:
+    """A request or one of its batches as `read` takes it, with its spans still undecoded. None for other JSON."""
+    with suppress(ValueError, RecursionError):
+        if _OPENS_REQUEST(data):
+            batches = _OUTLINE.decode(data).resource_spans
+            if batches and all(batch.scope_spans for batch in batches):
+                return {"resourceSpans": batches}
+        elif _OPENS_BATCH(data) and (batch := _BATCH_OUTLINE.decode(data)).scope_spans:
+            return {"resource": batch.resource, "scopeSpans": batch.scope_spans}
+    return None
 
 
 def matches(record: Record) -> bool:
