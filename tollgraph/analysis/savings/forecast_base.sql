@@ -1,11 +1,11 @@
--- What what-ifs reprice: the runs, handoffs and calls of the requests in `recent_request`.
+-- What what-ifs reprice: the runs and calls of the requests in `recent_request`.
 
 -- `place` ranks a caller's branches by which a cap keeps: those that run alone, then those that run side by side,
 -- in order of start. The last branch, which usually writes the answer, comes before others that run alone.
 CREATE OR REPLACE TEMP TABLE base_run AS
 WITH run AS MATERIALIZED (
-    SELECT request_key, run_key, parent_key, whole_key, caller_run_key, caller, agent, kind, sources, fan_out, ordinal,
-           start_ns, end_ns, first_input_tokens
+    SELECT request_key, run_key, parent_key, whole_key, caller_run_key, caller, agent, kind, fan_out, ordinal,
+           start_ns, end_ns, first_input_tokens, (sources > 1) IS TRUE AS is_join
     FROM runs SEMI JOIN recent_request USING (request_key)
     WHERE run_key IS NOT NULL
 ), branch AS (
@@ -24,15 +24,9 @@ WITH run AS MATERIALIZED (
 )
 FROM run LEFT JOIN ranked USING (run_key);
 
--- Every handoff that starts a run. A join has several.
-CREATE OR REPLACE TEMP TABLE base_handoff AS
-SELECT run_key, caller, callee FROM handoffs SEMI JOIN recent_request USING (request_key) WHERE kind <> 'return';
-
 CREATE OR REPLACE TEMP TABLE base_call AS
-SELECT c.* EXCLUDE (
-           model, price_source, fresh_usd, cached_usd, output_usd, tool_names, tool_sizes, layout, composition, violations,
-           trace_id, request_id, class, variant, service
-       ),
-       c.output_usd IS NULL AS lacks_rates
-FROM calls c SEMI JOIN recent_request USING (request_key)
-UNION ALL BY NAME SELECT NULL::VARCHAR AS effort WHERE false;
+SELECT request_key, ordinal, run_key, whole_key, thread_key, turn, agent, operation, operation = 'chat' AS is_chat, failed,
+       escalated, claims, start_ns, end_ns, price_key, provider, request_model, response_model, service_tier, speed, region,
+       effort, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens, payload_tokens,
+       rare_units, cost_usd, cost_usd::DOUBLE AS usd, billed_ratio, output_usd IS NULL AS lacks_rates
+FROM calls SEMI JOIN recent_request USING (request_key);

@@ -12,6 +12,7 @@ from tollgraph.analysis.cache.calls import load_calls
 from tollgraph.analysis.cache.rules import rules_for
 from tollgraph.analysis.cache.simulator import Call, Outcome, last_ttl, prefix_of, simulate
 from tollgraph.analysis.savings import cache_edits
+from tollgraph.analysis.savings.fates import UNTOUCHED, Fate, Fates
 from tollgraph.analysis.savings.groups import Groups
 from tollgraph.analysis.savings.shortening import Piece, Shortening
 from tollgraph.model.changes import Changes
@@ -22,22 +23,12 @@ from tollgraph.profiles.question import Question
 _RELIABLE = 0.8
 _FEWEST_EXPECTED_HITS = 3
 
-CallId = tuple[int, int]  # request and span
-
-
-class Fate(NamedTuple):
-    """What the changes to the graph do to one call."""
-
-    is_made: bool = True
-    lost_tokens: int = 0  # of what its run was handed
-    new_model: str | None = None
-
 
 class Plan(NamedTuple):
     """A set of changes, with what they mean in these traces."""
 
     changes: Changes
-    fates: Mapping[CallId, Fate]
+    fates: Fates
     hidden: Mapping[str, Collection[str]]  # tools, by agent
     reasoning_factors: Mapping[str, Mapping[str | None, float]]  # by agent, and by the effort that it has now
 
@@ -57,9 +48,6 @@ class _Edited(NamedTuple):
     number: int  # among the recorded calls
     call: Call
     place: Callable[[int], int]  # where a position in the recorded prompt is now
-
-
-_UNTOUCHED = Fate()
 
 
 def _moved(recorded: int, before: int, after: int, trust: float = 1) -> int:
@@ -103,6 +91,7 @@ class Replay:
             for cut in call.cuts:
                 if (sender := senders.setdefault(prefix_of(call, cut), call.agent)) != call.agent:
                     self._sharing.join(sender, call.agent)
+        self._thread_of = {(call.request_key, call.ordinal): call.thread for call in self.calls}
         self._before = list(simulate(self.calls))
         self._providers = {call.model: call.provider for call in self.calls}
         self._reporting = {call.agent for call in self.calls if call.reports_cache}
@@ -173,8 +162,8 @@ class Replay:
         sooner_ns = 0
         for index in indexes:
             call = self.calls[index]
-            fate = plan.fates.get((call.request_key, call.ordinal), _UNTOUCHED)
-            if not fate.is_made or call.turn in shortening.unmade_turns:
+            fate = plan.fates.get((call.request_key, call.ordinal), UNTOUCHED)
+            if not fate.weight or call.turn in shortening.unmade_turns:
                 unmade_since = unmade_since or call.start_ns
                 continue
             call = self._reconfigured(call, plan, fate, heads)
@@ -227,7 +216,7 @@ class Replay:
             *changes.service_tier,
         }
         shortened = {*changes.mask_tool_results, *changes.cap_repeats, *plan.hidden, *plan.reasoning_factors}
-        fated = {call.thread for call in self.calls if (call.request_key, call.ordinal) in plan.fates}
+        fated = {self._thread_of.get(call) for call, fate in plan.fates.items() if fate.alters_cache}
         nothing = Shortening((), "", changes, (), {})
         edited: list[_Edited] = []
         touched_threads, touched_groups = set(), set()

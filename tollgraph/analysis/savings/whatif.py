@@ -7,8 +7,11 @@ from typing import Any, NamedTuple
 
 from tollgraph.analysis.results import Figures, Number, Result, Versioned, period_of
 from tollgraph.analysis.savings.caveats import cache_caveat, require_lifetime, require_tier
+from tollgraph.analysis.savings.fates import Fates, Graph, GraphChanges
 from tollgraph.analysis.savings.hiding import hidden_tools
-from tollgraph.analysis.savings.replay import Fate, NewCounts, Plan, Replay
+from tollgraph.analysis.savings.replay import Plan, Replay
+from tollgraph.analysis.savings.repricing import Repricer
+from tollgraph.analysis.savings.sample import sample_calls
 from tollgraph.analysis.savings.volume import Reasoning, reasoning_at, volume_factor
 from tollgraph.model.changes import KINDS, Change, Changes
 from tollgraph.model.edge import Edge
@@ -20,10 +23,6 @@ from tollgraph.profiles.profile import Profile
 from tollgraph.profiles.question import Question, Row
 
 _MOST_NAMED = 6
-
-Fates = dict[tuple[int, int], Fate]  # by request and span
-# The kinds that forecast_fates.sql reads.
-_DECIDE_FATES = {"move", "drop", "cap_payload", "cap_fan_out", *(kind.removes for kind in KINDS.values())}
 
 
 class Swap(Result):
@@ -95,7 +94,8 @@ class Forecaster:
         self._replayed_usd: dict[str, float] = dict(question.tuples(spending.format("base_call")))
         self._agent_usd: dict[str, float] = dict(question.tuples(spending.format("calls")))
         self._reasoning = functools.cache(functools.partial(reasoning_at, profile))
-        self._last_fates: tuple[list[list[str | None]], Fates] | None = None
+        calls = sample_calls(question)
+        self._graph, self._repricer = Graph(question, calls), Repricer(question, calls, profile.config)
 
     @functools.cached_property
     def _offers(self) -> list[Row]:
@@ -112,27 +112,12 @@ class Forecaster:
     def _hidden(self, agent: str, names: str) -> set[str]:
         return hidden_tools(agent, names, [offer for offer in self._offers if offer["agent"] == agent])
 
-    def _fates(self, changes: Changes, volumes: Mapping[str, float | None]) -> Fates:
-        rows = []
-        for field, caller, agent, value in self._each(changes):
-            amount = volumes.get(agent) if field == "move" else value
-            rows.append([KINDS[field].removes or field, caller, agent, str(amount), str(value)])
-        self._question.add_table("change", ["kind", "caller", "agent", "amount", "model"], rows)
-        # The table `fate` is slow to make, and most of what `advise` prices leaves it as it is.
-        to_the_graph = [row for row in rows if row[0] in _DECIDE_FATES]
-        if self._last_fates is None or self._last_fates[0] != to_the_graph:
-            self._last_fates = to_the_graph, self._new_fates(changes)
-        return self._last_fates[1]
-
-    def _new_fates(self, changes: Changes) -> Fates:
+    def _fates(self, changes: Changes) -> Fates:
         pricer = Pricer(self._profile.config)
-        models = {name: pricer.tariff(PriceKey(request_model=name)).model for name in changes.move.values()}
-        return {
-            (request, span): Fate(is_made, lost, models.get(model))
-            for request, span, is_made, lost, model in self._question.tuples(
-                sql("analysis/savings/forecast_fates")
-            )
+        moves = {
+            agent: pricer.tariff(PriceKey(request_model=name)).model for agent, name in changes.move.items()
         }
+        return self._graph.fates(GraphChanges(self._each(changes), moves))
 
     def _scaled(self, new_usd: Mapping[str, float]) -> float:
         """Each agent's whole bill changes in the same proportion as its replayed calls did."""
@@ -145,8 +130,7 @@ class Forecaster:
 
     def forecast(self, changes: Changes, volumes: Mapping[str, float | None] | None = None) -> Forecast:
         """`volumes` multiplies the output of the agents that are moved."""
-        question, pricer = self._question, Pricer(self._profile.config, changes.prices_on)
-        fates = self._fates(changes, volumes or {})
+        pricer, fates = Pricer(self._profile.config, changes.prices_on), self._fates(changes)
         for agent in changes.cache_ttl:
             require_lifetime(agent, changes, self._replay)
         for agent in changes.service_tier:
@@ -154,16 +138,12 @@ class Forecaster:
         hidden = {agent: self._hidden(agent, names) for agent, names in changes.hide_tools.items()}
         reasoning = {agent: self._reasoning(agent, level) for agent, level in changes.effort.items()}
         factors = {agent: one.factors for agent, one in reasoning.items()}
-        counts = self._replay.counts(Plan(changes, fates, hidden, factors))
-        question.add_table("new_counts", NewCounts._fields, [list(map(str, row)) for row in counts])
-        rows = [[agent, effort, str(n)] for agent, own in factors.items() for effort, n in own.items()]
-        question.add_table("reasoning_factor", ["agent", "effort", "factor"], rows)
-        question.run(sql("analysis/savings/forecast"))
-        question.add_prices("forecast", pricer)
-        totals = question.tuples(sql("analysis/savings/forecast_total"))
+        plan = Plan(changes, fates, hidden, factors)
+        counts = {(one.request_key, one.ordinal): one for one in self._replay.counts(plan)}
+        repriced = self._repricer.repriced(plan, counts, volumes or {})
         return Forecast(
-            max(self._scaled({agent: usd for agent, usd, _ in totals}), 0),
-            any(lacks_rates for *_, lacks_rates in totals),
+            max(self._scaled(repriced.by_agent), 0),
+            repriced.lacks_rates,
             any(one.is_bound for one in reasoning.values()),
         )
 
