@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.profile import Profile, once_per_profile
 
 _DAY_NS = 86_400 * 10**9
 _NEAR_NS = 14 * _DAY_NS
@@ -52,6 +52,7 @@ def _without_strays(days: Sequence[Stretch]) -> Stretch:
             return Stretch(first_ns, last_ns, sum(day.requests for day in days[low : high + 1]))
 
 
+@once_per_profile
 def traffic_of(profile: Profile) -> Stretch | None:
     """Of every class, service and variant, so that a part is scaled to a month as the whole is."""
     days = profile.rows(f"""

@@ -145,7 +145,7 @@ class Pairing:
         rows = self.question.rows(sql("analysis/baseline/estimates").replace("{made}", made))
         return [row | {"single_calls": row["requests"]} for row in rows if row["class"] not in self.measured]
 
-    def against_estimates(self) -> PairedTotals:
+    def against_estimates(self) -> dict[str, PairedTotals]:
         """Where nothing is measured, fills the tables as if the single calls with the largest input had run."""
         estimates = self.estimates
         self._run("compared_with_estimate")
@@ -158,7 +158,7 @@ class Pairing:
                 "output_tokens": row["single_output_tokens"],
                 "input_tokens": row["largest_tokens"] - row["single_output_tokens"],
             }
-        return combined(classes.values())
+        return classes
 
     def add_request_baselines(self) -> None:
         """Adds the table `request_baseline`."""

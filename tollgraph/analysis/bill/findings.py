@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from tollgraph.analysis.bill import graph
 from tollgraph.analysis.bill.amplifiers import AMPLIFIERS, amplifier_of
 from tollgraph.analysis.bill.graph import EdgeFigures
 from tollgraph.analysis.results import Number, Result
 from tollgraph.profiles.engine import sql
-from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.profile import Profile, once_per_profile
 
 # The least share of the bill that each kind must cost.
 MIN_SHARE = {
@@ -127,7 +128,9 @@ def _fan_outs(profile: Profile, bill: float) -> Iterator[dict[str, Any]]:
             yield row | {"kind": "fan_out", "callee": row["callees"][0], "evidence": evidence}
 
 
-def findings(profile: Profile, edges: Sequence[EdgeFigures]) -> list[Finding]:
+@once_per_profile
+def findings(profile: Profile) -> list[Finding]:
+    edges = graph.edges(profile)
     bill = sum(edge.cost_usd or 0 for edge in edges)
     rows = [
         *_by_edge(profile, edges, bill),

@@ -97,7 +97,7 @@ _TOTALS = f"""
 """
 
 
-def _scaled(profile: Profile) -> Scaled:
+def scaled_up(profile: Profile) -> Scaled:
     return Scaled(
         **profile.row("""
             SELECT sum(weight) AS requests, sum(weight * calls) AS calls, sum(weight * cost_usd) AS cost_usd
@@ -128,7 +128,7 @@ def build_report(profile: Profile, by: str | Sequence[str] | None = None) -> Rep
         period=period,
         totals=totals,
         monthly_cost_usd=period.monthly(totals.cost_usd) if period else None,
-        scaled=_scaled(profile) if whole["is_sampled"] else None,
+        scaled=scaled_up(profile) if whole["is_sampled"] else None,
         baseline=BaselineFigures(
             **dict(overall), measured_requests=measured["requests"], measured_cost_usd=measured["cost_usd"]
         ),
@@ -146,7 +146,7 @@ def build_report(profile: Profile, by: str | Sequence[str] | None = None) -> Rep
         agents=graph.agents(profile),
         cache=cache,
         cache_misses=misses,
-        findings=findings(profile, edges),
+        findings=findings(profile),
         runaways=runaways(profile),
         tiers=[TierShare(**row) for row in tiers],
         fees=fees(profile),

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 from tollgraph.analysis.baseline.amplification import Amplification, request_amplification
-from tollgraph.analysis.content.paid_for import Content, PaidFor, content_bill
+from tollgraph.analysis.content.paid_for import Content, ContentBill, PaidFor, content_bill
 from tollgraph.analysis.results import Causes, Figures, Number, Versioned
 from tollgraph.model.conventions import COSTLIEST, TYPICAL
 from tollgraph.model.errors import TollgraphError
@@ -112,8 +112,11 @@ def _runs(profile: Profile, key: int, origin_ns: int) -> list[RunDetail]:
     return runs
 
 
-def request_detail(profile: Profile, which: str = COSTLIEST) -> RequestDetail:
-    """`which` is the start of a request id or trace id, "costliest" or "typical" (the median by cost)."""
+def request_detail(profile: Profile, which: str = COSTLIEST, *, runs_only: bool = False) -> RequestDetail:
+    """`which` is the start of a request id or trace id, "costliest" or "typical" (the median by cost).
+
+    `runs_only` leaves its content and amplification empty.
+    """
     profile.require_requests()
     row = _find(profile, which)
     return RequestDetail(
@@ -125,7 +128,7 @@ def request_detail(profile: Profile, which: str = COSTLIEST) -> RequestDetail:
         duration_s=(row["end_ns"] - row["start_ns"]) / 1e9,
         human_wait_s=row["human_wait_ns"] / 1e9,
         causes=Causes.of(row),
-        **content_bill(profile, row["request_key"])._asdict(),
-        amplification=request_amplification(profile, row["request_key"]),
+        **(ContentBill([], []) if runs_only else content_bill(profile, row["request_key"]))._asdict(),
+        amplification=Amplification() if runs_only else request_amplification(profile, row["request_key"]),
         runs=_runs(profile, row["request_key"], row["start_ns"]),
     )

@@ -183,8 +183,8 @@ def _misrouting(pairing: Pairing, sides: PairedTotals, given: Assumptions) -> fo
     return formulas.misrouting(alpha, f, r, q or 0, kappa, observed=given.q is None)
 
 
-def _explained(pairing: Pairing, sides: PairedTotals, given: Assumptions) -> dict[str, Any]:
-    """The formulas, fed from a pairing."""
+def _explained(pairing: Pairing | None, sides: PairedTotals, given: Assumptions) -> dict[str, Any]:
+    """The formulas. Only misrouting needs the pairing that `sides` are the totals of."""
     known: dict[str, Any] = {"graph": _bill(sides.ours), "baseline": _bill(sides.theirs)}
     alpha, f, r = output_shares(sides)
     r = r if f else given.r
@@ -195,7 +195,7 @@ def _explained(pairing: Pairing, sides: PairedTotals, given: Assumptions) -> dic
         **_output_model(alpha, f, r),
         "input": _input_form(sides, alpha, f, r),
         "latency": _latency(sides, alpha, f, given),
-        "misrouting": _misrouting(pairing, sides, given),
+        "misrouting": _misrouting(pairing, sides, given) if pairing else None,
     }
 
 
@@ -246,14 +246,38 @@ def _estimated(pairing: Pairing, given: Assumptions) -> dict[str, Any]:
             "No request is complete, with usage and a price for every call and for the baseline's model.\n"
             "`tollgraph report` says what is missing. Or give the figures: --alpha 3 --f 0.7 --r 0.1"
         )
-    overall, by_class = amplifications_of(pairing)
-    return _explained(pairing, pairing.against_estimates(), given) | {
+    sides = combined(pairing.against_estimates().values())
+    return _explained(pairing, sides, given) | _estimated_verdict(*amplifications_of(pairing))
+
+
+def _estimated_verdict(overall: Amplification, by_class: dict[str, Amplification]) -> dict[str, Any]:
+    return {
         "verdict": verdict(overall.low, overall.high),
         "baseline_kind": "estimated",
         "baseline_model": overall.baseline_model,
         "low": overall.low,
         "high": overall.high,
         "classes": [_class_verdict(name, found) for name, found in by_class.items()],
+    }
+
+
+def estimated_breakevens(profile: Profile) -> dict[str | None, Breakeven]:
+    """For traces with no variants: of each class that has one, and under None of them all. Misrouting is left out.
+
+    A class's estimate needs no other class, so one pairing serves them all.
+    """
+    with Pairing(profile, baseline=None) as pairing:
+        if not pairing.estimates:
+            return {}
+        sides, (overall, by_class) = pairing.against_estimates(), amplifications_of(pairing)
+
+    def judged(totals: PairedTotals, found: Amplification, classes: dict[str, Amplification]) -> Breakeven:
+        known = _explained(None, totals, Assumptions()) | _estimated_verdict(found, classes)
+        return Breakeven(**known, warnings=profile.warnings)
+
+    return {
+        None: judged(combined(sides.values()), overall, by_class),
+        **{name: judged(sides[name], found, {name: found}) for name, found in by_class.items()},
     }
 
 

@@ -3,15 +3,17 @@
 from collections.abc import Sequence
 
 from tollgraph.analysis.bill.graph import EdgeFigures
-from tollgraph.analysis.bill.report import BaselineFigures, Report, RequestClass, Scaled, Totals, build_report
+from tollgraph.analysis.bill.report import BaselineFigures, Report, RequestClass, Scaled, Totals
 from tollgraph.analysis.bill.runaways import Runaway
-from tollgraph.analysis.breakeven.verdict import Breakeven, breakeven
+from tollgraph.analysis.breakeven.verdict import Breakeven, breakeven, estimated_breakevens
 from tollgraph.analysis.budgets.violations import ContractResult
 from tollgraph.analysis.cache.misses import CacheMiss, CacheUse
+from tollgraph.analysis.content.origins import state_flow
 from tollgraph.analysis.content.paid_for import PaidFor
 from tollgraph.analysis.content.results import Growth
 from tollgraph.analysis.history.diff import Diff, diff
 from tollgraph.analysis.history.snapshot import Snapshot, take_snapshot
+from tollgraph.analysis.page.bill import Bill
 from tollgraph.analysis.page.choice import Choice, choice
 from tollgraph.analysis.page.distributions import Variation, variations
 from tollgraph.analysis.page.growing_run import GrowingRun, growing_run
@@ -24,12 +26,13 @@ from tollgraph.analysis.savings.advice import Advice, Fix, advise
 from tollgraph.model.conventions import COSTLIEST, TYPICAL
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.question import Row
 
 MOST_CLASSES = 8
 MOST_MISSES = 6
 MOST_RUNAWAYS = 5
 MOST_WARNINGS = 20
-_FROM_REPORT = (
+_FROM_BILL = (
     "period",
     "totals",
     "monthly_cost_usd",
@@ -103,18 +106,28 @@ class Page(Result):
     experiments: Experiments
 
 
-def _breakeven(profile: Profile) -> Breakeven | None:
-    try:
-        return breakeven(profile)
-    except TollgraphError:  # no request is complete and priced
-        return None
+class _Variants:
+    """What a view says of variants and baselines. Most traces have none, and then the views share one answer."""
+
+    def __init__(self, whole: Profile) -> None:
+        self.exist = bool(whole.value("SELECT count(variant) FROM any_requests"))
+        self._estimated = {} if self.exist else estimated_breakevens(whole)
+
+    def counts(self, profile: Profile) -> Row:
+        return profile.row(_VARIANTS) if self.exist else {"variants": 0, "is_mostly_variants": False}
+
+    def breakeven(self, profile: Profile, request_class: str | None) -> Breakeven | None:
+        try:
+            return breakeven(profile) if self.exist else self._estimated.get(request_class)
+        except TollgraphError:  # no request is complete and priced
+            return None
 
 
-def _edges(profile: Profile, report: Report, edges: list[EdgeFigures], advice: Advice) -> list[EdgeDetail]:
+def _edges(profile: Profile, bill: Bill, edges: list[EdgeFigures], advice: Advice) -> list[EdgeDetail]:
     def concerns(fix: Fix, edge: EdgeFigures) -> bool:
         return fix.caller == edge.caller and edge.callee in (fix.branches or [fix.callee])
 
-    contracts = {(result.caller, result.callee): result for result in report.contracts}
+    contracts = {(result.caller, result.callee): result for result in bill.contracts}
     return [
         EdgeDetail(
             **dict(variation),
@@ -126,33 +139,35 @@ def _edges(profile: Profile, report: Report, edges: list[EdgeFigures], advice: A
     ]
 
 
-def _view(profile: Profile, report: Report, name: str | None, doubts: Sequence[str] = ()) -> View:
-    assert report.period is not None
-    drawn, advice = outline(report), advise(profile)
-    misses = [miss for miss in report.cache_misses if miss.reason != "first_use"]
-    even = None if report.requests_are_split else _breakeven(profile)
+def _view(
+    profile: Profile, bill: Bill, name: str | None, variants: _Variants, doubts: Sequence[str] = ()
+) -> View:
+    assert bill.period is not None
+    drawn, advice = outline(bill), advise(profile, about_classes=False)
+    misses = [miss for miss in bill.cache_misses if miss.reason != "first_use"]
+    even = None if bill.requests_are_split else variants.breakeven(profile, name)
     about_even = [text for text in even.warnings if text != even.pooling] if even else []
-    warnings = list(dict.fromkeys([*report.warnings, *about_even, *doubts]))
+    warnings = list(dict.fromkeys([*bill.warnings, *about_even, *doubts]))
     if more := len(warnings[MOST_WARNINGS:]):
         warnings[MOST_WARNINGS:] = [f"`tollgraph report` lists {more:,} more."]
     return View(
-        **{field: getattr(report, field) for field in _FROM_REPORT},
-        **profile.row(_VARIANTS),
+        **{field: getattr(bill, field) for field in _FROM_BILL},
+        **variants.counts(profile),
         name=name,
         cache_misses=misses[:MOST_MISSES],
         folded_misses=len(misses[MOST_MISSES:]),
         growing_run=growing_run(profile),
-        runaways=report.runaways[:MOST_RUNAWAYS],
-        loops_are_inferred=any(edge.loops > edge.clarifications for edge in report.edges),
+        runaways=bill.runaways[:MOST_RUNAWAYS],
+        loops_are_inferred=any(edge.loops > edge.clarifications for edge in bill.edges),
         advice=advice,
         outline=drawn,
-        edges=_edges(profile, report, drawn.edges, advice),
+        edges=_edges(profile, bill, drawn.edges, advice),
         flame=flame(profile, drawn.measure),
-        growth=report.flow.growth,
+        growth=state_flow(profile).growth,
         timelines=[timeline(profile, kind) for kind in (TYPICAL, COSTLIEST)],
         breakeven=even,
-        choice=choice(profile),
-        trend=trend(profile, report.period),
+        choice=choice(profile) if variants.exist else None,
+        trend=trend(profile, bill.period),
         warnings=warnings,
     )
 
@@ -165,10 +180,12 @@ def build_page(
     change = diff(snapshot, take_snapshot(profile)) if snapshot else None
     classes, rest = report.classes[:MOST_CLASSES], report.classes[MOST_CLASSES:]
     experiments = experiments or Experiments()
-    views = [_view(profile, report, None, experiments.warnings)]
+    variants = _Variants(profile)
+    views = [_view(profile, Bill.of(report), None, variants, experiments.warnings)]
     for request_class in classes if len(classes) > 1 else ():
         narrowed = profile.narrowed(request_class=request_class.name)
-        views.append(_view(narrowed, build_report(narrowed), request_class.name))
+        bill = Bill.of_class(narrowed, request_class, has_variants=variants.exist)
+        views.append(_view(narrowed, bill, request_class.name, variants))
     return Page(
         filters={
             key.removeprefix("request_"): value

@@ -27,7 +27,7 @@ class Timeline(Result):
 
 def timeline(profile: Profile, kind: str) -> Timeline:
     """`kind` is "typical" or "costliest". A long request keeps its costliest rows, in their order."""
-    request = request_detail(profile, kind)
+    request = request_detail(profile, kind, runs_only=True)
     rows = []
     for run in request.runs:
         bare = run.model_copy(update={"own_calls": []})

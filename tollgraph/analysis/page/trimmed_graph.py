@@ -5,6 +5,7 @@ from typing import Literal
 
 from tollgraph.analysis.bill.graph import AgentFigures, EdgeFigures
 from tollgraph.analysis.bill.report import Report
+from tollgraph.analysis.page.bill import Bill
 from tollgraph.analysis.results import Figures, Result
 
 USER = "(user)"
@@ -85,7 +86,7 @@ def _kept_agents(names: Sequence[str], edges: Sequence[EdgeFigures]) -> set[str]
     return kept
 
 
-def outline(report: Report) -> Outline:
+def outline(report: Report | Bill) -> Outline:
     measure = measure_of(report.totals)
     agents = sorted(report.agents, key=lambda agent: -(amount_of(agent, measure) or 0))
     edges = sorted(report.edges, key=lambda edge: -(amount_of(edge, measure) or 0))

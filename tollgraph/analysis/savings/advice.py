@@ -53,14 +53,13 @@ class Advice(Versioned):
         return sorted(self.fixes, key=lambda fix: not fix.certain)
 
 
-def _withheld(profile: Profile, complete: int) -> str | None:
-    calls = profile.value("SELECT coalesce(sum(calls), 0) FROM requests")
+def _withheld(complete: int, calls: int, has_cost: bool) -> str | None:
     if complete < FEWEST_REQUESTS and calls < FEWEST_CALLS:
         return (
             f"Too few requests to advise on: {complete} complete, with {counted(calls, 'call')}. "
             f"Advice needs {FEWEST_REQUESTS} requests or {FEWEST_CALLS} calls."
         )
-    if not profile.value("SELECT coalesce(sum(cost_usd), 0) > 0 FROM requests"):
+    if not has_cost:
         return "No call has a known cost above $0, so no saving can be priced."
     return None
 
@@ -104,14 +103,20 @@ def _ranked(savings: _Savings, candidates: Iterable[Remedy]) -> Iterator[tuple[R
             waiting.append((savings.usd(made | remedy.changes) - savings.usd(made), made, remedy))
 
 
-def advise(profile: Profile) -> Advice:
-    profile.require_requests()
-    complete = profile.value("SELECT count(*) FROM requests WHERE NOT incomplete")
-    if withheld := _withheld(profile, complete):
-        return Advice(requests=profile.value("SELECT count(*) FROM requests"), withheld=withheld)
+def advise(profile: Profile, *, about_classes: bool = True) -> Advice:
+    seen = profile.row("""
+        SELECT count(*) AS requests, count(*) FILTER (NOT incomplete) AS complete, coalesce(sum(calls), 0) AS calls,
+               coalesce(sum(cost_usd), 0) > 0 AS has_cost
+        FROM requests
+    """)
+    if not seen["requests"]:
+        profile.require_requests()
+    complete = seen["complete"]
+    if withheld := _withheld(complete, seen["calls"], seen["has_cost"]):
+        return Advice(requests=seen["requests"], withheld=withheld)
     period, edges, flow = period_of(profile), graph.edges(profile), state_flow(profile)
     assert period is not None
-    found = findings(profile, edges)[: 2 * MOST_FIXES] if complete >= FEWEST_REQUESTS else []
+    found = findings(profile)[: 2 * MOST_FIXES] if complete >= FEWEST_REQUESTS else []
     with profile.question() as question:
         forecaster = Forecaster(profile, question)
         savings, agents = _Savings(forecaster), agent_facts(profile)
@@ -142,5 +147,5 @@ def advise(profile: Profile) -> Advice:
         certain_saving_usd=sum(fix.saving_usd for fix in fixes if fix.certain),
         untried_saving_usd=sum(fix.saving_usd for fix in fixes if not fix.certain),
         overlap_usd=round(sum(fix.saving_alone_usd for fix in fixes) - saving, 9),
-        classes=class_answers(profile, found, flow, FEWEST_REQUESTS),
+        classes=class_answers(profile, found, flow, FEWEST_REQUESTS) if about_classes else [],
     )

@@ -95,6 +95,7 @@ class Replay:
         self._before = list(simulate(self.calls))
         self._providers = {call.model: call.provider for call in self.calls}
         self._reporting = {call.agent for call in self.calls if call.reports_cache}
+        self._steady_heads = functools.cache(lambda agent: cache_edits.steady_heads(self.by_agent[agent]))
         self._hit_shares = self._measured_hit_shares()
 
     @functools.cached_property
@@ -129,9 +130,7 @@ class Replay:
         share = self._hit_shares.get((agent, model), self._hit_shares.get((None, model), 1))
         return 1 if share >= _RELIABLE else share
 
-    def _reconfigured(
-        self, call: Call, plan: Plan, fate: Fate, heads: Mapping[str, cache_edits.Heads]
-    ) -> Call:
+    def _reconfigured(self, call: Call, plan: Plan, fate: Fate) -> Call:
         changes, agent = plan.changes, call.agent
         if (model := fate.new_model) and model != call.model:
             provider = self._providers.get(model)
@@ -141,7 +140,7 @@ class Replay:
         if agent in changes.cache_prefix:
             if changes.cache_prefix[agent] is None:
                 call = cache_edits.with_marked_start(call, self._shared_starts)
-            if steady := heads[agent].get((call.tools_key, call.system_key)):
+            if steady := self._steady_heads(agent).get((call.tools_key, call.system_key)):
                 call = cache_edits.with_head(call, steady)
             call = cache_edits.with_marked_head(call, changes.cache_prefix[agent])
         if agent in changes.cache_history:
@@ -152,9 +151,7 @@ class Replay:
             call = call._replace(is_batch=changes.service_tier[agent] == "batch")
         return call
 
-    def _edited(
-        self, indexes: list[int], plan: Plan, shortening: Shortening, heads: Mapping[str, cache_edits.Heads]
-    ) -> Iterator[_Edited]:
+    def _edited(self, indexes: list[int], plan: Plan, shortening: Shortening) -> Iterator[_Edited]:
         """The calls of one thread that are still made."""
         first_input = self.calls[indexes[0]].input_tokens
         last_made: Call | None = None
@@ -166,7 +163,7 @@ class Replay:
             if not fate.weight or call.turn in shortening.unmade_turns:
                 unmade_since = unmade_since or call.start_ns
                 continue
-            call = self._reconfigured(call, plan, fate, heads)
+            call = self._reconfigured(call, plan, fate)
             place: Callable[[int], int] = int
             if fate.lost_tokens or not shortening.is_empty:
                 place = _placing(call, first_input, fate.lost_tokens, shortening)
@@ -205,10 +202,9 @@ class Replay:
         long_tokens = round(write * written[long_ttl] / sum(written.values())) if long_ttl else 0
         return NewCounts(call.request_key, call.ordinal, True, tokens, read, write, long_ttl, long_tokens)
 
-    def counts(self, plan: Plan) -> Iterator[NewCounts]:
-        """For the calls that the plan may alter."""
-        changes = plan.changes
-        heads = {agent: cache_edits.steady_heads(self.by_agent[agent]) for agent in changes.cache_prefix}
+    def _shortenings(self, plan: Plan) -> Iterator[tuple[list[int], Shortening]]:
+        """The calls of each thread that the plan touches."""
+        changes, nothing = plan.changes, Shortening((), "", plan.changes, (), {})
         reconfigured = {
             *changes.cache_prefix,
             *changes.cache_history,
@@ -217,34 +213,39 @@ class Replay:
         }
         shortened = {*changes.mask_tool_results, *changes.cap_repeats, *plan.hidden, *plan.reasoning_factors}
         fated = {self._thread_of.get(call) for call, fate in plan.fates.items() if fate.alters_cache}
-        nothing = Shortening((), "", changes, (), {})
-        edited: list[_Edited] = []
-        touched_threads, touched_groups = set(), set()
         for thread, indexes in self._threads.items():
             agent, shortening = self.calls[indexes[0]].agent, nothing
-            if agent in shortened or changes.cap_tool_result:
+            if (agent in shortened or changes.cap_tool_result) and thread in self.pieces:
                 hidden, factors = plan.hidden.get(agent, ()), plan.reasoning_factors.get(agent, {})
-                shortening = Shortening(self.pieces.get(thread, ()), agent, changes, hidden, factors)
-            if agent in reconfigured or thread in fated or not shortening.is_empty:
-                touched_threads.add(thread)
-                touched_groups.add(self._sharing.of(agent))
-                edited += self._edited(indexes, plan, shortening, heads)
-        made = {one.number for one in edited}
-        neighbours = {agent for agent in self.by_agent if self._sharing.of(agent) in touched_groups}
+                shortening = Shortening(self.pieces[thread], agent, changes, hidden, factors)
+            if agent in reconfigured or thread in fated or not (shortening is nothing or shortening.is_empty):
+                yield indexes, shortening
+
+    def counts(self, plan: Plan) -> Iterator[NewCounts]:
+        """For the calls that the plan may alter."""
+        edited: list[_Edited] = []
+        touched: set[int] = set()
+        agents = set()
+        for indexes, shortening in self._shortenings(plan):
+            touched.update(indexes)
+            agents.add(self.calls[indexes[0]].agent)
+            edited += self._edited(indexes, plan, shortening)
+        for index in touched.difference(one.number for one in edited):
+            yield NewCounts(self.calls[index].request_key, self.calls[index].ordinal, is_made=False)
+        groups = set(map(self._sharing.of, agents))
+        neighbours = {agent for agent in self.by_agent if self._sharing.of(agent) in groups}
         for index, call in enumerate(self.calls):
-            if call.thread not in touched_threads:
-                if call.agent in neighbours:
-                    edited.append(_Edited(index, call, int))
-            elif index not in made:
-                yield NewCounts(call.request_key, call.ordinal, is_made=False)
+            # A call that caches nothing reads nothing either, whatever happens around it.
+            if call.agent in neighbours and index not in touched and self._before[index].is_long_enough:
+                edited.append(_Edited(index, call, int))
         edited.sort(key=lambda one: (one.call.start_ns, one.number))
         for one, after in zip(edited, simulate(one.call for one in edited), strict=True):
             old, before = self.calls[one.number], self._before[one.number]
             is_same = (
                 (after.read, after.written, after.is_long_enough)
                 == (before.read, before.written, before.is_long_enough)
-                and (one.call.model, last_ttl(one.call)) == (old.model, last_ttl(old))
                 and one.place(old.input_tokens) == old.input_tokens
+                and (one.call is old or (one.call.model, last_ttl(one.call)) == (old.model, last_ttl(old)))
             )
             if not is_same:
                 yield self._counts(one, after)

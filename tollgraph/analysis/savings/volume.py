@@ -43,12 +43,13 @@ def _is_higher(level: str, than: str | None) -> bool:
 
 def reasoning_at(profile: Profile, agent: str, level: str) -> Reasoning:
     level = "none" if level == "0" else level
-    now = profile.rows(sql("analysis/savings/reasoning_factor"), agent=agent, level=level)
+    query = sql("analysis/savings/reasoning_factor")
+    now = anywhere = profile.rows(query, agent=agent, level=level)
+    if profile.filters.variant:
+        anywhere = _in_any_variant(profile).rows(query, agent=agent, level=level)
     measured = {
         row["effort"]: float(row["factor"])
-        for row in _in_any_variant(profile).rows(
-            sql("analysis/savings/reasoning_factor"), agent=agent, level=level
-        )
+        for row in anywhere
         if row["factor"] is not None and row["measured_calls"] >= FEWEST_TASKS
     }
     unmeasured = {row["effort"] for row in now} - set(measured)

@@ -74,10 +74,11 @@ class Forecaster:
     """
 
     def __init__(self, profile: Profile, question: Question) -> None:
-        profile.require_requests()
         self._profile, self._question = profile, question
         row = profile.row(f"SELECT count(*) AS requests, {FIGURES} FROM requests")
         self.requests: int = row["requests"]
+        if not self.requests:
+            profile.require_requests()
         self.totals = Figures(**row)
         if self.totals.cost_usd is None:
             raise TollgraphError(
@@ -92,7 +93,9 @@ class Forecaster:
         self._replayed: int = question.value("SELECT count(*) FROM recent_request")
         spending = "SELECT agent, sum(cost_usd)::DOUBLE FROM {} WHERE cost_usd IS NOT NULL GROUP BY agent"
         self._replayed_usd: dict[str, float] = dict(question.tuples(spending.format("base_call")))
-        self._agent_usd: dict[str, float] = dict(question.tuples(spending.format("calls")))
+        self._agent_usd: dict[str, float] = self._replayed_usd
+        if self._replayed < self.requests:
+            self._agent_usd = dict(question.tuples(spending.format("calls")))
         self._reasoning = functools.cache(functools.partial(reasoning_at, profile))
         calls = sample_calls(question)
         self._graph, self._repricer = Graph(question, calls), Repricer(question, calls, profile.config)
