@@ -111,6 +111,20 @@ def filled(text: str, fragments: Mapping[str, str]) -> str:
     return re.sub(r"\{(\w+)\}", lambda found: fragments.get(found[1], found[0]), text)
 
 
+@functools.lru_cache(maxsize=1_024)
+def _parsed(script: str) -> list[duckdb.Statement]:
+    return []  # until `run` has a connection to parse it with
+
+
+def run(connection: Connection, script: str, /, **values: Any) -> Connection:
+    """Parses each script once in a process, since that can take as long as running it. It names values as `$name`."""
+    if not (statements := _parsed(script)):
+        statements[:] = connection.extract_statements(script)
+    for statement in statements:
+        connection.execute(statement, {name: values[name] for name in statement.named_parameters})
+    return connection
+
+
 def is_small(spans: int) -> bool:
     return spans <= SMALL_SPANS
 
@@ -132,7 +146,7 @@ def connect(*, for_small_data: bool = False) -> Connection:
     if for_small_data:
         unused = _optimizers_that_cost_more_than_they_save(connection)
         connection.execute(f"SET threads = 1; SET disabled_optimizers = '{unused}'")
-    connection.execute(sql("profiles/macros"))
+    run(connection, sql("profiles/macros"))
     return connection
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Self
 
 from tollgraph.pricing.pricer import Pricer
-from tollgraph.profiles.engine import text_table
+from tollgraph.profiles.engine import run, text_table
 from tollgraph.profiles.rates import add_prices
 from tollgraph.profiles.schemas import Schema
 
@@ -30,8 +30,7 @@ class Question:
     def run(self, script: str, /, **values: Any) -> None:
         """One statement or several. A view or a macro cannot take a value, so make a table instead."""
         self._views.prepare(script)
-        for statement in self._cursor.extract_statements(script):
-            self._cursor.execute(statement, {name: values[name] for name in statement.named_parameters})
+        run(self._cursor, script, **values)
 
     def tuples(self, script: str, /, **values: Any) -> list[tuple[Any, ...]]:
         """The rows of the script's last statement."""

@@ -10,7 +10,7 @@ from tollgraph.model.units import FEES, RARE, billed_quantities, kind_of
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.pricing.rates import PriceKey, Rates
 from tollgraph.pricing.tiers import tier_of_family, tier_of_price
-from tollgraph.profiles.engine import Connection, sql
+from tollgraph.profiles.engine import Connection, run, sql
 
 _FOR_EVER = 2**63 - 1
 KEY_COLUMNS = ", ".join(PriceKey._fields)
@@ -68,7 +68,7 @@ def _rows(
 
 def add_prices(connection: Connection, calls: str, pricer: Pricer) -> None:
     """Create `<calls>_priced` from a table with `start_ns`, the counts, `rare_units`, `price_key` and its parts."""
-    connection.execute(sql("profiles/rates").replace("{calls}", calls))
+    run(connection, sql("profiles/rates").replace("{calls}", calls))
     parts = ", ".join(f"first({name})" for name in PriceKey._fields)
     keys = connection.execute(
         f"SELECT price_key, min(start_ns), max(start_ns), {parts} FROM {calls}_to_price GROUP BY price_key"

@@ -6,7 +6,7 @@ import threading
 import uuid
 from collections.abc import Callable, Mapping
 
-from tollgraph.profiles.engine import Connection, filled, sql
+from tollgraph.profiles.engine import Connection, filled, run, sql
 
 # A statement, or a function that gives one when it is needed.
 Definition = str | Callable[[], str]
@@ -53,7 +53,7 @@ class Schema:
 
     def cursor(self) -> Connection:
         """Call `prepare` before it runs anything."""
-        return self.database.cursor().execute(self._entering)
+        return run(self.database.cursor(), self._entering)
 
     def prepare(self, script: str) -> None:
         """Create what the script names."""
@@ -68,7 +68,7 @@ class Schema:
                 for needed in _names_in(statement):
                     if needed != name:
                         self.create(needed)
-                self._creator.execute(filled(statement, self._fragments))
+                run(self._creator, filled(statement, self._fragments))
                 del self._pending[name]
             elif self._built_on:
                 self._built_on.create(name)

@@ -262,9 +262,9 @@ def _estimated_verdict(overall: Amplification, by_class: dict[str, Amplification
 
 
 def estimated_breakevens(profile: Profile) -> dict[str | None, Breakeven]:
-    """For traces with no variants: of each class that has one, and under None of them all. Misrouting is left out.
+    """For traces with no measured baseline: of each class that has one, and under None of them all.
 
-    A class's estimate needs no other class, so one pairing serves them all.
+    A class's estimate needs no other class, so one pairing serves them all. Misrouting and pooling are left out.
     """
     with Pairing(profile, baseline=None) as pairing:
         if not pairing.estimates:

@@ -19,9 +19,9 @@ _SIGNS = """
 """
 
 
-def _baseline(profile: Profile, row: RequestClass, has_variants: bool) -> BaselineFigures:
+def _baseline(profile: Profile, row: RequestClass, has_baselines: bool) -> BaselineFigures:
     """An estimate needs no other class, so the report has it already."""
-    if not has_variants:
+    if not has_baselines:
         return BaselineFigures(**dict(row.amplification), measured_requests=0, measured_cost_usd=0)
     with Pairing.of_bill(profile) as pairing:
         (overall, _), measured = amplifications_of(pairing), pairing.baseline_figures()
@@ -55,7 +55,7 @@ class Bill(NamedTuple):
         return cls(*(getattr(report, field) for field in cls._fields))
 
     @classmethod
-    def of_class(cls, profile: Profile, row: RequestClass, *, has_variants: bool) -> Self:
+    def of_class(cls, profile: Profile, row: RequestClass, *, has_baselines: bool) -> Self:
         """`profile` is narrowed to the class, and `row` is the class in the whole report."""
         period, signs, (cache, misses) = period_of(profile), profile.row(_SIGNS), cache_use(profile)
         return cls(
@@ -63,7 +63,7 @@ class Bill(NamedTuple):
             totals=row,
             monthly_cost_usd=period.monthly(row.cost_usd) if period else None,
             scaled=scaled_up(profile) if signs["is_sampled"] else None,
-            baseline=_baseline(profile, row, has_variants),
+            baseline=_baseline(profile, row, has_baselines),
             causes=row.causes,
             payload_is_bound=signs["payload_is_bound"],
             requests_are_split=row.requests <= 2 * lone_calls(profile),

@@ -23,10 +23,9 @@ from tollgraph.analysis.page.trend import Trend, trend
 from tollgraph.analysis.page.trimmed_graph import Outline, outline, sum_of
 from tollgraph.analysis.results import Causes, Number, Period, Result
 from tollgraph.analysis.savings.advice import Advice, Fix, advise
-from tollgraph.model.conventions import COSTLIEST, TYPICAL
+from tollgraph.model.conventions import BASELINE_VARIANT, COSTLIEST, TYPICAL
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
-from tollgraph.profiles.question import Row
 
 MOST_CLASSES = 8
 MOST_MISSES = 6
@@ -106,19 +105,22 @@ class Page(Result):
     experiments: Experiments
 
 
-class _Variants:
-    """What a view says of variants and baselines. Most traces have none, and then the views share one answer."""
+class _Comparisons:
+    """Most traces have no measured baseline, and then one estimate serves every view."""
 
     def __init__(self, whole: Profile) -> None:
-        self.exist = bool(whole.value("SELECT count(variant) FROM any_requests"))
-        self._estimated = {} if self.exist else estimated_breakevens(whole)
+        seen = (
+            whole.value("SELECT list(DISTINCT variant) FILTER (variant IS NOT NULL) FROM any_requests") or ()
+        )
+        self.has_baselines, self._has_choice = BASELINE_VARIANT in seen, len(seen) > 1
+        self._estimated = {} if self.has_baselines else estimated_breakevens(whole)
 
-    def counts(self, profile: Profile) -> Row:
-        return profile.row(_VARIANTS) if self.exist else {"variants": 0, "is_mostly_variants": False}
+    def choice(self, profile: Profile) -> Choice | None:
+        return choice(profile) if self._has_choice else None
 
     def breakeven(self, profile: Profile, request_class: str | None) -> Breakeven | None:
         try:
-            return breakeven(profile) if self.exist else self._estimated.get(request_class)
+            return breakeven(profile) if self.has_baselines else self._estimated.get(request_class)
         except TollgraphError:  # no request is complete and priced
             return None
 
@@ -140,19 +142,19 @@ def _edges(profile: Profile, bill: Bill, edges: list[EdgeFigures], advice: Advic
 
 
 def _view(
-    profile: Profile, bill: Bill, name: str | None, variants: _Variants, doubts: Sequence[str] = ()
+    profile: Profile, bill: Bill, name: str | None, comparisons: _Comparisons, doubts: Sequence[str] = ()
 ) -> View:
     assert bill.period is not None
     drawn, advice = outline(bill), advise(profile, about_classes=False)
     misses = [miss for miss in bill.cache_misses if miss.reason != "first_use"]
-    even = None if bill.requests_are_split else variants.breakeven(profile, name)
+    even = None if bill.requests_are_split else comparisons.breakeven(profile, name)
     about_even = [text for text in even.warnings if text != even.pooling] if even else []
     warnings = list(dict.fromkeys([*bill.warnings, *about_even, *doubts]))
     if more := len(warnings[MOST_WARNINGS:]):
         warnings[MOST_WARNINGS:] = [f"`tollgraph report` lists {more:,} more."]
     return View(
         **{field: getattr(bill, field) for field in _FROM_BILL},
-        **variants.counts(profile),
+        **profile.row(_VARIANTS),
         name=name,
         cache_misses=misses[:MOST_MISSES],
         folded_misses=len(misses[MOST_MISSES:]),
@@ -166,7 +168,7 @@ def _view(
         growth=state_flow(profile).growth,
         timelines=[timeline(profile, kind) for kind in (TYPICAL, COSTLIEST)],
         breakeven=even,
-        choice=choice(profile) if variants.exist else None,
+        choice=comparisons.choice(profile),
         trend=trend(profile, bill.period),
         warnings=warnings,
     )
@@ -180,12 +182,12 @@ def build_page(
     change = diff(snapshot, take_snapshot(profile)) if snapshot else None
     classes, rest = report.classes[:MOST_CLASSES], report.classes[MOST_CLASSES:]
     experiments = experiments or Experiments()
-    variants = _Variants(profile)
-    views = [_view(profile, Bill.of(report), None, variants, experiments.warnings)]
+    comparisons = _Comparisons(profile)
+    views = [_view(profile, Bill.of(report), None, comparisons, experiments.warnings)]
     for request_class in classes if len(classes) > 1 else ():
         narrowed = profile.narrowed(request_class=request_class.name)
-        bill = Bill.of_class(narrowed, request_class, has_variants=variants.exist)
-        views.append(_view(narrowed, bill, request_class.name, variants))
+        bill = Bill.of_class(narrowed, request_class, has_baselines=comparisons.has_baselines)
+        views.append(_view(narrowed, bill, request_class.name, comparisons))
     return Page(
         filters={
             key.removeprefix("request_"): value

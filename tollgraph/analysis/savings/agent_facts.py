@@ -5,6 +5,7 @@ from typing import NamedTuple
 from tollgraph.model.conventions import CODING_AGENTS, UNATTRIBUTED
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.question import Row
 
 
 class AgentFacts(NamedTuple):
@@ -38,5 +39,16 @@ class AgentFacts(NamedTuple):
         return "the app" if self.name == UNATTRIBUTED else self.name
 
 
+def _commonest(calls_by_name: dict[str, int] | None) -> str | None:
+    """Of equals, the first by name. An empty name, which stands for none, comes last."""
+    counts = calls_by_name or {}
+    return min(counts, key=lambda name: (-counts[name], not name, name), default=None) or None
+
+
+def _facts(row: Row) -> AgentFacts:
+    names: Row = {key: _commonest(row[key]) for key in ("caller", "provider", "model", "tier", "effort")}
+    return AgentFacts(**row | names, models=len(row["model"] or ()))
+
+
 def agent_facts(profile: Profile) -> dict[str, AgentFacts]:
-    return {row["name"]: AgentFacts(**row) for row in profile.rows(sql("analysis/savings/agent_facts"))}
+    return {row["name"]: _facts(row) for row in profile.rows(sql("analysis/savings/agent_facts"))}

@@ -1,9 +1,10 @@
 -- One row per agent that has chat calls: what advisers need to know of it, the costliest first.
+-- Its caller, provider, model, tier and effort are each a count of calls by name.
 WITH chat AS (
-    SELECT agent, mode(caller ORDER BY caller) AS caller, count(*) AS calls, count(DISTINCT request_key) AS requests,
+    SELECT agent, histogram(caller) AS caller, count(*) AS calls, count(DISTINCT request_key) AS requests,
            coalesce(sum(cost_usd), 0)::DOUBLE AS cost_usd, arg_max(request_id, costliness(cost_usd, request_key)) AS request,
-           mode(provider ORDER BY provider) AS provider, mode(model ORDER BY model) AS model, mode(tier ORDER BY tier) AS tier,
-           count(DISTINCT model) AS models, nullif(mode(coalesce(effort, '') ORDER BY effort), '') AS effort,
+           histogram(provider) AS provider, histogram(model) AS model, histogram(tier) AS tier,
+           histogram(coalesce(effort, '')) AS effort,
            coalesce(avg(reasoning_tokens), 0) AS reasoning_tokens,
            coalesce(avg(output_tokens - reasoning_tokens), 0) AS answer_tokens,
            coalesce(max(input_tokens), 0) AS largest_input_tokens, avg((coalesce(turn, 1) > 1)::INT) AS follow_up_share
