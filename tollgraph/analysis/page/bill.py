@@ -60,7 +60,7 @@ class Bill(NamedTuple):
         period, signs, (cache, misses) = period_of(profile), profile.row(_SIGNS), cache_use(profile)
         return cls(
             period=period,
-            totals=row,
+            totals=Totals(**dict(row)),
             monthly_cost_usd=period.monthly(row.cost_usd) if period else None,
             scaled=scaled_up(profile) if signs["is_sampled"] else None,
             baseline=_baseline(profile, row, has_baselines),
