@@ -147,6 +147,26 @@ def test_the_page_and_advise_have_the_figures_of_the_report(store):
             assert_same(view.breakeven, report.baseline, ["low", "high"])
 
 
+def test_with_no_baseline_each_view_is_what_its_class_alone_gives(tmp_path):
+    traces = random_store(2)
+    baselines = {span.trace_id for span in traces.spans if span.variant == "baseline"}
+    traces.spans = [span for span in traces.spans if span.trace_id not in baselines]
+    whole = traces.profile(tmp_path)
+    views = build_page(whole, build_report(whole)).views
+    assert {view.name for view in views} == {None, "tasked", "untasked", "rare"}
+    for view in views:
+        alone = whole.narrowed(request_class=view.name)
+        report = build_report(alone)
+        shared = set(type(view).model_fields) & set(type(report).model_fields) - {"edges", "warnings"}
+        assert {name: getattr(view, name) for name in shared} == {
+            name: getattr(report, name) for name in shared
+        }
+        assert (view.growth, view.warnings) == (report.flow.growth, report.warnings)
+        assert_same(
+            view.breakeven, breakeven(alone), ["verdict", "low", "high", "f_star", "graph", "baseline"]
+        )
+
+
 def test_the_figures_in_a_headline_give_its_multiple(store):
     for name in ("tasked", "untasked"):
         _, second, third = headline(store.reports[name])

@@ -1,6 +1,5 @@
 -- As compared_requests.sql, where the baseline is the estimated single call: only the graph's side has requests.
-CREATE OR REPLACE TEMP TABLE baseline_model AS
-SELECT class, min(model) AS model FROM single_call_priced WHERE rated_usd < 1e6 GROUP BY class;
+CREATE OR REPLACE TEMP TABLE baseline_model AS SELECT class, model FROM single_sum;
 
 CREATE OR REPLACE TEMP TABLE compared AS
 SELECT request_key, false AS is_base, class, NULL::VARCHAR AS task, 0 AS pair, 1::DOUBLE AS weight

@@ -7,10 +7,20 @@ from typing import Any
 from tollgraph.analysis.baseline.amplification import Amplification, request_amplification
 from tollgraph.analysis.content.paid_for import Content, ContentBill, PaidFor, content_bill
 from tollgraph.analysis.results import Causes, Figures, Number, Versioned
+from tollgraph.model.causes import CAUSES
 from tollgraph.model.conventions import COSTLIEST, TYPICAL
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
 from tollgraph.profiles.rates import to_moment
+
+_SHOWN = ", ".join(
+    [*Figures.model_fields, *(f"{cause}_usd" for cause in CAUSES), "run_key, start_ns, end_ns, failed"]
+)
+_CALLS = f"SELECT {_SHOWN}, model, tier, escalated FROM all_calls WHERE request_key = $key ORDER BY start_ns, ordinal"
+_RUNS = f"""
+    SELECT {_SHOWN}, parent_key, depth, caller, callee, kind, loop
+    FROM all_handoffs WHERE request_key = $key AND owns ORDER BY start_ns, ordinal
+"""
 
 
 class CallDetail(Figures):
@@ -95,11 +105,9 @@ def _shared(row: dict[str, Any], origin_ns: int) -> dict[str, Any]:
 
 def _runs(profile: Profile, key: int, origin_ns: int) -> list[RunDetail]:
     calls, children = defaultdict(list), defaultdict(list)
-    for row in profile.rows("FROM all_calls WHERE request_key = $key ORDER BY start_ns, ordinal", key=key):
+    for row in profile.rows(_CALLS, key=key):
         calls[row["run_key"]].append(CallDetail(**_shared(row, origin_ns)))
-    for row in profile.rows(
-        "FROM all_handoffs WHERE request_key = $key AND owns ORDER BY start_ns, ordinal", key=key
-    ):
+    for row in profile.rows(_RUNS, key=key):
         children[row["parent_key"]].append(row)
     runs: list[RunDetail] = []
     pending: list[tuple[dict[str, Any], int | None]] = [(row, None) for row in reversed(children[None])]

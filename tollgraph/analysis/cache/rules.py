@@ -32,7 +32,7 @@ class Rules:
     def bills_writes(self) -> bool:
         return self.writes_at != "anywhere"
 
-    @property
+    @functools.cached_property
     def default_ttl(self) -> str:
         return next(iter(self.lifetimes))
 
@@ -43,6 +43,8 @@ class Rules:
     def asked_for(self, ttl: str | None, mode: str | None = None) -> "Rules":
         """These rules under a request's options. A lifetime that the model lacks changes nothing."""
         ttl = "5m" if ttl in ("in_memory", "in-memory") else ttl
+        if (ttl not in self.lifetimes or ttl == self.default_ttl) and mode != "explicit":
+            return self
         first = {ttl: self.lifetimes[ttl]} if ttl and ttl in self.lifetimes else {}
         writes_at = "marks" if mode == "explicit" and self.writes_at == "end" else self.writes_at
         return replace(self, writes_at=writes_at, lifetimes={**first, **self.lifetimes})

@@ -3,7 +3,7 @@
 from typing import Any
 
 from tollgraph.analysis.content.growth import growth
-from tollgraph.analysis.content.results import HandoffLoss, StateFlow
+from tollgraph.analysis.content.results import DiscardedOutput, Growth, HandoffLoss, StateFlow
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile, once_per_profile
 
@@ -38,6 +38,17 @@ def state_flow(profile: Profile) -> StateFlow:
             flow |= {field: [] for field in _MEASURED}
         flow |= {"losses": _losses(profile, flow["losses"]), "unexplained": question.rows(_UNEXPLAINED)}
         return StateFlow(**flow, growth=growth(question, is_measured=bool(flow["measured_calls"])))
+
+
+def unused_and_growth(profile: Profile) -> tuple[list[DiscardedOutput], list[Growth]]:
+    """Those two parts of `state_flow`, in half its time."""
+    with profile.question() as question:
+        if not question.value("SELECT sum(measured) FROM call_sums WHERE operation = 'chat' AND NOT failed"):
+            return [], growth(question, is_measured=False)
+        question.run(sql("analysis/content/origins") + sql("analysis/content/unused_outputs"))
+        return [DiscardedOutput(**row) for row in question.rows(_MEASURED["discarded"])], growth(
+            question, is_measured=True
+        )
 
 
 def _losses(profile: Profile, measured: list[dict[str, Any]]) -> list[HandoffLoss]:

@@ -65,7 +65,7 @@ WHERE reader <> source AND r.tokens > 0
 GROUP BY reader, source, s.input_share, s.input_tokens;
 
 -- Each run's first prompt, as shares by origin.
-CREATE TEMP VIEW first_prompt AS
+CREATE TEMP TABLE first_prompt AS
 WITH first AS (
     SELECT DISTINCT ON (run_key) run_key, request_key, id, shares FROM measured_call ORDER BY run_key, start_ns, ordinal
 ), outputs AS (

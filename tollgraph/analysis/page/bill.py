@@ -9,7 +9,9 @@ from tollgraph.analysis.bill.report import BaselineFigures, Report, RequestClass
 from tollgraph.analysis.bill.runaways import Runaway, runaways
 from tollgraph.analysis.budgets.violations import ContractResult, contract_results
 from tollgraph.analysis.cache.misses import CacheMiss, CacheUse, cache_use
+from tollgraph.analysis.content.origins import unused_and_growth
 from tollgraph.analysis.content.paid_for import PaidFor, content_bill
+from tollgraph.analysis.content.results import DiscardedOutput, Growth
 from tollgraph.analysis.gaps import gaps, lone_calls
 from tollgraph.analysis.results import Causes, Period, period_of
 from tollgraph.profiles.profile import Profile
@@ -31,7 +33,7 @@ def _baseline(profile: Profile, row: RequestClass, has_baselines: bool) -> Basel
 
 
 class Bill(NamedTuple):
-    """Each is as in `Report`."""
+    """Each is as in `Report`, or in its `flow`."""
 
     period: Period | None
     totals: Totals
@@ -47,17 +49,21 @@ class Bill(NamedTuple):
     edges: list[graph.EdgeFigures]
     agents: list[graph.AgentFigures]
     runaways: list[Runaway]
+    discarded: list[DiscardedOutput]
+    growth: list[Growth]
     contracts: list[ContractResult]
     warnings: list[str]
 
     @classmethod
     def of(cls, report: Report) -> Self:
-        return cls(*(getattr(report, field) for field in cls._fields))
+        parts = dict(report.flow) | dict(report)
+        return cls(*(parts[field] for field in cls._fields))
 
     @classmethod
     def of_class(cls, profile: Profile, row: RequestClass, *, has_baselines: bool) -> Self:
         """`profile` is narrowed to the class, and `row` is the class in the whole report."""
         period, signs, (cache, misses) = period_of(profile), profile.row(_SIGNS), cache_use(profile)
+        discarded, growth = unused_and_growth(profile)
         return cls(
             period=period,
             totals=Totals(**dict(row)),
@@ -73,6 +79,8 @@ class Bill(NamedTuple):
             edges=graph.edges(profile),
             agents=graph.agents(profile),
             runaways=runaways(profile),
+            discarded=discarded,
+            growth=growth,
             contracts=contract_results(profile),
             warnings=[*profile.warnings, *map(str, gaps(profile))],
         )

@@ -8,7 +8,6 @@ from tollgraph.analysis.bill.runaways import Runaway
 from tollgraph.analysis.breakeven.verdict import Breakeven, breakeven, estimated_breakevens
 from tollgraph.analysis.budgets.violations import ContractResult
 from tollgraph.analysis.cache.misses import CacheMiss, CacheUse
-from tollgraph.analysis.content.origins import state_flow
 from tollgraph.analysis.content.paid_for import PaidFor
 from tollgraph.analysis.content.results import Growth
 from tollgraph.analysis.history.diff import Diff, diff
@@ -22,7 +21,7 @@ from tollgraph.analysis.page.timeline import Timeline, timeline
 from tollgraph.analysis.page.trend import Trend, trend
 from tollgraph.analysis.page.trimmed_graph import Outline, outline, sum_of
 from tollgraph.analysis.results import Causes, Number, Period, Result
-from tollgraph.analysis.savings.advice import Advice, Fix, advise
+from tollgraph.analysis.savings.advice import Advice, Fix, fixes_for
 from tollgraph.model.conventions import BASELINE_VARIANT, COSTLIEST, TYPICAL
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.profile import Profile
@@ -145,7 +144,7 @@ def _view(
     profile: Profile, bill: Bill, name: str | None, comparisons: _Comparisons, doubts: Sequence[str] = ()
 ) -> View:
     assert bill.period is not None
-    drawn, advice = outline(bill), advise(profile, about_classes=False)
+    drawn, advice = outline(bill), fixes_for(profile, lambda: bill.discarded)
     misses = [miss for miss in bill.cache_misses if miss.reason != "first_use"]
     even = None if bill.requests_are_split else comparisons.breakeven(profile, name)
     about_even = [text for text in even.warnings if text != even.pooling] if even else []
@@ -165,7 +164,7 @@ def _view(
         outline=drawn,
         edges=_edges(profile, bill, drawn.edges, advice),
         flame=flame(profile, drawn.measure),
-        growth=state_flow(profile).growth,
+        growth=bill.growth,
         timelines=[timeline(profile, kind) for kind in (TYPICAL, COSTLIEST)],
         breakeven=even,
         choice=comparisons.choice(profile),

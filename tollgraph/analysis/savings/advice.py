@@ -1,13 +1,14 @@
 """What to change first: fixes ranked by what a what-if says they save."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from pydantic import Field
 
 from tollgraph.analysis.bill import graph
-from tollgraph.analysis.bill.findings import findings, link_to
+from tollgraph.analysis.bill.findings import Finding, findings, link_to
 from tollgraph.analysis.content.origins import state_flow
+from tollgraph.analysis.content.results import DiscardedOutput
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.results import Number, Versioned, period_of
 from tollgraph.analysis.savings.advisers import all_remedies
@@ -103,7 +104,21 @@ def _ranked(savings: _Savings, candidates: Iterable[Remedy]) -> Iterator[tuple[R
             waiting.append((savings.usd(made | remedy.changes) - savings.usd(made), made, remedy))
 
 
-def advise(profile: Profile, *, about_classes: bool = True) -> Advice:
+def advise(profile: Profile) -> Advice:
+    advice = fixes_for(profile, lambda: state_flow(profile).discarded)
+    if advice.withheld:
+        return advice
+    classes = class_answers(profile, _findings(profile), state_flow(profile), FEWEST_REQUESTS)
+    return advice.model_copy(update={"classes": classes})
+
+
+def _findings(profile: Profile) -> list[Finding]:
+    complete = profile.value("SELECT count(*) FROM requests WHERE NOT incomplete")
+    return findings(profile)[: 2 * MOST_FIXES] if complete >= FEWEST_REQUESTS else []
+
+
+def fixes_for(profile: Profile, unused_outputs: Callable[[], list[DiscardedOutput]]) -> Advice:
+    """Advice without the answers about classes."""
     seen = profile.row("""
         SELECT count(*) AS requests, count(*) FILTER (NOT incomplete) AS complete, coalesce(sum(calls), 0) AS calls,
                coalesce(sum(cost_usd), 0) > 0 AS has_cost
@@ -111,16 +126,16 @@ def advise(profile: Profile, *, about_classes: bool = True) -> Advice:
     """)
     if not seen["requests"]:
         profile.require_requests()
-    complete = seen["complete"]
-    if withheld := _withheld(complete, seen["calls"], seen["has_cost"]):
+    if withheld := _withheld(seen["complete"], seen["calls"], seen["has_cost"]):
         return Advice(requests=seen["requests"], withheld=withheld)
-    period, edges, flow = period_of(profile), graph.edges(profile), state_flow(profile)
+    period, edges, found = period_of(profile), graph.edges(profile), _findings(profile)
     assert period is not None
-    found = findings(profile)[: 2 * MOST_FIXES] if complete >= FEWEST_REQUESTS else []
     with profile.question() as question:
         forecaster = Forecaster(profile, question)
         savings, agents = _Savings(forecaster), agent_facts(profile)
-        evidence = Evidence(profile, question, edges, found, flow, agents, savings.bill_usd, savings.usd)
+        evidence = Evidence(
+            profile, question, edges, found, unused_outputs(), agents, savings.bill_usd, savings.usd
+        )
         fixes = [
             Fix(
                 **remedy.model_dump(exclude={"is_bound", "needs_code"}),
@@ -147,5 +162,4 @@ def advise(profile: Profile, *, about_classes: bool = True) -> Advice:
         certain_saving_usd=sum(fix.saving_usd for fix in fixes if fix.certain),
         untried_saving_usd=sum(fix.saving_usd for fix in fixes if not fix.certain),
         overlap_usd=round(sum(fix.saving_alone_usd for fix in fixes) - saving, 9),
-        classes=class_answers(profile, found, flow, FEWEST_REQUESTS) if about_classes else [],
     )

@@ -28,6 +28,8 @@ class Fate(NamedTuple):
         return not self.weight or self.lost_tokens > 0 or self.new_model is not None
 
 
+# Advice adds one change at a time to a set, and many leave the graph as it is.
+_FATES_KEPT = 8
 UNTOUCHED = Fate()
 Fates = Mapping[CallId, Fate]  # of the calls that are touched
 
@@ -49,6 +51,12 @@ class GraphChanges:
                 self.payloads[caller, agent] = min(value, self.payloads.get((caller, agent), value))
             elif cause := KINDS[field].removes:
                 self.kept[cause, caller, agent] = min(1 - value, self.kept.get((cause, caller, agent), 1))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, GraphChanges) and vars(self) == vars(other)
+
+    def __hash__(self) -> int:
+        return hash(tuple(map(len, vars(self).values())))
 
     def branch_share(self, run: Run) -> float:
         cap = self.fan_outs.get(run.caller)
@@ -79,6 +87,7 @@ class Graph:
 
     def __init__(self, question: Question, calls: Sequence[SampleCall]) -> None:
         self._question, self._calls = question, calls
+        self.fates = functools.lru_cache(_FATES_KEPT)(self._fates)
 
     @functools.cached_property
     def _runs(self) -> dict[int | None, Run]:
@@ -92,7 +101,7 @@ class Graph:
             children[run.parent_key].append(run)
         return children
 
-    def fates(self, changes: GraphChanges) -> Fates:
+    def _fates(self, changes: GraphChanges) -> Fates:
         if not any(vars(changes).values()):
             return {}
         weights = self._weights(changes)

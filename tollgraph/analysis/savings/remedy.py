@@ -8,7 +8,7 @@ from pydantic import Field
 
 from tollgraph.analysis.bill.findings import Finding
 from tollgraph.analysis.bill.graph import EdgeFigures
-from tollgraph.analysis.content.results import StateFlow
+from tollgraph.analysis.content.results import DiscardedOutput
 from tollgraph.analysis.results import Result
 from tollgraph.analysis.savings.agent_facts import AgentFacts
 from tollgraph.model.changes import Changes
@@ -80,7 +80,7 @@ class Evidence:
     sample: Question  # the Forecaster's: beside the profile's views, it has the tables of forecast_base.sql
     edges: list[EdgeFigures]  # the costliest first
     findings: list[Finding]  # none if the requests are too few for a rate to mean much
-    flow: StateFlow
+    unused_outputs: list[DiscardedOutput]
     agents: dict[str, AgentFacts]  # the costliest first
     bill_usd: float
     saving_usd: Callable[[Changes], float]  # 0 for changes that cannot be priced

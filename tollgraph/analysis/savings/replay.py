@@ -6,13 +6,13 @@ So a call that no change reaches keeps its counts exactly, and the simulator's o
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from tollgraph.analysis.cache.calls import load_calls
 from tollgraph.analysis.cache.rules import rules_for
 from tollgraph.analysis.cache.simulator import Call, Outcome, last_ttl, prefix_of, simulate
 from tollgraph.analysis.savings import cache_edits
-from tollgraph.analysis.savings.fates import UNTOUCHED, Fate, Fates
+from tollgraph.analysis.savings.fates import UNTOUCHED, Fates
 from tollgraph.analysis.savings.groups import Groups
 from tollgraph.analysis.savings.shortening import Piece, Shortening
 from tollgraph.model.changes import Changes
@@ -42,6 +42,28 @@ class NewCounts(NamedTuple):
     write_tokens: int = 0
     long_ttl: str | None = None  # a lifetime whose writes have a price of their own
     long_tokens: int = 0
+
+
+class _Setup(NamedTuple):
+    """How a set of changes has one agent make its calls."""
+
+    moved_to: str | None
+    caches_prefix: bool
+    prefix_tokens: int | None
+    caches_history: bool
+    ttl: str | None
+    service_tier: str | None
+
+    @classmethod
+    def of(cls, agent: str, changes: Changes) -> Self:
+        return cls(
+            changes.move.get(agent),
+            agent in changes.cache_prefix,
+            changes.cache_prefix.get(agent),
+            agent in changes.cache_history,
+            changes.cache_ttl.get(agent),
+            changes.service_tier.get(agent),
+        )
 
 
 class _Edited(NamedTuple):
@@ -96,6 +118,8 @@ class Replay:
         self._providers = {call.model: call.provider for call in self.calls}
         self._reporting = {call.agent for call in self.calls if call.reports_cache}
         self._steady_heads = functools.cache(lambda agent: cache_edits.steady_heads(self.by_agent[agent]))
+        # Advice prices the same setup many times, with other changes beside it.
+        self._set_up = functools.lru_cache(2 * len(self.calls))(self._with_setup)
         self._hit_shares = self._measured_hit_shares()
 
     @functools.cached_property
@@ -130,28 +154,28 @@ class Replay:
         share = self._hit_shares.get((agent, model), self._hit_shares.get((None, model), 1))
         return 1 if share >= _RELIABLE else share
 
-    def _reconfigured(self, call: Call, plan: Plan, fate: Fate) -> Call:
-        changes, agent = plan.changes, call.agent
-        if (model := fate.new_model) and model != call.model:
+    def _with_setup(self, index: int, setup: _Setup, model: str | None) -> Call:
+        call = self.calls[index]
+        if model and model != call.model:
             provider = self._providers.get(model)
-            call = call._replace(
-                provider=provider, model=model, rules=rules_for(provider, changes.move[agent])
-            )
-        if agent in changes.cache_prefix:
-            if changes.cache_prefix[agent] is None:
+            call = call._replace(provider=provider, model=model, rules=rules_for(provider, setup.moved_to))
+        if setup.caches_prefix:
+            if setup.prefix_tokens is None:
                 call = cache_edits.with_marked_start(call, self._shared_starts)
-            if steady := self._steady_heads(agent).get((call.tools_key, call.system_key)):
+            if steady := self._steady_heads(call.agent).get((call.tools_key, call.system_key)):
                 call = cache_edits.with_head(call, steady)
-            call = cache_edits.with_marked_head(call, changes.cache_prefix[agent])
-        if agent in changes.cache_history:
+            call = cache_edits.with_marked_head(call, setup.prefix_tokens)
+        if setup.caches_history:
             call = cache_edits.with_marked_end(call)
-        if agent in changes.cache_ttl:
-            call = cache_edits.with_lifetime(call, changes.cache_ttl[agent])
-        if agent in changes.service_tier:
-            call = call._replace(is_batch=changes.service_tier[agent] == "batch")
+        if setup.ttl is not None:
+            call = cache_edits.with_lifetime(call, setup.ttl)
+        if setup.service_tier is not None:
+            call = call._replace(is_batch=setup.service_tier == "batch")
         return call
 
-    def _edited(self, indexes: list[int], plan: Plan, shortening: Shortening) -> Iterator[_Edited]:
+    def _edited(
+        self, indexes: list[int], fates: Fates, setups: Mapping[str, _Setup], shortening: Shortening
+    ) -> Iterator[_Edited]:
         """The calls of one thread that are still made."""
         first_input = self.calls[indexes[0]].input_tokens
         last_made: Call | None = None
@@ -159,11 +183,11 @@ class Replay:
         sooner_ns = 0
         for index in indexes:
             call = self.calls[index]
-            fate = plan.fates.get((call.request_key, call.ordinal), UNTOUCHED)
+            fate = fates.get((call.request_key, call.ordinal), UNTOUCHED)
             if not fate.weight or call.turn in shortening.unmade_turns:
                 unmade_since = unmade_since or call.start_ns
                 continue
-            call = self._reconfigured(call, plan, fate)
+            call = self._set_up(index, setups[call.agent], fate.new_model)
             place: Callable[[int], int] = int
             if fate.lost_tokens or not shortening.is_empty:
                 place = _placing(call, first_input, fate.lost_tokens, shortening)
@@ -225,11 +249,11 @@ class Replay:
         """For the calls that the plan may alter."""
         edited: list[_Edited] = []
         touched: set[int] = set()
-        agents = set()
+        agents, setups = set(), {agent: _Setup.of(agent, plan.changes) for agent in self.by_agent}
         for indexes, shortening in self._shortenings(plan):
             touched.update(indexes)
             agents.add(self.calls[indexes[0]].agent)
-            edited += self._edited(indexes, plan, shortening)
+            edited += self._edited(indexes, plan.fates, setups, shortening)
         for index in touched.difference(one.number for one in edited):
             yield NewCounts(self.calls[index].request_key, self.calls[index].ordinal, is_made=False)
         groups = set(map(self._sharing.of, agents))

@@ -7,7 +7,7 @@ from tollgraph.model.changes import Changes
 
 
 def remedies(evidence: Evidence) -> Iterator[Remedy]:
-    for output in evidence.flow.discarded:
+    for output in evidence.unused_outputs:
         known = evidence.profile.config.agents.get(output.agent)
         is_leaf = all(edge.caller != output.agent or not edge.delegations for edge in evidence.edges)
         if output.goes_unread and is_leaf and not (known and (known.required or known.auxiliary)):

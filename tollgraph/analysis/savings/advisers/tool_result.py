@@ -13,6 +13,7 @@ LARGE_TOKENS = 2_000
 _SMALLEST_CAP = 1_000
 _FEWEST_RESULTS = 3
 _MOST_TOOLS = 4
+_ANY_LARGE = "SELECT max(tokens) >= $large FROM pieces WHERE kind = 'tool_result'"
 
 
 def _is_there_to_be_read(evidence: Evidence, tool: Row) -> bool:
@@ -24,6 +25,8 @@ def _is_there_to_be_read(evidence: Evidence, tool: Row) -> bool:
 
 
 def remedies(evidence: Evidence) -> Iterator[Remedy]:
+    if not evidence.sample.value(_ANY_LARGE, large=LARGE_TOKENS):
+        return
     query = sql("analysis/savings/advisers/tool_result")
     for tool in evidence.sample.rows(query, large=LARGE_TOKENS, most=_MOST_TOOLS):
         name, agent = tool["name"], evidence.agents.get(tool["agent"])
