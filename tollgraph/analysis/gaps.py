@@ -8,7 +8,8 @@ from tollgraph.model.conventions import CODING_AGENTS, JUDGE_CLASS
 from tollgraph.model.gaps import GAPS
 from tollgraph.model.untraced import UNTRACED
 from tollgraph.profiles.engine import sql
-from tollgraph.profiles.profile import Profile
+from tollgraph.profiles.profile import Profile, once_per_profile
+from tollgraph.profiles.question import Row
 
 _NAMED_MODELS = 5
 _NOTABLE_SHARE = 0.1
@@ -56,15 +57,19 @@ def _unpriced(profile: Profile) -> Iterator[Gap]:
         yield gap_of("unpriced", calls, f" to {model}")
 
 
+@once_per_profile
+def _split(profile: Profile) -> list[Row]:
+    return profile.rows(sql("analysis/split_requests"))
+
+
 def lone_calls(profile: Profile) -> int:
     """The calls that arrived as requests of their own, if the traces look split."""
-    return sum(row["lone_calls"] for row in profile.rows(sql("analysis/split_requests")))
+    return sum(row["lone_calls"] for row in _split(profile))
 
 
 def split_classes(profile: Profile) -> set[str]:
     """The classes that are mostly such calls, so that what a whole request costs is not known."""
-    rows = profile.rows(sql("analysis/split_requests"))
-    return {row["class"] for row in rows if 2 * row["lone_calls"] >= row["requests"]}
+    return {row["class"] for row in _split(profile) if 2 * row["lone_calls"] >= row["requests"]}
 
 
 def _uncertain(profile: Profile) -> Gap:

@@ -13,7 +13,7 @@ Definition = str | Callable[[], str]
 
 _STATEMENT = re.compile(r"^CREATE \S+ (\w+).*?;$", re.MULTILINE | re.DOTALL)
 # After FROM or JOIN, called as a macro, or handed to one.
-_NAMED = re.compile(r"(?:FROM|JOIN)\s+(\w+)|(\w+)(?=\()|(?<=\(')(\w+)")
+_NAMED = re.compile(r"(?:FROM|JOIN)\s+(\w+)|\b(\w++)(?=\()|(?<=\(')(\w+)")
 
 
 @functools.cache

@@ -48,7 +48,12 @@ class Repricer:
     """Calls whose cost is unknown today are left out."""
 
     def __init__(self, question: Question, calls: Sequence[SampleCall], config: Config) -> None:
-        self._calls = [call for call in calls if call.usd is not None]
+        self._calls: dict[str, list[SampleCall]] = defaultdict(list)  # by agent
+        for call in calls:
+            if call.usd is not None:
+                self._calls[call.agent].append(call)
+        self._agent_of = {(call.request_key, call.ordinal): call.agent for call in calls}
+        self._lacking_rates = {call.agent for call in calls if call.lacks_rates and call.usd}
         self._config = config
         self._keys = {
             joined: PriceKey(*parts)
@@ -58,14 +63,17 @@ class Repricer:
         }
         self._on_date = functools.cache(self._prices_and_costs)
 
-    def _prices_and_costs(self, day: datetime.date | None) -> tuple[PriceList, list[float]]:
-        """The costs are of the calls as they were made."""
-        starts = [call.start_ns for call in self._calls] or [0]
+    def _prices_and_costs(self, day: datetime.date | None) -> tuple[PriceList, dict[str, list[float]]]:
+        """The costs are of each agent's calls as they were made."""
+        starts = [call.start_ns for calls in self._calls.values() for call in calls] or [0]
         prices = PriceList(Pricer(self._config, day), to_moment(min(starts)), to_moment(max(starts)))
-        return prices, [
-            _usd(prices, call, self._keys[call.price_key], None, call.output_tokens, call.billed_ratio)
-            for call in self._calls
-        ]
+        return prices, {
+            agent: [
+                _usd(prices, call, self._keys[call.price_key], None, call.output_tokens, call.billed_ratio)
+                for call in calls
+            ]
+            for agent, calls in self._calls.items()
+        }
 
     def repriced(
         self, plan: Plan, new_counts: Mapping[CallId, NewCounts], volumes: Mapping[str, float | None]
@@ -73,33 +81,44 @@ class Repricer:
         changes = plan.changes
         prices, as_made = self._on_date(changes.prices_on)
         altered = {*changes.move, *changes.service_tier, *plan.reasoning_factors}
-        by_agent: dict[str, float] = defaultdict(float)
-        lacks_rates = False
-        for call, usd in zip(self._calls, as_made, strict=True):
-            fate, new = plan.fates.get(call[:2], UNTOUCHED), new_counts.get(call[:2])
-            if not fate.weight or (new and not new.is_made):
-                continue
-            agent, is_moved = call.agent, fate.new_model is not None
-            if new or agent in altered:
-                key, markup, volume = self._keys[call.price_key], call.billed_ratio, None
-                if is_moved:
-                    key = PriceKey(request_model=changes.move[agent], service_tier=key.service_tier)
-                    markup, volume = None, volumes.get(agent)
-                if call.is_chat and agent in changes.service_tier:
-                    key = key._replace(service_tier=changes.service_tier[agent])
-                factor = plan.reasoning_factors.get(agent, {}).get(call.effort, 1)
-                usd = _usd(prices, call, key, new, _output_tokens(call, factor, volume), markup)
-            by_agent[agent] += fate.weight * usd
-            if call.lacks_rates and call.usd and not is_moved:
-                lacks_rates = True
+        touched = altered | {self._agent_of[call_id] for call_id in (*plan.fates, *new_counts)}
+        by_agent = {agent: 0 if agent in touched else sum(costs) for agent, costs in as_made.items()}
+        lacks_rates = not self._lacking_rates <= touched
+        for agent in touched & as_made.keys():
+            for call, usd in zip(self._calls[agent], as_made[agent], strict=True):
+                call_id = call.request_key, call.ordinal
+                fate, new = plan.fates.get(call_id, UNTOUCHED), new_counts.get(call_id)
+                if not fate.weight or (new and not new.is_made):
+                    continue
+                is_moved = fate.new_model is not None
+                if new or agent in altered:
+                    usd = self._new_usd(prices, call, new, plan, is_moved, volumes.get(agent))
+                by_agent[agent] += fate.weight * usd
+                if call.lacks_rates and call.usd and not is_moved:
+                    lacks_rates = True
         return Repriced(by_agent, lacks_rates)
 
-
-def _output_tokens(call: SampleCall, reasoning_factor: float, volume: float | None) -> float | None:
-    if call.output_tokens is None:
-        return None
-    tokens = call.output_tokens - call.reasoning_tokens * (1 - reasoning_factor)
-    return tokens if volume is None else tokens * volume
+    def _new_usd(
+        self,
+        prices: PriceList,
+        call: SampleCall,
+        new: NewCounts | None,
+        plan: Plan,
+        is_moved: bool,
+        volume: float | None,
+    ) -> float:
+        changes, agent = plan.changes, call.agent
+        key, markup, output_tokens = self._keys[call.price_key], call.billed_ratio, None
+        if is_moved:
+            key, markup = PriceKey(request_model=changes.move[agent], service_tier=key.service_tier), None
+        if call.is_chat and agent in changes.service_tier:
+            key = key._replace(service_tier=changes.service_tier[agent])
+        if call.output_tokens is not None:
+            reasoning_left = plan.reasoning_factors.get(agent, {}).get(call.effort, 1)
+            output_tokens = call.output_tokens - call.reasoning_tokens * (1 - reasoning_left)
+            if is_moved and volume is not None:
+                output_tokens *= volume
+        return _usd(prices, call, key, new, output_tokens, markup)
 
 
 def _usd(

@@ -6,7 +6,7 @@ from typing import BinaryIO
 
 from tollgraph.ingest.files import streams
 from tollgraph.ingest.files.json_cursor import CUT_OFF
-from tollgraph.ingest.formats import otlp_json, otlp_protobuf
+from tollgraph.ingest.formats import otlp_json
 from tollgraph.ingest.model import RawSpan
 from tollgraph.ingest.notes import Notes
 
@@ -62,6 +62,8 @@ def read_framed(file: BinaryIO, notes: Notes) -> Iterator[list[RawSpan]]:
 
 
 def _decode(body: bytes, cut_off: bool, notes: Notes) -> Iterator[list[RawSpan]]:
+    from tollgraph.ingest.formats import otlp_protobuf  # slow to import, and most files are text
+
     if cut_off:
         notes.skip(CUT_OFF)
         body = _whole_fields(body, _LEVELS_ABOVE_SPANS)
