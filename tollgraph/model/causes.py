@@ -1,6 +1,6 @@
 """The causes into which every dollar is split.
 
-To add one, add its row here and its rule to profiles/build/12_causes.sql. Columns, JSON keys, words and
+To add one, add its row here and its rule to profiles/build/14_causes.sql. Columns, JSON keys, words and
 colours follow from the row.
 """
 

@@ -103,12 +103,20 @@ _FRAGMENTS = {
 @functools.cache
 def sql(path: str) -> str:
     """A SQL file's text, by its path in the package: `sql("analysis/bill/footprint")`."""
-    return filled((Path(__file__).parents[1] / f"{path}.sql").read_text(encoding="utf-8"), _FRAGMENTS)
+    text = (Path(__file__).parents[1] / f"{path}.sql").read_text(encoding="utf-8")
+    return filled(text, _FRAGMENTS)
 
 
 def filled(text: str, fragments: Mapping[str, str]) -> str:
     """Puts each fragment where the text names it in braces."""
-    return re.sub(r"\{(\w+)\}", lambda found: fragments.get(found[1], found[0]), text)
+    text = re.sub(r"\{(\w+)\}", lambda found: fragments.get(found[1], found[0]), text)
+    # A view is planned whenever it is used, so planning it when it is created only costs time.
+    return re.sub(r"(?m)^(CREATE [A-Z ]*VIEW \S+) AS\b", r"\1 WITH (DEFER_BINDING) AS", text)
+
+
+def table_if(is_small: bool) -> dict[str, str]:
+    """A query on a table is planned sooner than one on a view, but the table takes memory."""
+    return {"table_if_small": "TABLE" if is_small else "VIEW"}
 
 
 @functools.lru_cache(maxsize=1_024)

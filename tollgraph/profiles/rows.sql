@@ -1,4 +1,4 @@
--- The full rows, worked out from the narrow ones that build/15_cached_rows.sql wrote to the `stored_*` files.
+-- The full rows, worked out from the narrow ones that build/17_cached_rows.sql wrote to the `stored_*` files.
 -- No filter applies to them.
 
 -- Stands for a run or a thread, across requests and buckets.
@@ -80,14 +80,14 @@ WITH owned AS (
            key_of(request_key, parent) AS parent_key, key_of(request_key, whole) AS whole_key,
            key_of(request_key, caller_run) AS caller_run_key, request_start_ns + offset_ns AS start_ns,
            start_ns + duration_ns AS end_ns, duration_ns + around_ns AS handoff_ns, tier_name(tier_rank) AS tier,
-           tier_name(caller_tier_rank) AS caller_tier
+           tier_name(caller_tier_rank) AS caller_tier, if(owns, coalesce(run_key, 0), NULL) AS owns_run
     FROM stored_handoffs
     LEFT JOIN request_ids USING (request_key)
 )
-SELECT widened.*, owned.payload_is_bound, coalesce(COLUMNS('{counts}'), 0),
+SELECT widened.* EXCLUDE (owns_run), owned.payload_is_bound, coalesce(COLUMNS('{counts}'), 0),
        usd(known_usd(COLUMNS('{money}'), coalesce(owned.calls + owned.unpriced_calls, 0)))
 FROM widened
-LEFT JOIN owned ON owner_request = request_key AND owner_start_ns = request_start_ns AND owner = if(owns, coalesce(run_key, 0), NULL);
+LEFT JOIN owned ON owner_request = request_key AND owner_start_ns = request_start_ns AND owner = owns_run;
 
 CREATE {table_if_small} every_tool_use AS
 SELECT * EXCLUDE (run, whole, offset_ns, duration_ns), key_of(request_key, run) AS run_key,

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from tollgraph.model.conventions import BASELINE_VARIANT
-from tollgraph.profiles.engine import Connection, connect, read_files, write_file
+from tollgraph.profiles.engine import Connection, connect, read_files, table_if, write_file
 from tollgraph.profiles.filters import Filters
 from tollgraph.profiles.schemas import Definition, Schema, definitions_in
 
@@ -69,7 +69,7 @@ def _rows(
         **(replaced or {}),
     }
     fragments = {
-        "table_if_small": "TABLE" if is_small else "VIEW",  # A query on a table is planned sooner.
+        **table_if(is_small),
         "in_time": filters.during("request_start_ns"),
         "in_bins": str(in_bins),
     }

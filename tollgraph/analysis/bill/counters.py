@@ -29,10 +29,11 @@ class TraceCounts:
 
 def count_traces(spans: pa.Table, config: Config) -> dict[str, TraceCounts]:
     """By trace id, in the order in which they began. Outliers are left to the caller, who knows earlier requests."""
-    with connect(for_small_data=is_small(spans.num_rows)) as connection:
+    small = is_small(spans.num_rows)
+    with connect(for_small_data=small) as connection:
         connection.execute("SET threads = 1")  # storing spans comes first
         connection.register("arrived", spans)
-        run_models(connection, "FROM arrived", config)
+        run_models(connection, "FROM arrived", config, small=small)
         requests = connection.execute(sql("analysis/bill/counted_requests")).fetchall()
         calls = connection.execute(sql("analysis/bill/counted_calls")).fetchall()
     found: defaultdict[str, TraceCounts] = defaultdict(TraceCounts)

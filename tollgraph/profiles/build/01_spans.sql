@@ -10,13 +10,11 @@
 -- Not DuckDB's `hash`, which gives ids that follow a pattern, such as user0001-req0002, the same number.
 CREATE TEMP TABLE trace_number AS SELECT trace_id, md5_number_lower(trace_id) AS trace FROM (SELECT DISTINCT trace_id FROM bucket);
 
-CREATE TEMP VIEW stored_span AS
+CREATE TEMP {table_if_small} span AS
 SELECT xor(trace, span_id) AS id, xor(trace, parent_id) AS parent,
        dialect IS NOT DISTINCT FROM 'tollgraph' AS own,
        * EXCLUDE (parent_id) REPLACE (greatest(start_ns, end_ns) AS end_ns)
 FROM bucket
 JOIN trace_number USING (trace_id);
 
-CREATE TEMP TABLE duplicated AS SELECT id, count(*) - 1 AS extra FROM stored_span GROUP BY id HAVING extra > 0;
-
-CREATE TEMP VIEW span AS FROM stored_span;
+CREATE TEMP TABLE duplicated AS SELECT id, count(*) - 1 AS extra FROM span GROUP BY id HAVING extra > 0;

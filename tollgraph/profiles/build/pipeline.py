@@ -12,10 +12,12 @@ from tollgraph.profiles.buckets import Bucket
 from tollgraph.profiles.engine import (
     Connection,
     connect,
+    filled,
     is_small,
     json_pointer,
     literal,
     sql,
+    table_if,
     text_table,
     write_file,
 )
@@ -27,6 +29,12 @@ _STEPS = sorted(file.stem for file in Path(__file__).parent.glob("*.sql"))
 _ONLY_IF = {
     "02_duplicate_spans": "SELECT count(*) > 0 FROM duplicated",
     "05_parent_cycles": "SELECT (SELECT count(*) FROM ancestry) < count(*) FROM tree_link",
+    "07_merged_calls": """
+        SELECT EXISTS (FROM describing WHERE coalesce(model, own_model) IS NOT NULL) OR EXISTS (
+            SELECT trace FROM anchor GROUP BY trace
+            HAVING min(scope) <> max(scope) OR count(DISTINCT response_key) < count(response_key)
+        )
+    """,
 }
 _FOLD_NAMES = """
     INSERT INTO agent_alias
@@ -99,29 +107,32 @@ def select_spans(connection: Connection, bucket: Bucket) -> str:
     return " UNION ALL BY NAME ".join(selects)
 
 
-def run_models(connection: Connection, spans: str, config: Config, stems: Sequence[str] = ()) -> None:
-    """`spans` is a query for whole traces."""
+def run_models(
+    connection: Connection, spans: str, config: Config, *, small: bool, stems: Sequence[str] = ()
+) -> None:
+    """`spans` is a query for whole traces. The agents' names that have one of the `stems` are folded into it."""
     _load_config(connection, config)
-    connection.execute(f"CREATE TEMP VIEW bucket AS {spans}")
+    connection.execute(f"CREATE TEMP VIEW bucket WITH (DEFER_BINDING) AS {spans}")
     if stems:
         text_table(connection, "folded", ["stem"], [[stem] for stem in stems])
         connection.execute(_FOLD_NAMES)
     for name in _STEPS:
         if name in _ONLY_IF and not connection.execute(_ONLY_IF[name]).fetchall()[0][0]:
             continue
-        connection.execute(_step(name))
+        connection.execute(filled(_step(name), table_if(small)))
         if name == "05_parent_cycles":
             connection.execute(_step("04_tree"))
-        elif name == "06_calls":
+        elif name == "08_call_facts":
             add_prices(connection, "attempt_fact", Pricer(config))
 
 
 def build(bucket: Bucket, config: Config, folder: Path) -> None:
     """Write the bucket's rows into a folder, and its rollups unless they are quick to work out."""
-    with connect(for_small_data=is_small(bucket.spans)) as connection:
+    small = is_small(bucket.spans)
+    with connect(for_small_data=small) as connection:
         connection.execute("SET threads = 1")
-        run_models(connection, select_spans(connection, bucket), config, bucket.stems)
+        run_models(connection, select_spans(connection, bucket), config, small=small, stems=bucket.stems)
         for name, table in STORED.items():
             write_file(connection, f"FROM {table}", folder / f"{name}.parquet")
-    if not is_small(bucket.spans):
+    if not small:
         write_rollups(folder)

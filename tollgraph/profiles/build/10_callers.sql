@@ -119,16 +119,35 @@ WITH RECURSIVE outermost AS MATERIALIZED (
 SELECT *, sum(opens::INT) OVER (PARTITION BY level ORDER BY start_ns, end_ns, span_id)::INT AS stage
 FROM marked;
 
+-- Each of the `targets` comes from every one of the `sources` in the stage that it names. If both are many, that would take
+-- quadratic time, so they are dealt into lanes, and each comes only from its own. A fan-out keeps its width either way.
+CREATE MACRO stage_pairs(targets, sources) AS TABLE
+WITH source AS MATERIALIZED (
+    SELECT id, level, stage, end_ns, row_number() OVER (PARTITION BY level, stage ORDER BY end_ns, span_id) - 1 AS place
+    FROM query_table(sources)
+), target AS MATERIALIZED (
+    SELECT id, level, stage, row_number() OVER (PARTITION BY level, stage ORDER BY start_ns, span_id) - 1 AS place
+    FROM query_table(targets)
+), dealt AS MATERIALIZED (
+    SELECT level, stage, if(least(s.n, t.n) > 32, least(s.n, t.n), 1) AS lanes, if(lanes > 1, s.end_ns, NULL) AS stage_end_ns
+    FROM (SELECT level, stage, count(*) AS n, max(end_ns) AS end_ns FROM source GROUP BY ALL) s
+    JOIN (SELECT level, stage, count(*) AS n FROM target GROUP BY ALL) t USING (level, stage)
+)
+SELECT t.id AS target, s.id AS source, level, stage_end_ns
+FROM (SELECT id, level, stage, place % lanes AS lane, stage_end_ns FROM target JOIN dealt USING (level, stage)) t
+JOIN (SELECT id, level, stage, place % lanes AS lane FROM source JOIN dealt USING (level, stage)) s USING (level, stage, lane);
+
 -- With nothing stated, an activation comes from the stage before its own, at the nearest level that has one.
+-- `stage_end_ns` is set in lanes, where the target also waited for sources that it has no row for.
 CREATE TEMP TABLE handed_by AS
 WITH RECURSIVE nearest AS MATERIALIZED (
-    SELECT id, arg_min(level, distance) AS level, arg_min(stage, distance) - 1 AS stage
+    SELECT id, arg_min(level, distance) AS level, arg_min(stage, distance) - 1 AS stage, start_ns, span_id
     FROM stage_member
     ANTI JOIN stated_handoff ON target = id
     WHERE stage > 1
-    GROUP BY id
+    GROUP BY id, start_ns, span_id
 ), inferred AS MATERIALIZED (
-    SELECT n.id AS target, s.id AS source, level, stage FROM nearest n JOIN stage_member s USING (level, stage)
+    FROM stage_pairs('nearest', 'stage_member')
 ), gave_up_control AS (
     -- These hand nothing to the next stage: they passed control on within their own, or failed and ran again in it.
     SELECT a.level, a.id AS source
@@ -140,6 +159,8 @@ WITH RECURSIVE nearest AS MATERIALIZED (
     FROM (FROM stage_member WHERE failed) a
     SEMI JOIN stage_member b ON b.level = a.level AND b.stage = a.stage AND b.name = a.name
         AND b.start_ns >= a.end_ns AND b.id <> a.id
+), in_control AS (
+    FROM stage_member m ANTI JOIN gave_up_control g ON g.level = m.level AND g.source = m.id
 ), known AS MATERIALIZED (
     FROM stated_handoff
     UNION ALL
@@ -157,9 +178,8 @@ WITH RECURSIVE nearest AS MATERIALIZED (
     UNION
     SELECT s.source, e.target, e.start_ns FROM successor s JOIN inner_transfer e ON e.source = s.next_holder
 )
-FROM known
+SELECT *, NULL::BIGINT AS stage_end_ns FROM known
 UNION ALL
-SELECT target, coalesce(next_holder, source), 'transfer'
-FROM inferred
-ANTI JOIN gave_up_control USING (level, source)
+SELECT target, coalesce(next_holder, source), 'transfer', stage_end_ns
+FROM stage_pairs('nearest', 'in_control')
 LEFT JOIN (SELECT source, arg_max(next_holder, (start_ns, next_holder)) AS next_holder FROM successor GROUP BY source) USING (source);

@@ -49,17 +49,17 @@ LEFT JOIN continuation s USING (id);
 -- One row per handoff between runs.
 CREATE TEMP TABLE run_handoff AS
 WITH every AS (
-    SELECT target, source, kind FROM handed_by
+    FROM handed_by
     UNION ALL
     -- B and C run side by side, B fails and runs again, and then D starts. D follows C as well as the second B.
-    SELECT next.target, beside.source, next.kind
+    SELECT next.target, beside.source, next.kind, NULL
     FROM (SELECT id FROM continuation WHERE id = run) again
     JOIN handed_by beside ON beside.target = again.id
     JOIN (FROM handed_by WHERE kind = 'transfer') next ON next.source = again.id
     WHERE beside.source NOT IN (SELECT id FROM activation WHERE failed)
 )
 SELECT r.run AS target, s.run AS source, any_value(e.kind) AS kind,
-       max(s.end_ns) AS source_end_ns, min(s.span_id) AS source_span_id
+       max(greatest(s.end_ns, e.stage_end_ns)) AS source_end_ns, min(s.span_id) AS source_span_id
 FROM run_part r
 JOIN every e ON e.target = r.origin
 JOIN run_part s ON s.id = e.source
