@@ -25,7 +25,7 @@ Connection = duckdb.DuckDBPyConnection
 # Up to here, planning a query takes longer than running it.
 SMALL_SPANS = 10_000
 _CHEAP_OPTIMIZERS = {"filter_pushdown", "unused_columns", "column_lifetime", "cte_inlining"}
-_PARQUET = "(COMPRESSION zstd, WRITE_BLOOM_FILTER false)"
+_PARQUET = "(COMPRESSION zstd, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE 61440)"
 
 COUNTS = (
     "calls", "input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "reasoning_tokens",

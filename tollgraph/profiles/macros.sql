@@ -13,7 +13,11 @@ CREATE MACRO call_usd(is_billers_figure, billed_usd, rated_usd, reported_usd) AS
 -- Calls with their cost split into one column for each cause, and with what each adds to the counts.
 -- A cache covers the start of a prompt, so context and then payload take the fresh tokens first.
 CREATE MACRO charged(judged) AS TABLE
-SELECT * EXCLUDE (fresh_tokens, to_split, context_and_payload_usd, rest_usd), usd(rest_usd - core_usd) AS fan_out_usd,
+SELECT * EXCLUDE (
+           fresh_tokens, to_split, context_and_payload_usd, rest_usd, inherited_share, entry_share, writes, first_tokens,
+           first_tokens_in_tool, first_message_chars, first_head_chars, entry_tokens, entry_message_chars, entry_head_chars
+       ),
+       usd(rest_usd - core_usd) AS fan_out_usd,
        usd(context_and_payload_usd - context_usd) AS payload_usd, {whole_call_causes},
        (NOT failed)::TINYINT AS calls, (coalesce(retries, 0) + failed::INT)::INT AS failed_attempts,
        (cost_usd IS NULL AND input_tokens IS NOT NULL)::TINYINT AS unpriced_calls,
@@ -33,8 +37,20 @@ FROM (
             SELECT *, input_tokens - cache_read_tokens AS fresh_tokens,
                    coalesce(ratio(fresh_usd, fresh_tokens), 0) AS fresh_rate,
                    coalesce(ratio(cached_usd, cache_read_tokens), 0) AS cached_rate,
-                   if(cause IS NULL OR cost_usd IS NULL, cost_usd, usd(0)) AS to_split
-            FROM query_table(judged)
+                   if(cause IS NULL OR cost_usd IS NULL, cost_usd, usd(0)) AS to_split,
+                   if(writes, greatest(input_tokens - greatest(first_tokens, first_tokens_in_tool), 0), 0) AS context_tokens,
+                   inherited_share IS NULL OR entry_share IS NULL AS payload_is_bound,
+                   if(writes AND first_tokens IS NOT NULL AND input_tokens IS NOT NULL, greatest(
+                       least(input_tokens, first_tokens) * if(payload_is_bound, 1, inherited_share)
+                       - entry_tokens * if(payload_is_bound, 1, entry_share), 0
+                   ), 0) AS payload_tokens
+            FROM (
+                -- The part of a prompt that is messages, and not system prompt or tools.
+                SELECT *, ratio(entry_message_chars, entry_head_chars + entry_message_chars) AS entry_share,
+                       if(input_tokens < first_tokens, ratio(messages_chars, system_chars + tools_chars + messages_chars),
+                          ratio(first_message_chars, first_head_chars + first_message_chars)) AS inherited_share
+                FROM query_table(judged)
+            )
         )
     )
 );

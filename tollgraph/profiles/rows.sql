@@ -28,7 +28,7 @@ FROM (
            key_of(request_key, run) AS run_key, key_of(request_key, whole) AS whole_key,
            key_of(request_key, thread) AS thread_key, key_of(request_key, cause_run) AS cause_key,
            request_start_ns + offset_ns AS start_ns, request_start_ns + offset_ns + duration_ns AS end_ns,
-           tier_name(tier_rank) AS tier,
+           tier_name(tier_rank) AS tier, operation = 'chat' AND NOT failed AS writes,
            price_key(provider, request_model, response_model, service_tier, speed, region := region) AS price_key
     FROM stored_calls
 );

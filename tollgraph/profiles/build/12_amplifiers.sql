@@ -12,7 +12,7 @@ SELECT a.id, attempt.request, run_path.id AS run, run_path.whole_run, attempt.fr
        tier_rank(a.configured_tier)::TINYINT AS configured_tier, a.list_output, a.rate_row::INT AS rate_row,
        a.fresh_usd, a.cached_usd, a.output_usd, a.fee_usd, a.fees, a.billed_ratio, a.doubts,
        a.price_source = 'biller' AS is_billers_figure,
-       ratio(a.messages_chars, a.system_chars + a.tools_chars + a.messages_chars) AS message_share,
+       a.system_chars, a.tools_chars, a.messages_chars,
        a.output_is_unknown, if(run_path.is_tool, attempt.frame, NULL) AS in_tool,
        call_usd(is_billers_figure, a.billed_usd, a.rated_usd, a.reported_cost_usd) AS cost_usd
 FROM attempt_fact_priced a
@@ -35,7 +35,8 @@ WITH firsts AS (
     WHERE writes AND whole_run IS NOT NULL
     GROUP BY whole_run
 )
-SELECT f.whole_run, c.end_ns, c.list_output, c.configured_tier, c.tier, sized.input_tokens, sized.message_share
+SELECT f.whole_run, c.end_ns, c.list_output, c.configured_tier, c.tier, sized.input_tokens, sized.messages_chars,
+       sized.system_chars + sized.tools_chars AS head_chars
 FROM firsts f
 JOIN priced_call c ON c.id = f.first
 LEFT JOIN priced_call sized ON sized.id = f.first_sized;

@@ -42,7 +42,7 @@ WITH seen AS MATERIALIZED (
     SELECT hash(request, whole_run) FROM judged_call JOIN seen USING (id) WHERE is_stored AND input_tokens > 0
 )
 SELECT id, c.request, c.whole_run, c.ordinal, c.start_ns, c.end_ns, c.writes, c.input_tokens, c.output_tokens,
-       c.reasoning_tokens, c.output_is_unknown, f.system_chars, f.tools_chars, f.messages_chars,
+       c.reasoning_tokens, c.output_is_unknown, c.system_chars, c.tools_chars, c.messages_chars,
        s.has_layout IS TRUE AS has_layout, s.is_stored IS TRUE AS is_stored, s.first, s.before, s.whole, s.thinking,
        s.hosted, s.unseen, if(f.rare_units IS NULL, NULL, f.rare_units['searches']) AS searches,
        -- The provider ran a tool itself, and billed its results as input.

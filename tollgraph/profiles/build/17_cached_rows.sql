@@ -63,7 +63,7 @@ LEFT JOIN run_place USING (id)
 JOIN (SELECT id AS whole_run, ordinal FROM run_span) whole USING (whole_run);
 
 -- One row per handoff, and one per request for calls in no run. The user's ordinal is 0.
-CREATE TEMP VIEW out_handoff AS
+CREATE TEMP TABLE out_handoff AS
 WITH payload_facts AS (
     SELECT run_part.run AS id, arg_min(COLUMNS('payload_|dropped_keys|reason_chars|composition'), s.start_ns),
            list_sort(list_distinct(flatten(list(s.violations) FILTER (s.violations IS NOT NULL)))) AS violations
@@ -116,55 +116,10 @@ WITH payload_facts AS (
 SELECT * EXCLUDE (start_ns), start_ns - request_start_ns AS offset_ns
 FROM request_label
 JOIN every USING (request_key)
-ORDER BY request_start_ns, request_key, ordinal;
-
--- The pieces that each call adds, in order. `end_offset` counts back from the end of its prompt.
-CREATE TEMP TABLE call_pieces AS
-SELECT id, list_sort(list({
-           end_offset: end_token - c.input_tokens, kind: kind, name: name, count: count, key: key,
-           usd_over_guess: usd(p.cost_usd - guessed_piece_usd(reads, start_token, end_token, c.cache_read_tokens, fresh_rate, cached_rate))
-       })) AS pieces
-FROM priced_piece p
-JOIN charge c USING (id)
-GROUP BY id;
-
-DROP TABLE piece;
-
--- One row per call or failed attempt. `cause_caller` and `cause_callee` are the edge at which its cause began.
-CREATE TEMP VIEW out_call AS
-SELECT request_label.*, c.ordinal, own.ordinal AS run, own.whole, origin.ordinal AS cause_run,
-       coalesce(own.caller, '(unattributed)') AS caller, coalesce(own.agent, '(unattributed)') AS agent,
-       coalesce(origin.caller, '(unattributed)') AS cause_caller, coalesce(origin.agent, '(unattributed)') AS cause_callee,
-       c.start_ns - request_start_ns AS offset_ns, c.end_ns - c.start_ns AS duration_ns, c.tier_rank,
-       c.escalated, c.cause, c.share, claimed.claims, c.context_tokens, c.payload_tokens, c.payload_is_bound,
-       r.model, if(c.is_billers_figure, 'biller', coalesce(r.price_source, if(c.cost_usd IS NULL, NULL, 'span'))) AS price_source,
-       r.input AS input_rate, r.cache_write AS cache_write_rate, r.cache_read AS cache_read_rate, r.output AS output_rate,
-       c.billed_ratio, c.fee_usd, c.fees, c.doubts,
-       nullif(c.fresh_usd, guessed_usd(
-           (c.input_tokens - c.cache_read_tokens - c.cache_write_tokens) * r.input + c.cache_write_tokens * r.cache_write, c.billed_ratio
-       )) AS fresh_usd,
-       nullif(c.cached_usd, guessed_usd(c.cache_read_tokens * r.cache_read, c.billed_ratio)) AS cached_usd,
-       nullif(c.output_usd, guessed_usd(c.output_tokens * r.output, c.billed_ratio)) AS output_usd,
-       usd(c.cost_usd - coalesce(call_usd(
-           c.is_billers_figure, f.billed_usd, c.fresh_usd + c.cached_usd + c.output_usd + c.fee_usd, f.reported_cost_usd
-       ), 0)) AS usd_over_guess,
-       t.thread, t.turn, t.growth, t.reads, p.pieces,
-       coalesce(own.framework, f.framework) AS framework, coalesce(own.code_file, f.code_file) AS code_file,
-       if(own.code_file IS NULL, f.code_line, own.code_line) AS code_line,
-       if(f.id IN (SELECT id FROM named_call), f.code_function, NULL) AS code_function,
-       f.* EXCLUDE (id, span_id, start_ns, end_ns, tier, price_key, code_function, framework, code_file, code_line)
-FROM attempt_fact f
-JOIN judged_call c USING (id)
-JOIN attempt_fact_rates r ON r.rowid = c.rate_row
-JOIN request_label ON request_label.request_key = c.request
-LEFT JOIN call_claims claimed USING (id)
-LEFT JOIN reading t USING (id)
-LEFT JOIN call_pieces p USING (id)
-LEFT JOIN run_label own ON own.id = c.run
-LEFT JOIN run_label origin ON origin.id = c.cause_run;
+ORDER BY request_key, ordinal;
 
 -- One row per tool span, with the agent that asked for it.
-CREATE TEMP VIEW out_tool_use AS
+CREATE TEMP TABLE out_tool_use AS
 SELECT request_label.*, r.ordinal AS run, r.whole, coalesce(r.agent, '(unattributed)') AS agent,
        coalesce(t.name, '(unnamed)') AS name, t.start_ns - request_start_ns AS offset_ns, t.end_ns - t.start_ns AS duration_ns,
        s.use_key AS key, s.result_chars, s.framework, s.code_file, s.code_line
@@ -225,7 +180,64 @@ SELECT day * 86_400_000_000_000 AS day_ns, dialect, caveat,
 FROM tally
 GROUP BY day, dialect, caveat;
 
+-- Writing the calls takes the most memory, so all else makes way.
 DROP TABLE ancestry;
 DROP TABLE frame_span;
 DROP TABLE frame_ancestry;
+DROP TABLE frame_owner;
+DROP TABLE activation;
+DROP TABLE tool;
+DROP TABLE handed_by;
+DROP TABLE run_span;
+DROP TABLE run_path;
+DROP TABLE first_call;
+DROP TABLE classified_handoff;
+DROP TABLE inherited;
 DROP TABLE handoff_time;
+DROP TABLE protocol_tax;
+
+-- The pieces that each call adds, in order. `end_offset` counts back from the end of its prompt.
+CREATE TEMP TABLE call_pieces AS
+SELECT id, list_sort(list({
+           end_offset: end_token - c.input_tokens, kind: kind, name: name, count: count, key: key,
+           usd_over_guess: usd(p.cost_usd - guessed_piece_usd(reads, start_token, end_token, c.cache_read_tokens, fresh_rate, cached_rate))
+       })) AS pieces
+FROM priced_piece p
+JOIN charge c USING (id)
+GROUP BY id;
+
+DROP TABLE piece;
+
+-- One row per call or failed attempt. `cause_caller` and `cause_callee` are the edge at which its cause began.
+CREATE TEMP VIEW out_call AS
+SELECT request_label.*, c.ordinal, own.ordinal AS run, own.whole, origin.ordinal AS cause_run,
+       coalesce(own.caller, '(unattributed)') AS caller, coalesce(own.agent, '(unattributed)') AS agent,
+       coalesce(origin.caller, '(unattributed)') AS cause_caller, coalesce(origin.agent, '(unattributed)') AS cause_callee,
+       c.start_ns - request_start_ns AS offset_ns, c.end_ns - c.start_ns AS duration_ns, c.tier_rank,
+       c.escalated, c.cause, c.share, claimed.claims, c.first_tokens, c.first_tokens_in_tool, c.first_message_chars,
+       c.first_head_chars, c.entry_tokens, c.entry_message_chars, c.entry_head_chars,
+       r.model, if(c.is_billers_figure, 'biller', coalesce(r.price_source, if(c.cost_usd IS NULL, NULL, 'span'))) AS price_source,
+       r.input AS input_rate, r.cache_write AS cache_write_rate, r.cache_read AS cache_read_rate, r.output AS output_rate,
+       c.billed_ratio, c.fee_usd, c.fees, c.doubts,
+       nullif(c.fresh_usd, guessed_usd(
+           (c.input_tokens - c.cache_read_tokens - c.cache_write_tokens) * r.input + c.cache_write_tokens * r.cache_write, c.billed_ratio
+       )) AS fresh_usd,
+       nullif(c.cached_usd, guessed_usd(c.cache_read_tokens * r.cache_read, c.billed_ratio)) AS cached_usd,
+       nullif(c.output_usd, guessed_usd(c.output_tokens * r.output, c.billed_ratio)) AS output_usd,
+       usd(c.cost_usd - coalesce(call_usd(
+           c.is_billers_figure, f.billed_usd, c.fresh_usd + c.cached_usd + c.output_usd + c.fee_usd, f.reported_cost_usd
+       ), 0)) AS usd_over_guess,
+       t.thread, t.turn, t.growth, t.reads, p.pieces,
+       coalesce(own.framework, f.framework) AS framework, coalesce(own.code_file, f.code_file) AS code_file,
+       if(own.code_file IS NULL, f.code_line, own.code_line) AS code_line,
+       if(f.id IN (SELECT id FROM named_call), f.code_function, NULL) AS code_function,
+       f.* EXCLUDE (id, span_id, start_ns, end_ns, tier, price_key, code_function, framework, code_file, code_line)
+FROM attempt_fact f
+JOIN judged_call c USING (id)
+JOIN attempt_fact_rates r ON r.rowid = c.rate_row
+JOIN request_label ON request_label.request_key = c.request
+LEFT JOIN call_claims claimed USING (id)
+LEFT JOIN reading t USING (id)
+LEFT JOIN call_pieces p USING (id)
+LEFT JOIN run_label own ON own.id = c.run
+LEFT JOIN run_label origin ON origin.id = c.cause_run;

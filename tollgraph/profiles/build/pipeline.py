@@ -130,7 +130,7 @@ def build(bucket: Bucket, config: Config, folder: Path) -> None:
     """Write the bucket's rows into a folder, and its rollups unless they are quick to work out."""
     small = is_small(bucket.spans)
     with connect(for_small_data=small) as connection:
-        connection.execute("SET threads = 1")
+        connection.execute("SET threads = 2")
         run_models(connection, select_spans(connection, bucket), config, small=small, stems=bucket.stems)
         for name, table in STORED.items():
             write_file(connection, f"FROM {table}", folder / f"{name}.parquet")
