@@ -20,6 +20,7 @@ ROWS = (
     "growth",
     "size",
     "request",
+    "extremes",
     "outages",
     "hosts",
     "content",

@@ -1,4 +1,4 @@
-"""A first report against a plain group-by, and a repeat after 1% new spans against the first."""
+"""A first report against G, the CPU time of a plain group-by, and a repeat after 1% new spans against the first."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,7 +6,7 @@ from statistics import median
 
 from benchmarks.figures import Figure
 from benchmarks.generate import fill
-from benchmarks.reporting import checked_report
+from benchmarks.reporting import Timing, checked_report
 
 
 def measure(scratch: Path, quick: bool) -> Iterator[Figure]:
@@ -17,8 +17,11 @@ def measure(scratch: Path, quick: bool) -> Iterator[Figure]:
         ledger = fill(store, spans)
         firsts.append(checked_report(store, ledger))
         repeats.append(checked_report(store, fill(store, spans // 100, ledger=ledger), cached=True))
-    first_s, repeat_s = median(run.seconds for run in firsts), median(run.seconds for run in repeats)
-    group_by_s = median(run.group_by_s for run in firsts)
-    readings = f"{first_s:.2f} s; the group-by {group_by_s * 1000:.0f} ms"
-    yield Figure(f"{spans:,} spans ÷ a group-by", first_s / group_by_s, readings, at_most=150)
-    yield Figure("a repeat after 1% more ÷ the first", repeat_s / first_s, f"{repeat_s:.2f} s", at_most=0.1)
+    first, repeat = (Timing(*map(median, zip(*runs, strict=True))) for runs in (firsts, repeats))
+    readings = f"{first.cpu_s:.1f} s of CPU in {first.seconds:.1f} s; G {first.group_by_cpu_s * 1000:.0f} ms"
+    yield Figure(
+        f"a first report on {spans:,} spans", first.cpu_s / first.group_by_cpu_s, readings, " G", at_most=200
+    )
+    yield Figure("its peak memory", max(run.peak_mb for run in firsts), unit=" MB", at_most=500)
+    readings = f"{repeat.cpu_s:.2f} s of CPU in {repeat.seconds:.2f} s"
+    yield Figure("a repeat after 1% more ÷ the first", repeat.cpu_s / first.cpu_s, readings, at_most=0.1)

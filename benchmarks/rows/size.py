@@ -27,5 +27,6 @@ def measure(scratch: Path, quick: bool) -> Iterator[Figure]:
     compacted = _bytes(scratch) / ledger.spans
     checked_report(scratch, ledger)
     cache = _bytes(scratch) / ledger.spans - compacted
-    readings = f"{loose:.0f} in files of {_FILE_SPANS:,} spans; a report's cache adds {cache:.0f}"
+    readings = f"{loose:.0f} in files of {_FILE_SPANS:,} spans"
     yield Figure("a span, compacted", compacted, readings, unit=" bytes", at_most=64)
+    yield Figure("the cache ÷ the spans", cache / compacted, f"{cache:.1f} bytes a span", at_most=0.75)

@@ -102,6 +102,11 @@ def _untraced(profile: Profile) -> Iterator[Gap]:
         yield gap_of("untraced", row["calls"], row["framework"], UNTRACED[row["framework"]].way)
 
 
+def _folded_names(profile: Profile) -> Iterator[Gap]:
+    if stems := profile.folded_stems:
+        yield gap_of("folded_names", len(stems), first_few(stems, _NAMED_MODELS))
+
+
 def subscriptions(profile: Profile) -> list[Gap]:
     query = "SELECT framework, sum(calls) AS calls FROM call_sums WHERE framework IN $names AND NOT failed GROUP BY ALL"
     calls = {row["framework"]: row["calls"] for row in profile.rows(query, names=list(CODING_AGENTS))}
@@ -140,5 +145,6 @@ def gaps(profile: Profile) -> list[Gap]:
         *failed_changes(profile),
         *_untraced(profile),
         *others,
+        *_folded_names(profile),
         *subscriptions(profile),
     ]

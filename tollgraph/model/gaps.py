@@ -89,6 +89,10 @@ GAPS = {
         "Agent names are inferred for {n} call{s}, from the app's function that made each.",
         "To choose them, use @tollgraph.agent or [aliases].",
     ),
+    "folded_names": GapKind(
+        "Agents whose names differ only in an id are counted as one: {subject}.",
+        "Give them one name, so that fixes and limits can reach them.",
+    ),
     "sampled": GapKind(
         "{n} request{s} {was} sampled, and totals are as observed.", "The scaled estimate stands beside them."
     ),

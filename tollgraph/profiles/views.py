@@ -102,7 +102,6 @@ def rows_of(buckets: Sequence[Cached], filters: Filters, *, is_small: bool = Fal
 
 def write_rollups(folder: Path) -> None:
     with connect() as database:
-        database.execute("SET threads = 2")
         rows = _rows(database, [lambda name: folder / f"{name}.parquet"], Filters(), in_bins=True)
         for name in ROLLUPS:
             rows.create(name)

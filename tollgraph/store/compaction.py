@@ -55,19 +55,20 @@ def safe_from_compaction(files: Sequence[StoredFile], scratch: Path) -> list[Sto
     copies = Store(scratch)
     (scratch / SPANS_FOLDER).mkdir(parents=True, exist_ok=True)
     for store, file in files:
-        if _is_small(file) and not (scratch / file.name).exists():
+        if not is_settled(file) and not (scratch / file.name).exists():
             shutil.copyfile(store.path(file), scratch / "draft").replace(scratch / file.name)
-    return [(copies if _is_small(file) else store, file) for store, file in files]
+    return [(store if is_settled(file) else copies, file) for store, file in files]
 
 
-def _is_small(file: SpanFile) -> bool:
-    return file.spans < BUCKET_SPANS // 2
+def is_settled(file: SpanFile) -> bool:
+    """Whether it is large enough for compaction to leave it as it is."""
+    return file.spans >= BUCKET_SPANS // 2
 
 
 def _compact(store: Store, listed: list[StoredFile], routine: bool) -> Compaction:
     files = [file for _, file in listed if not file.cutoff_s]
-    small = [file for file in files if _is_small(file)]
-    large = [file for file in files if not _is_small(file)]
+    small = [file for file in files if not is_settled(file)]
+    large = [file for file in files if is_settled(file)]
     if routine:
         if len(small) < ROUTINE_SMALL_FILES:
             return Compaction()

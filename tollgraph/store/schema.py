@@ -1,6 +1,5 @@
 """The Parquet form of the span model."""
 
-import typing
 from collections.abc import Sequence
 from typing import Any
 
@@ -9,11 +8,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tollgraph.ingest.model import Span
+from tollgraph.store.column_types import Id, column_types
 
-_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_(), Id: pa.uint64()}
 # So many fit in the processor's cache.
 _CACHED_SPANS = 128
-_IDS = {"span_id", "parent_id", "response_key", "links"}
 # Nearly every value of these is new, so a dictionary would only add to them.
 _ENCODINGS = {
     "span_id": "PLAIN",
@@ -24,22 +23,7 @@ _ENCODINGS = {
 }
 
 
-def _arrow_type(name: str, annotation: Any) -> pa.DataType:
-    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
-    if origin is list:
-        return pa.list_(_arrow_type(name, arguments[0]))
-    if origin is dict:
-        return pa.map_(_TYPES[arguments[0]], _TYPES[arguments[1]])
-    if origin is typing.Literal:
-        return pa.string()
-    if origin is not None:  # X | None
-        return _arrow_type(name, arguments[0])
-    return pa.uint64() if name in _IDS else _TYPES[annotation]
-
-
-SCHEMA = pa.schema(
-    (field.name, _arrow_type(field.name, field.type)) for field in msgspec.structs.fields(Span)
-)
+SCHEMA = pa.schema(column_types(_TYPES, pa.list_, pa.map_))
 
 
 def to_table(spans: Sequence[Span]) -> pa.Table:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from pydantic import Field
+
 from tollgraph.analysis.baseline.amplification import Amplification, amplifications_of
 from tollgraph.analysis.baseline.pairing import Pairing
 from tollgraph.analysis.bill import graph
@@ -67,6 +69,10 @@ class Report(Versioned):
     causes: Causes
     payload_is_bound: bool
     requests_are_split: bool  # most calls arrived as requests of their own
+    percentiles_are_approximate: bool = Field(
+        default=False,
+        description="Whether those of edges and agents are only right to 1%, as in a large store.",
+    )
     content: list[Content]
     paid_for: list[PaidFor]
     classes: list[RequestClass]
@@ -135,6 +141,7 @@ def build_report(profile: Profile, by: str | Sequence[str] | None = None) -> Rep
         causes=Causes.of(whole),
         payload_is_bound=whole["payload_is_bound"],
         requests_are_split=0 < totals.requests <= 2 * lone_calls(profile),
+        percentiles_are_approximate=profile.has_binned_percentiles,
         **content_bill(profile)._asdict(),
         classes=[
             RequestClass(

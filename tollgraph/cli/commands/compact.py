@@ -4,6 +4,7 @@ from tollgraph.analysis.gaps import counted
 from tollgraph.cli.options import changes_store
 from tollgraph.cli.output import Output, writes
 from tollgraph.config.schema import Config
+from tollgraph.profiles.ahead import profile_ahead
 from tollgraph.reports.document import Paragraph
 from tollgraph.store.compaction import compact
 from tollgraph.store.incoming import take_in
@@ -16,10 +17,12 @@ from tollgraph.store.store import Store
 def command(store: Store, config: Config, output: Output) -> None:
     """Merge the store's small files, and drop repeated spans.
 
+    A large local store is then profiled, so that the next report is quick.
     No figure changes, and it is safe while apps, receivers and reports use the store.
     """
     output.warn(take_in(store, config))
     done = compact(store, config)
+    profile_ahead(store, config)
     sentence = f"{store.location} is already compact."
     if done.files_read:
         repeats = f" Dropped {counted(done.repeated_spans, 'repeated span')}." if done.repeated_spans else ""

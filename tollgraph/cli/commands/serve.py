@@ -59,9 +59,9 @@ def command(
     """Receive spans over OTLP, by HTTP and gRPC, into the store."""
     # Here, so that `tollgraph --help` does not load the server.
     from tollgraph.config.schema import load_config
+    from tollgraph.profiles.ahead import Upkeep
     from tollgraph.server.access import Access, Tls, is_loopback
     from tollgraph.server.receiver import Ports, Receiver
-    from tollgraph.store.compaction import compact
     from tollgraph.store.store import Store
 
     if tls_key and not tls_cert:
@@ -72,7 +72,7 @@ def command(
         grpc_port = GRPC_PORT if port == HTTP_PORT else 0
     config = load_config(config_path)
     receiver = Receiver(Store(store), config, Ports(port, grpc_port), access, max_request_mib << 20)
-    receiver.upkeep = lambda store: compact(store, config, routine=True)
+    receiver.upkeep = Upkeep(config)
 
     def announce(ports: Ports) -> None:
         if access.token and not (access.tls or is_loopback(access.host)):

@@ -89,9 +89,10 @@ def _load_config(connection: Connection, config: Config) -> None:
 
 def select_spans(connection: Connection, bucket: Bucket) -> str:
     """A query for a bucket's stored rows. A column that an older file lacks reads as NULL."""
-    from tollgraph.store.schema import SCHEMA  # A cached report loads no Arrow.
+    from tollgraph.store.column_types import SQL_TYPES  # A cached report loads no span model.
 
-    connection.register("no_spans", SCHEMA.empty_table())
+    columns = ", ".join(f'"{name}" {kind}' for name, kind in SQL_TYPES.items())
+    connection.execute(f"CREATE TEMP TABLE IF NOT EXISTS no_spans ({columns})")
     selects = ["FROM no_spans"]
     for index, part in enumerate(bucket.slices):
         paths = ", ".join(literal(str(store.path(file))) for store, file in part.files)
@@ -130,8 +131,8 @@ def build(bucket: Bucket, config: Config, folder: Path) -> None:
     """Write the bucket's rows into a folder, and its rollups unless they are quick to work out."""
     small = is_small(bucket.spans)
     with connect(for_small_data=small) as connection:
-        connection.execute("SET threads = 2")
         run_models(connection, select_spans(connection, bucket), config, small=small, stems=bucket.stems)
+        connection.execute("SET threads = 1")  # Each thread would hold its own rows until they are written.
         for name, table in STORED.items():
             write_file(connection, f"FROM {table}", folder / f"{name}.parquet")
     if not small:
