@@ -50,6 +50,7 @@ def _paired(requests: int) -> Iterator[Span]:
             f"task-{index // 2}",
             ("baseline", "graph")[index % 2],
         )
+        call.passed = index % 7 > 0
         yield call
 
 

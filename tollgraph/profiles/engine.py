@@ -17,6 +17,7 @@ from tollgraph.model.content import HOSTED_TOOLS
 from tollgraph.model.conventions import CODING_AGENTS, TIERS
 from tollgraph.model.runaways import MIN_REPEATS
 from tollgraph.model.units import COMMON, RARE, UNITS, billed_quantities
+from tollgraph.profiles.memory import execute
 from tollgraph.prompts.layout import START_CHARS
 from tollgraph.store.best_copy import BEST_COPY_FIRST
 
@@ -129,7 +130,7 @@ def run(connection: Connection, script: str, /, **values: Any) -> Connection:
     if not (statements := _parsed(script)):
         statements[:] = connection.extract_statements(script)
     for statement in statements:
-        connection.execute(statement, {name: values[name] for name in statement.named_parameters})
+        execute(connection, statement, {name: values[name] for name in statement.named_parameters})
     return connection
 
 
@@ -179,7 +180,7 @@ def read_files(paths: Sequence[Path]) -> str:
 
 
 def write_file(connection: Connection, query: str, path: Path) -> None:
-    connection.execute(f"COPY ({query}) TO {literal(str(path))} {_PARQUET}")
+    run(connection, f"COPY ({query}) TO {literal(str(path))} {_PARQUET}")
 
 
 def json_pointer(key: str) -> str:

@@ -21,6 +21,7 @@ from tollgraph.profiles.cache import Builder, Cache, build_here
 from tollgraph.profiles.empty_message import why_empty
 from tollgraph.profiles.engine import connect, is_small, read_files
 from tollgraph.profiles.filters import Filters
+from tollgraph.profiles.memory import limit_for_reading
 from tollgraph.profiles.question import Question, Row
 from tollgraph.profiles.schemas import Schema
 from tollgraph.profiles.views import filtered, has_binned_percentiles, rows_of
@@ -71,6 +72,8 @@ class Profile:
     def _open_rows(self) -> None:
         spans = sum(entry.spans for entry in self._entries)
         self._rows = rows_of(self._entries, self.filters, is_small=is_small(spans))
+        if not is_small(spans):
+            limit_for_reading(self._rows.database, spans)
         # Profiles that are narrowed from this one within the same period share both.
         self._views_by_filters: dict[Filters, Schema] = {}
 

@@ -42,6 +42,11 @@ class Question:
         names = [column[0] for column in self._cursor.description]
         return [dict(zip(names, row, strict=True)) for row in found]
 
+    def columns(self, script: str, /, **values: Any) -> dict[str, Any]:
+        """NumPy arrays by name, for more rows than should each be an object."""
+        self.run(script, **values)
+        return self._cursor.fetchnumpy()
+
     def row(self, script: str, /, **values: Any) -> Row:
         return self.rows(script, **values)[0]
 

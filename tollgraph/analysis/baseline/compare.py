@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
@@ -19,7 +19,7 @@ from tollgraph.analysis.baseline.pairing import (
     output_shares,
     ratio,
 )
-from tollgraph.analysis.baseline.quality import Oracle, Point, Quality, Scoreboard
+from tollgraph.analysis.baseline.quality import Oracle, Point, Quality
 from tollgraph.analysis.baseline.rollouts import RolloutResult, rollout_of
 from tollgraph.analysis.baseline.variants import require_variants, variant_names
 from tollgraph.analysis.results import Number, Result, Versioned
@@ -30,6 +30,9 @@ from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile
 from tollgraph.profiles.question import Question
+
+if TYPE_CHECKING:
+    from tollgraph.analysis.baseline.scoreboard import Scoreboard
 
 MOST_VARIANTS = 50
 _COLUMNS = {"cost": "cost_usd", "latency": "latency_s"}  # in `compared_figures`, where the name differs
@@ -169,7 +172,7 @@ def _protocol_tax(question: Question, sides: PairedTotals) -> list[EdgeTax]:
 
 
 def _variant(
-    name: str, pairing: Pairing, scoreboard: Scoreboard, routers: Sequence[str], pricer: Pricer
+    name: str, pairing: Pairing, scoreboard: "Scoreboard", routers: Sequence[str], pricer: Pricer
 ) -> Variant:
     known: dict[str, Any] = {"left_out": pairing.left_out(), "tool_gap": pairing.tool_gap()}
     if not pairing.measured:
@@ -232,6 +235,8 @@ def compare(
     `results` is a file of outcomes. `routers` are the agents that only route; by default, those named so.
     `keep_unfair` keeps the pairs whose sides had different domain tools.
     """
+    from tollgraph.analysis.baseline.scoreboard import Scoreboard  # NumPy
+
     if only := profile.filters.variant:
         profile, variants = profile.narrowed(variant=None), [*variants, only]
     if not profile.value("SELECT count(*) FROM all_requests"):

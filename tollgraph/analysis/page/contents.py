@@ -39,6 +39,7 @@ _FROM_BILL = (
     "causes",
     "payload_is_bound",
     "requests_are_split",
+    "percentiles_are_approximate",
     "paid_for",
     "cache",
 )
@@ -65,6 +66,7 @@ class View(Result):
     causes: Causes
     payload_is_bound: bool
     requests_are_split: bool
+    percentiles_are_approximate: bool
     paid_for: list[PaidFor]
     cache: CacheUse
     cache_misses: list[CacheMiss]

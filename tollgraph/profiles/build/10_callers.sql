@@ -153,12 +153,14 @@ WITH RECURSIVE nearest AS MATERIALIZED (
     SELECT a.level, a.id AS source
     FROM (SELECT source, target FROM inferred UNION ALL SELECT source, target FROM stated_handoff WHERE kind = 'transfer') e
     JOIN stage_member a ON a.id = e.source
-    JOIN stage_member b ON b.id = e.target AND b.level = a.level AND b.stage = a.stage
+    JOIN stage_member b ON b.id = e.target
+    -- Not a condition to join by, or a stage might first be paired with itself.
+    WHERE (b.level = a.level AND b.stage = a.stage) IS TRUE
     UNION ALL
-    SELECT a.level, a.id
-    FROM (FROM stage_member WHERE failed) a
-    SEMI JOIN stage_member b ON b.level = a.level AND b.stage = a.stage AND b.name = a.name
-        AND b.start_ns >= a.end_ns AND b.id <> a.id
+    SELECT level, id
+    FROM stage_member
+    WINDOW namesakes AS (PARTITION BY level, stage, name ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING EXCLUDE CURRENT ROW)
+    QUALIFY failed AND max(start_ns) OVER namesakes >= end_ns
 ), in_control AS (
     FROM stage_member m ANTI JOIN gave_up_control g ON g.level = m.level AND g.source = m.id
 ), known AS MATERIALIZED (

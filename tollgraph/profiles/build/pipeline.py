@@ -16,11 +16,13 @@ from tollgraph.profiles.engine import (
     is_small,
     json_pointer,
     literal,
+    run,
     sql,
     table_if,
     text_table,
     write_file,
 )
+from tollgraph.profiles.memory import limit_for_building
 from tollgraph.profiles.rates import add_prices
 from tollgraph.profiles.views import STORED, write_rollups
 
@@ -120,9 +122,9 @@ def run_models(
     for name in _STEPS:
         if name in _ONLY_IF and not connection.execute(_ONLY_IF[name]).fetchall()[0][0]:
             continue
-        connection.execute(filled(_step(name), table_if(small)))
+        run(connection, filled(_step(name), table_if(small)))
         if name == "05_parent_cycles":
-            connection.execute(_step("04_tree"))
+            run(connection, _step("04_tree"))
         elif name == "08_call_facts":
             add_prices(connection, "attempt_fact", Pricer(config))
 
@@ -131,6 +133,8 @@ def build(bucket: Bucket, config: Config, folder: Path) -> None:
     """Write the bucket's rows into a folder, and its rollups unless they are quick to work out."""
     small = is_small(bucket.spans)
     with connect(for_small_data=small) as connection:
+        if not small:
+            limit_for_building(connection)
         run_models(connection, select_spans(connection, bucket), config, small=small, stems=bucket.stems)
         connection.execute("SET threads = 1")  # Each thread would hold its own rows until they are written.
         for name, table in STORED.items():
