@@ -1,6 +1,8 @@
 """Keeps a database within a small share of memory, by having it spill to disk."""
 
+import uuid
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import duckdb
@@ -31,7 +33,9 @@ def limit_for_building(connection: Connection) -> None:
     _set_limit(connection, _BUILDING_MIB)
 
 
-def limit_for_reading(connection: Connection, spans: int) -> None:
+def limit_for_reading(connection: Connection, spans: int, spill_to: Path) -> None:
+    """The process may end with the database open, so it spills into a folder that is removed then."""
+    connection.execute("SET temp_directory = ?", [str(spill_to / uuid.uuid4().hex)])
     _set_limit(connection, _READING_MIB + spans / _SPANS_PER_MIB)
 
 

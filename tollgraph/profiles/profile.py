@@ -73,7 +73,7 @@ class Profile:
         spans = sum(entry.spans for entry in self._entries)
         self._rows = rows_of(self._entries, self.filters, is_small=is_small(spans))
         if not is_small(spans):
-            limit_for_reading(self._rows.database, spans)
+            limit_for_reading(self._rows.database, spans, Path(self._scratch.name))
         # Profiles that are narrowed from this one within the same period share both.
         self._views_by_filters: dict[Filters, Schema] = {}
 
