@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-from pydantic import Field
-
 from tollgraph.analysis.baseline.amplification import Amplification, amplifications_of
 from tollgraph.analysis.baseline.pairing import Pairing
 from tollgraph.analysis.bill import graph
@@ -69,10 +67,7 @@ class Report(Versioned):
     causes: Causes
     payload_is_bound: bool
     requests_are_split: bool  # most calls arrived as requests of their own
-    percentiles_are_approximate: bool = Field(
-        default=False,
-        description="Whether those of edges and agents are only right to 1%, as in a large store.",
-    )
+    percentiles_are_approximate: bool = False  # those of edges and agents, in a large store
     content: list[Content]
     paid_for: list[PaidFor]
     classes: list[RequestClass]
