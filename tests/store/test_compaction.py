@@ -33,7 +33,7 @@ from tests.store.traffic import (
 from tollgraph.model.errors import TollgraphError
 from tollgraph.profiles.buckets import Bucket, Slice
 from tollgraph.profiles.build.pipeline import select_spans
-from tollgraph.profiles.engine import connect, sql
+from tollgraph.profiles.engine import connect, filled, sql, table_if
 from tollgraph.server.receiver import Receiver
 from tollgraph.store import compaction
 from tollgraph.store.compaction import ROUTINE_SMALL_FILES, compact
@@ -105,8 +105,8 @@ def test_the_copy_that_stays_is_the_one_that_a_profile_would_use(store):
         with connect() as connection:
             everything = Bucket((Slice(tuple((store, file) for file in store.files())),))
             connection.execute(f"CREATE TEMP VIEW bucket AS {select_spans(connection, everything)}")
-            connection.execute(sql("profiles/build/01_spans"))
-            connection.execute(sql("profiles/build/02_duplicate_spans"))
+            for step in ("01_spans", "02_duplicate_spans"):
+                connection.execute(filled(sql(f"profiles/build/{step}"), table_if(is_small=False)))
             return connection.execute(f"SELECT {', '.join(choices)} FROM span ORDER BY span_id").fetchall()
 
     before = profiled()

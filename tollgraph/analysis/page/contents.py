@@ -39,7 +39,6 @@ _FROM_BILL = (
     "causes",
     "payload_is_bound",
     "requests_are_split",
-    "percentiles_are_approximate",
     "paid_for",
     "cache",
 )
@@ -157,6 +156,7 @@ def _view(
         **{field: getattr(bill, field) for field in _FROM_BILL},
         **profile.row(_VARIANTS),
         name=name,
+        percentiles_are_approximate=profile.has_binned_percentiles,
         cache_misses=misses[:MOST_MISSES],
         folded_misses=len(misses[MOST_MISSES:]),
         growing_run=growing_run(profile),
