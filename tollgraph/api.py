@@ -170,6 +170,12 @@ class InternalTraces(Traces):
         self.has_spans = bool(profile.files)
         self.require_requests = profile.require_requests
 
+    def brief_report(self, by: Sequence[str] = ()) -> Report:
+        """Only for the report's screen without --all."""
+        from tollgraph.analysis.bill.report import build_report
+
+        return build_report(self._profile, by, details=False)
+
     def page_sources(self) -> object:
         """Under one config, traces for which this is equal have the same page."""
         from tollgraph.analysis.page.sources import sources

@@ -9,6 +9,8 @@ import pytest
 from click.testing import CliRunner
 
 from tollgraph.cli.main import main
+from tollgraph.cli.options import Source
+from tollgraph.reports.screens.report import report_screen
 
 FOR_OTHER_WORK = {
     "numpy", "pyarrow", "jinja2", "pygraphviz", "aiohttp", "asyncio", "opentelemetry",
@@ -43,6 +45,11 @@ def test_a_question_leaves_nothing_behind_and_keeps_its_exit_status(store, tmp_p
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"TMPDIR": str(tmp_path)})
     assert (done.returncode, done.stderr, list(tmp_path.glob("tollgraph-*"))) == (1, "", [])
     assert "There is no budget to check" in done.stdout
+
+
+def test_the_first_screen_needs_nothing_that_a_brief_report_leaves_out(store):
+    traces = Source(store=str(store)).open()
+    assert report_screen(traces.brief_report()) == report_screen(traces.report())
 
 
 def test_a_question_that_prices_nothing_imports_no_catalogue(store):

@@ -25,6 +25,10 @@ class Output:
     format: str = "text"
     path: Path | None = None
 
+    @property
+    def is_screen(self) -> bool:
+        return self.format in ("text", "markdown")
+
     def show(
         self, result: BaseModel | None, screen: Callable[[], Document], **others: Callable[[], str]
     ) -> None:

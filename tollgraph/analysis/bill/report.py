@@ -1,6 +1,7 @@
 """The report: everything that one look at a graph's bill needs."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from tollgraph.analysis.baseline.amplification import Amplification, amplifications_of
 from tollgraph.analysis.baseline.pairing import Pairing
@@ -107,7 +108,28 @@ def scaled_up(profile: Profile) -> Scaled:
     )
 
 
-def build_report(profile: Profile, by: str | Sequence[str] | None = None) -> Report:
+def _details(profile: Profile) -> dict[str, Any]:
+    tiers = profile.rows(f"""
+        FROM (SELECT coalesce(tier, 'unknown') AS name, {FIGURES} FROM call_sums GROUP BY tier)
+        ORDER BY cost_usd DESC NULLS LAST, calls DESC, name
+    """)
+    return {
+        "agents": graph.agents(profile),
+        "tiers": [TierShare(**row) for row in tiers],
+        "fees": fees(profile),
+        "paths": graph.commonest_paths(profile),
+        "deliveries": graph.deliveries(profile),
+        "flow": state_flow(profile),
+    }
+
+
+def _no_details() -> dict[str, Any]:
+    lists = ("agents", "tiers", "fees", "paths", "deliveries")
+    return {**{name: [] for name in lists}, "flow": StateFlow.model_construct()}
+
+
+def build_report(profile: Profile, by: str | Sequence[str] | None = None, *, details: bool = True) -> Report:
+    """The details take a quarter of the time, and the report's first screen shows none of them."""
     whole = profile.row(f"""
         SELECT {_TOTALS}, coalesce(bool_or(payload_is_bound), false) AS payload_is_bound,
                bool_or(class_is_declared) AS has_classes, bool_or(sample_weight > 1) AS is_sampled
@@ -118,10 +140,6 @@ def build_report(profile: Profile, by: str | Sequence[str] | None = None) -> Rep
         (overall, by_class), measured = amplifications_of(pairing), pairing.baseline_figures()
     classes = profile.rows(f"""
         FROM (SELECT class AS name, {_TOTALS} FROM requests r GROUP BY class) ORDER BY cost_usd DESC NULLS LAST, name
-    """)
-    tiers = profile.rows(f"""
-        FROM (SELECT coalesce(tier, 'unknown') AS name, {FIGURES} FROM call_sums GROUP BY tier)
-        ORDER BY cost_usd DESC NULLS LAST, calls DESC, name
     """)
     period, edges = period_of(profile), graph.edges(profile)
     cache, misses = cache_use(profile)
@@ -145,16 +163,11 @@ def build_report(profile: Profile, by: str | Sequence[str] | None = None) -> Rep
             for row in classes
         ],
         edges=edges,
-        agents=graph.agents(profile),
         cache=cache,
         cache_misses=misses,
         findings=findings(profile),
         runaways=runaways(profile),
-        tiers=[TierShare(**row) for row in tiers],
-        fees=fees(profile),
-        paths=graph.commonest_paths(profile),
-        deliveries=graph.deliveries(profile),
-        flow=state_flow(profile),
+        **(_details(profile) if details else _no_details()),
         contracts=contract_results(profile),
         footprint=footprint(profile),
         grouping=group(profile, by) if by else None,

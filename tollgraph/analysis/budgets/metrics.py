@@ -146,7 +146,9 @@ def _columns(metrics: Collection[_Metric]) -> Iterator[str]:
     """Numbered, since a tool's name may not be part of a query."""
     for place, metric in enumerate(metrics):
         yield f"{_statistics(metric.above, metric.below)} AS low_{place}"
-        yield f"{_statistics(metric.most_above or metric.above, metric.least_below or metric.below)} AS high_{place}"
+        if metric.most_above or metric.least_below:
+            above, below = metric.most_above or metric.above, metric.least_below or metric.below
+            yield f"{_statistics(above, below)} AS high_{place}"
         worst = "min" if metric.is_floor else "max"
         yield f"{worst}((coalesce(ratio({metric.above}, {metric.below}), 0), request_id))[2] AS worst_{place}"
     for kind in {*_ALWAYS, *(kind for metric in metrics for kind in metric.gaps)}:
@@ -155,7 +157,7 @@ def _columns(metrics: Collection[_Metric]) -> Iterator[str]:
 
 def _figure(place: int, metric: _Metric, row: dict[str, Any]) -> Measurement:
     names = ["mean", *_PERCENTILES]
-    ends = zip(row[f"low_{place}"], row[f"high_{place}"], strict=True)
+    ends = zip(row[f"low_{place}"], row.get(f"high_{place}", row[f"low_{place}"]), strict=True)
     gaps = [gap_of(kind, count) for kind in (*_ALWAYS, *metric.gaps) if (count := row[f"gap_{kind}"])]
     statistics = dict.fromkeys(names, (None, None)) | dict(zip(names, ends, strict=False))
     return Measurement(statistics, gaps, row[f"worst_{place}"], metric.range_gap)

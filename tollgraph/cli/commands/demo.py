@@ -44,5 +44,6 @@ def command(store: str, output: Output) -> None:
         raise TollgraphError(f"Cannot write to {store}: {error.strerror}. Choose another --store.") from None
     output.warn([ABOUT, ""])
     source = Source(store=store)
-    report = source.open().report()
+    traces = source.open()
+    report = traces.brief_report() if output.is_screen else traces.report()
     output.show(report, lambda: screen(report, source))

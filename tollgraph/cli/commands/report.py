@@ -68,7 +68,8 @@ def command(
     # Scripts get zeros and the warnings; people get what to do next.
     if output.format != "json" or not traces.has_spans:
         traces.require_requests()
-    report = traces.report([key for key in by if key])
+    keys = [key for key in by if key]
+    report = traces.brief_report(keys) if output.is_screen and not in_full else traces.report(keys)
 
     def page() -> str:
         from tollgraph.reports.html.page import to_html  # Other formats do not wait for Jinja.
@@ -85,5 +86,5 @@ def command(
     )
     if output.format == "folded" and (measure := measure_of(report.totals)) != "cost":
         output.warn([f"No call has a known cost above $0, so the stacks count {measure}."])
-    if output.format not in ("text", "markdown"):
+    if not output.is_screen:
         output.warn(report.warnings)
