@@ -2,21 +2,15 @@ import click
 
 from tollgraph.analysis.bill.report import Report
 from tollgraph.analysis.keys import CONTENT_KEYS, KEYS
-from tollgraph.analysis.page.trimmed_graph import measure_of, outline
 from tollgraph.analysis.savings.enough import FEWEST_REQUESTS
 from tollgraph.cli.options import Source, reads_traces
 from tollgraph.cli.output import Output, writes
-from tollgraph.reports.diagrams.diagram import diagram
-from tollgraph.reports.diagrams.dot import to_dot
-from tollgraph.reports.diagrams.folded import to_folded
-from tollgraph.reports.diagrams.mermaid import to_mermaid
-from tollgraph.reports.diagrams.svg import to_svg
 from tollgraph.reports.document import Document, next_steps
 from tollgraph.reports.screens.report import report_screen
 from tollgraph.reports.screens.report_tables import leading_findings
 from tollgraph.reports.spreadsheet import results_to_csv
 
-_DIAGRAMS = {"mermaid": to_mermaid, "dot": to_dot, "svg": to_svg}
+_DIAGRAMS = ("mermaid", "dot", "svg")
 _PICTURES = ("html", *_DIAGRAMS, "folded")
 
 
@@ -30,6 +24,14 @@ def screen(report: Report, source: Source, *, in_full: bool = False) -> Document
     if found or report.totals.requests >= FEWEST_REQUESTS:
         steps.append(source.command("advise"))
     return [*report_screen(report, in_full=in_full), next_steps(*steps)]
+
+
+def _diagram(report: Report, kind: str) -> str:
+    from tollgraph.analysis.page.trimmed_graph import outline
+    from tollgraph.reports.diagrams import diagram, dot, mermaid, svg
+
+    draw = {"mermaid": mermaid.to_mermaid, "dot": dot.to_dot, "svg": svg.to_svg}[kind]
+    return draw(diagram.diagram(outline(report)))
 
 
 @click.command()
@@ -71,20 +73,27 @@ def command(
     keys = [key for key in by if key]
     report = traces.brief_report(keys) if output.is_screen and not in_full else traces.report(keys)
 
+    # Each format imports its own renderer, so that the screen waits for none.
     def page() -> str:
-        from tollgraph.reports.html.page import to_html  # Other formats do not wait for Jinja.
+        from tollgraph.reports.html.page import to_html
 
         return to_html(traces.page(report, earlier), source=source.whereabouts())
 
+    def folded() -> str:
+        from tollgraph.analysis.page.trimmed_graph import measure_of
+        from tollgraph.reports.diagrams.folded import to_folded
+
+        if (measure := measure_of(report.totals)) != "cost":
+            warnings.insert(0, f"No call has a known cost above $0, so the stacks count {measure}.")
+        return to_folded(traces.stacks(), measure)
+
+    warnings = [] if output.is_screen else list(report.warnings)
     output.show(
         report,
         lambda: screen(report, source, in_full=in_full),
         csv=lambda: results_to_csv(report.grouping.groups if report.grouping else report.edges),
         html=page,
-        folded=lambda: to_folded(traces.stacks(), measure_of(report.totals)),
-        **dict.fromkeys(_DIAGRAMS, lambda: _DIAGRAMS[output.format](diagram(outline(report)))),
+        folded=folded,
+        **dict.fromkeys(_DIAGRAMS, lambda: _diagram(report, output.format)),
     )
-    if output.format == "folded" and (measure := measure_of(report.totals)) != "cost":
-        output.warn([f"No call has a known cost above $0, so the stacks count {measure}."])
-    if not output.is_screen:
-        output.warn(report.warnings)
+    output.warn(warnings)
