@@ -3,7 +3,7 @@
 from typing import Any
 
 from tollgraph.analysis.content.growth import growth
-from tollgraph.analysis.content.results import DiscardedOutput, Growth, HandoffLoss, StateFlow
+from tollgraph.analysis.content.results import HandoffLoss, StateFlow
 from tollgraph.profiles.engine import sql
 from tollgraph.profiles.profile import Profile, once_per_profile
 
@@ -25,30 +25,28 @@ _UNEXPLAINED = """
 
 @once_per_profile
 def state_flow(profile: Profile) -> StateFlow:
+    return flow_with(profile, *StateFlow.model_fields)
+
+
+def flow_with(profile: Profile, *wanted: str) -> StateFlow:
+    """Each list takes a query of its own, so those that are not `wanted` are left empty."""
     with profile.question() as question:
-        flow = question.row("""
+        flow: dict[str, Any] = {field: [] for field in StateFlow.model_fields}
+        flow |= question.row("""
             SELECT coalesce(sum(n), 0) AS calls, coalesce(sum(measured), 0) AS measured_calls
             FROM call_sums WHERE operation = 'chat' AND NOT failed
         """)
         if flow["measured_calls"]:
             question.run(sql("analysis/content/origins") + sql("analysis/content/unused_outputs"))
             flow["measured_calls"] = question.value("SELECT count(*) FROM measured_call")
-            flow |= {field: question.rows(query) for field, query in _MEASURED.items()}
-        else:
-            flow |= {field: [] for field in _MEASURED}
-        flow |= {"losses": _losses(profile, flow["losses"]), "unexplained": question.rows(_UNEXPLAINED)}
-        return StateFlow(**flow, growth=growth(question, is_measured=bool(flow["measured_calls"])))
-
-
-def unused_and_growth(profile: Profile) -> tuple[list[DiscardedOutput], list[Growth]]:
-    """Those two parts of `state_flow`, in half its time."""
-    with profile.question() as question:
-        if not question.value("SELECT sum(measured) FROM call_sums WHERE operation = 'chat' AND NOT failed"):
-            return [], growth(question, is_measured=False)
-        question.run(sql("analysis/content/origins") + sql("analysis/content/unused_outputs"))
-        return [DiscardedOutput(**row) for row in question.rows(_MEASURED["discarded"])], growth(
-            question, is_measured=True
-        )
+            flow |= {field: question.rows(query) for field, query in _MEASURED.items() if field in wanted}
+        if "losses" in wanted:
+            flow["losses"] = _losses(profile, flow["losses"])
+        if "unexplained" in wanted:
+            flow["unexplained"] = question.rows(_UNEXPLAINED)
+        if "growth" in wanted:
+            flow["growth"] = growth(question, is_measured=bool(flow["measured_calls"]))
+        return StateFlow(**flow)
 
 
 def _losses(profile: Profile, measured: list[dict[str, Any]]) -> list[HandoffLoss]:

@@ -9,7 +9,7 @@ from tollgraph.analysis.bill.report import BaselineFigures, Report, RequestClass
 from tollgraph.analysis.bill.runaways import Runaway, runaways
 from tollgraph.analysis.budgets.violations import ContractResult, contract_results
 from tollgraph.analysis.cache.misses import CacheMiss, CacheUse, cache_use
-from tollgraph.analysis.content.origins import unused_and_growth
+from tollgraph.analysis.content.origins import flow_with
 from tollgraph.analysis.content.paid_for import PaidFor, content_bill
 from tollgraph.analysis.content.results import DiscardedOutput, Growth
 from tollgraph.analysis.gaps import gaps, lone_calls
@@ -63,7 +63,7 @@ class Bill(NamedTuple):
     def of_class(cls, profile: Profile, row: RequestClass, *, has_baselines: bool) -> Self:
         """`profile` is narrowed to the class, and `row` is the class in the whole report."""
         period, signs, (cache, misses) = period_of(profile), profile.row(_SIGNS), cache_use(profile)
-        discarded, growth = unused_and_growth(profile)
+        flow = flow_with(profile, "discarded", "growth")
         return cls(
             period=period,
             totals=Totals(**dict(row)),
@@ -79,8 +79,8 @@ class Bill(NamedTuple):
             edges=graph.edges(profile),
             agents=graph.agents(profile),
             runaways=runaways(profile),
-            discarded=discarded,
-            growth=growth,
+            discarded=flow.discarded,
+            growth=flow.growth,
             contracts=contract_results(profile),
             warnings=[*profile.warnings, *map(str, gaps(profile))],
         )

@@ -1,5 +1,6 @@
 """What to change first: fixes ranked by what a what-if says they save."""
 
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 
@@ -7,7 +8,7 @@ from pydantic import Field
 
 from tollgraph.analysis.bill import graph
 from tollgraph.analysis.bill.findings import Finding, findings, link_to
-from tollgraph.analysis.content.origins import state_flow
+from tollgraph.analysis.content.origins import flow_with
 from tollgraph.analysis.content.results import DiscardedOutput
 from tollgraph.analysis.gaps import counted
 from tollgraph.analysis.results import Number, Versioned, period_of
@@ -105,10 +106,11 @@ def _ranked(savings: _Savings, candidates: Iterable[Remedy]) -> Iterator[tuple[R
 
 
 def advise(profile: Profile) -> Advice:
-    advice = fixes_for(profile, lambda: state_flow(profile).discarded)
+    flow = functools.cache(lambda: flow_with(profile, "discarded", "travelling", "escalations"))
+    advice = fixes_for(profile, lambda: flow().discarded)
     if advice.withheld:
         return advice
-    classes = class_answers(profile, _findings(profile), state_flow(profile), FEWEST_REQUESTS)
+    classes = class_answers(profile, _findings(profile), flow(), FEWEST_REQUESTS)
     return advice.model_copy(update={"classes": classes})
 
 
