@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from tollgraph.config.schema import Config
 from tollgraph.profiles.buckets import plan
@@ -14,14 +15,19 @@ from tollgraph.store.store import SpanFile, Store
 from tollgraph.store.trace_index import StoredFile, with_files
 
 
-def profile_ahead(store: Store, config: Config, *, routine: bool = False) -> int:
-    """How many buckets are still to do. `routine` does one, and none whose files compaction will replace."""
-    if not isinstance(store.folder, LocalFolder):
-        return 0  # The cache of a remote store is on each machine that reports.
+class Progress(NamedTuple):
+    profiled_any: bool
+    is_done: bool
 
-    def profile(files: list[StoredFile]) -> int:
+
+def profile_ahead(store: Store, config: Config, *, routine: bool = False) -> Progress:
+    """`routine` does one bucket, and none whose files compaction will replace."""
+    if not isinstance(store.folder, LocalFolder):
+        return Progress(False, is_done=True)  # The cache of a remote store is on each machine that reports.
+
+    def profile(files: list[StoredFile]) -> Progress:
         if any(file.cutoff_s for _, file in files):
-            return 1  # A prune is about to replace them.
+            return Progress(False, is_done=False)  # A prune is about to replace them.
         with tempfile.TemporaryDirectory(prefix="tollgraph-") as scratch:
             cache = Cache(store, Path(scratch))
             buckets = [
@@ -31,7 +37,7 @@ def profile_ahead(store: Store, config: Config, *, routine: bool = False) -> int
             ]
             lacking = cache.lacking(buckets, config)
             done = cache.profiles(lacking[-1:] if routine else lacking, config)
-            return len(lacking) - len(done)
+            return Progress(bool(done), is_done=len(done) == len(lacking))
 
     return with_files([store], profile)
 
@@ -46,5 +52,5 @@ class Upkeep:
     def __call__(self, store: Store) -> None:
         compact(store, self._config, routine=True)
         settled = [file for file in store.files() if is_settled(file)]
-        if settled != self._profiled and not profile_ahead(store, self._config, routine=True):
+        if settled != self._profiled and profile_ahead(store, self._config, routine=True).is_done:
             self._profiled = settled

@@ -151,7 +151,7 @@ def connect(*, for_small_data: bool = False) -> Connection:
             "temp_directory": f"{tempfile.gettempdir()}/tollgraph-spill-{uuid.uuid4().hex}",
         }
     )
-    connection.execute("SET enable_progress_bar = false")
+    connection.execute("SET enable_progress_bar = false; SET GLOBAL parquet_metadata_cache = true")
     if for_small_data:
         unused = _optimizers_that_cost_more_than_they_save(connection)
         connection.execute(f"SET threads = 1; SET disabled_optimizers = '{unused}'")

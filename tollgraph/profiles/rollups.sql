@@ -44,6 +44,15 @@ SELECT s.* EXCLUDE (top), (top >> 64)::BIGINT AS top_usd, r.request_key AS top_k
 FROM query_table(summed) s
 JOIN every_request r ON r.request_key = (top & 18446744073709551615)::UBIGINT;
 
+-- The complete requests that reached the same agents, and looped or escalated alike. `agents` is as `first_key` met them.
+CREATE TABLE agent_set_rollup AS
+SELECT {labels}, hash(list_sort(r.agents)) AS agent_set, r.loops > 0 AS loops, escalated AS escalates,
+       r.calls + r.unpriced_calls > 0 OR r.cost_usd > 0 AS is_billed, arg_min(r.agents, request_key)[:64] AS agents,
+       min(request_key) AS first_key, count(*) AS requests, sum(COLUMNS('{counts}'))::BIGINT, sum(cost_usd) AS cost_usd
+FROM every_request r
+WHERE NOT incomplete AND {in_time}
+GROUP BY {labels}, agent_set, r.loops > 0, escalated, is_billed;
+
 -- How often each cost and each protocol tax occurs on an edge, for percentiles. What is cached is rounded into bins.
 CREATE TABLE spread_rollup AS
 SELECT {labels}, caller, callee, is_cost, if({in_bins} AND amount > 0, pow(1.02, round(ln(amount) / ln(1.02))), amount) AS value,

@@ -93,7 +93,7 @@ def rows_of(buckets: Sequence[Cached], filters: Filters, *, is_small: bool = Fal
         if rest:
             rest.create(name)
             query += f" UNION ALL BY NAME FROM {rest.name}.{name}"
-        return f"CREATE VIEW {name} AS {query}"
+        return f"CREATE TABLE {name} AS {query}"
 
     read = [name for name in ROLLUPS if name != _BINNED or has_binned_percentiles(buckets, filters)]
     replaced: dict[str, Definition] = {name: functools.partial(merged, name) for name in read if rolled_up}

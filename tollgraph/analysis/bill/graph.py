@@ -101,12 +101,10 @@ def agents(profile: Profile) -> list[AgentFigures]:
 def commonest_paths(profile: Profile) -> list[Path]:
     # Agents that run side by side start in any order, so the order is that of one of the requests.
     rows = profile.rows(f"""
-        SELECT arg_min(agents, request_key)[:64] AS agents, loops > 0 AS loops, escalated AS escalates,
-               count(*) AS requests, {FIGURES}
-        FROM requests r
-        WHERE NOT incomplete
-        GROUP BY hash(list_sort(r.agents)), r.loops > 0, escalated
-        ORDER BY requests DESC, cost_usd DESC, min(request_key)
+        SELECT first(agents ORDER BY first_key) AS agents, loops, escalates, sum(requests) AS requests, {FIGURES}
+        FROM agent_set_sums
+        GROUP BY agent_set, loops, escalates
+        ORDER BY sum(requests) DESC, cost_usd DESC, min(first_key)
         LIMIT {_COMMONEST_PATHS}
     """)
     return [Path(**row) for row in rows]

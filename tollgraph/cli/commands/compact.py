@@ -22,7 +22,6 @@ def command(store: Store, config: Config, output: Output) -> None:
     """
     output.warn(take_in(store, config))
     done = compact(store, config)
-    profile_ahead(store, config)
     sentence = f"{store.location} is already compact."
     if done.files_read:
         repeats = f" Dropped {counted(done.repeated_spans, 'repeated span')}." if done.repeated_spans else ""
@@ -30,4 +29,6 @@ def command(store: Store, config: Config, output: Output) -> None:
             f"Merged {counted(done.files_read, 'file')} of {store.location} into {done.files_written:,}, "
             f"with {counted(done.spans, 'span')}.{repeats}"
         )
+    if profile_ahead(store, config).profiled_any:
+        sentence += " It is now profiled, so the next report is quick."
     output.show(done, lambda: [Paragraph([sentence], lead=True)])
