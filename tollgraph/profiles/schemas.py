@@ -41,7 +41,7 @@ class Schema:
         self.name = name or f"s{uuid.uuid4().hex}"
         self.database = database
         self._pending = dict(definitions)
-        self._fragments = fragments
+        self.fragments = fragments
         self._built_on = built_on
         self._lock = threading.RLock()
         self._creator = database.cursor()
@@ -68,7 +68,7 @@ class Schema:
                 for needed in _names_in(statement):
                     if needed != name:
                         self.create(needed)
-                run(self._creator, filled(statement, self._fragments))
+                run(self._creator, filled(statement, self.fragments))
                 del self._pending[name]
             elif self._built_on:
                 self._built_on.create(name)

@@ -118,8 +118,10 @@ def filtered(rows: Schema, filters: Filters, name: str | None = None) -> Schema:
     call_sums, …  the rollups of those in the bill
     """
     definitions = dict(definitions_in("profiles/views"))
+    # Copying the few rows of one class takes less time than planning its views in every query.
+    kind = rows.fragments["table_if_small"] if filters.request_class else "VIEW"
     for view, source in _ROWS.items():
-        definitions[view] = f"CREATE VIEW {view} AS FROM {source} WHERE {{in_view}} AND in_bill(variant)"
+        definitions[view] = f"CREATE {kind} {view} AS FROM {source} WHERE {{in_view}} AND in_bill(variant)"
         definitions[f"all_{view}"] = f"CREATE VIEW all_{view} AS FROM {source} WHERE {{in_view}}"
         definitions[f"any_{view}"] = f"CREATE VIEW any_{view} AS SELECT *, {{flags}} FROM {source}"
     for rollup in ROLLUPS:
@@ -131,6 +133,7 @@ def filtered(rows: Schema, filters: Filters, name: str | None = None) -> Schema:
         "has_labels": f"{undated['in_scope']} AND {undated['in_class']}",
         "flags": ", ".join(f"({test}) IS TRUE AS {flag}" for flag, test in dated.items()),
         "in_days": filters.during("day_ns", "day_ns + 86_399_999_999_999"),
+        "kind_of_rows": kind,
         "wants_baseline": str(filters.variant == BASELINE_VARIANT),
     }
     return Schema(rows.database, definitions, fragments, built_on=rows, name=name)

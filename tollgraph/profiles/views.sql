@@ -2,7 +2,7 @@
 -- Measured baselines are what the bill is compared with, so they stay out of it, unless they are what was asked for.
 CREATE MACRO in_bill(variant) AS variant IS DISTINCT FROM 'baseline' OR {wants_baseline};
 
-CREATE VIEW runs AS SELECT callee AS agent, * EXCLUDE (callee, owns) FROM handoffs WHERE owns;
+CREATE {kind_of_rows} runs AS SELECT callee AS agent, * EXCLUDE (callee, owns) FROM handoffs WHERE owns;
 
 CREATE VIEW span_counts AS FROM stored_span_counts WHERE {in_days};
 
