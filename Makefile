@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV ?= .venv
+WORKERS ?= auto
 BIN := $(VENV)/bin
 INTEGRATIONS := .cache/integrations
 CREWAI := .cache/crewai
@@ -61,18 +62,18 @@ study: $(VENV)/ready
 	$(BIN)/python -m examples.study
 
 test: $(VENV)/ready
-	$(BIN)/pytest -q -n auto --dist loadscope --ignore tests/integrations --ignore tests/packaging
+	$(BIN)/pytest -q -n $(WORKERS) --ignore tests/integrations --ignore tests/packaging
 
 test-integrations: $(INTEGRATIONS)/ready $(CREWAI)/ready $(MORE_FRAMEWORKS)/ready
 	$(MORE_FRAMEWORKS)/bin/pytest -q --disable-warnings tests/integrations/more_frameworks
 	$(CREWAI)/bin/pytest -q --disable-warnings tests/integrations/test_crewai*.py tests/integrations/test_labels.py
-	$(INTEGRATIONS)/bin/pytest -q --disable-warnings -n auto --dist loadscope tests/integrations
+	$(INTEGRATIONS)/bin/pytest -q --disable-warnings -n $(WORKERS) tests/integrations
 
 # The recording tests, at the lowest versions that pyproject.toml allows.
 # Left out, since they fail for the libraries' own reasons: OpenTelemetry 1.34 imports asyncio at start-up,
 # and at these versions openai can misread its first answers if many threads parse them at once.
 test-lowest: $(LOWEST)/ready
-	$(LOWEST)/bin/pytest -q --disable-warnings -n auto --dist loadscope $(RECORDING_TESTS) \
+	$(LOWEST)/bin/pytest -q --disable-warnings -n $(WORKERS) $(RECORDING_TESTS) \
 		-k 'not start_up_loads_nothing_heavy and not fifty_requests_at_once'
 
 # Builds and installs tollgraph-slim, so it needs a package index.

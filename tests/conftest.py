@@ -1,6 +1,8 @@
+import gc
 import ipaddress
 import os
 import socket
+import ssl
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,8 @@ import tollgraph
 from tests.support.recording import Recording
 from tollgraph.config.release import RELEASE_VARIABLES
 from tollgraph.tracer import guard
+
+PAGE_TESTS = "tests/reports/page/"
 
 # Set before any traced library is imported: none of them may phone home.
 os.environ.update(
@@ -32,6 +36,36 @@ for variable in [name for name in os.environ if name.startswith(("TOLLGRAPH_", "
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=25)
 settings.load_profile("seeded")
+# At Python's default, much of the time spent importing goes on looking for garbage.
+gc.set_threshold(50_000)
+
+
+def pytest_collection_finish():
+    """What has been imported is never garbage, so later collections need not look at it."""
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_make_scheduler(config, log):
+    """A file's tests go to one worker, so that its fixtures are made once. So do all that share the browser."""
+    from xdist.scheduler import LoadFileScheduling
+
+    class Scheduling(LoadFileScheduling):
+        def _split_scope(self, nodeid):
+            return PAGE_TESTS if nodeid.startswith(PAGE_TESTS) else super()._split_scope(nodeid)
+
+    return Scheduling(config, log)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def certificates_on_demand():
+    """Each HTTP client would parse a whole file of them. From a folder, one is read only when it is needed."""
+    with pytest.MonkeyPatch.context() as patch:
+        if folder := ssl.get_default_verify_paths().capath:
+            patch.delenv("SSL_CERT_FILE", raising=False)
+            patch.setenv("SSL_CERT_DIR", folder)
+        yield
 
 
 @pytest.fixture(autouse=True)

@@ -117,6 +117,8 @@ class _Listener(ThreadingHTTPServer):
         self.connections: set[socket.socket] = set()
 
     def stop(self) -> None:
+        with suppress(OSError):
+            self.socket.shutdown(socket.SHUT_RDWR)  # Wakes the loop, which would otherwise wait out its poll.
         self.shutdown()
         self.server_close()
         # Clients keep connections alive, and each one holds a thread.

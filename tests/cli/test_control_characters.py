@@ -1,5 +1,6 @@
 """Names from traces cannot steer a terminal or reorder a line, in any format that is written."""
 
+import contextlib
 import csv
 import io
 import json
@@ -18,8 +19,8 @@ def controls_in(text):
     return {c for c in text if unicodedata.category(c) in ("Cc", "Cf", "Zl")} - {"\r", "\n"}
 
 
-@pytest.fixture
-def traces(tmp_path, monkeypatch):
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
     def span(number, attributes):
         return {
             "trace_id": "ab" * 16,
@@ -37,11 +38,12 @@ def traces(tmp_path, monkeypatch):
         span(2, agent | {"gen_ai.agent.name": f"worker{CONTROLS}x"}),
         span(3, call | {"gen_ai.usage.input_tokens": 1000, "gen_ai.usage.output_tokens": 10}),
     ]
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("TOLLGRAPH_STORE", str(tmp_path / "store"))
-    (tmp_path / "spans.jsonl").write_text("\n".join(map(json.dumps, spans)))
-    (tmp_path / "tollgraph.toml").write_text(f"[budgets.{json.dumps(f'worker{CONTROLS}x')}]\ncalls = 0\n")
-    assert CliRunner().invoke(main, ["import", "spans.jsonl"]).exit_code == 0
+    folder = tmp_path_factory.mktemp("controls")
+    (folder / "spans.jsonl").write_text("\n".join(map(json.dumps, spans)))
+    (folder / "tollgraph.toml").write_text(f"[budgets.{json.dumps(f'worker{CONTROLS}x')}]\ncalls = 0\n")
+    with contextlib.chdir(folder):
+        assert CliRunner().invoke(main, ["import", "spans.jsonl"]).exit_code == 0
+    return folder
 
 
 @pytest.mark.parametrize(
@@ -55,7 +57,8 @@ def traces(tmp_path, monkeypatch):
         (["check"], "markdown"),
     ],
 )
-def test_no_format_passes_control_characters(traces, command, format):
+def test_no_format_passes_control_characters(folder, monkeypatch, command, format):
+    monkeypatch.chdir(folder)
     result = CliRunner().invoke(main, [*command, "--format", format])
 
     assert "worker" in result.stdout, result.output

@@ -8,6 +8,11 @@ from tests.packaging.environments import ROOT, Environment, succeed, uv
 
 
 @pytest.fixture(scope="session")
+def certificates_on_demand():
+    """Off here, since the package index may need the machine's own file."""
+
+
+@pytest.fixture(scope="session")
 def slim(tmp_path_factory):
     """tollgraph-slim, installed from a git URL into a new environment. Then an app's own libraries."""
     repository, folder = tmp_path_factory.mktemp("repository"), tmp_path_factory.mktemp("slim")

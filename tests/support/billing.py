@@ -158,8 +158,9 @@ def bill(recording):
         for call in calls
     ]
     assert not any(call["uncertain_calls"] for call in calls)
-    for why in {cost for _, cost in found} & {NO_USAGE, NO_PRICE}:
-        assert any(why in warning for warning in traces.report().warnings)
+    if reasons := {cost for _, cost in found} & {NO_USAGE, NO_PRICE}:
+        warnings = traces.report().warnings
+        assert {why for why in reasons for warning in warnings if why in warning} == reasons
     return [
         (operation, cost if isinstance(cost, str) else pytest.approx(float(cost)))
         for operation, cost in found

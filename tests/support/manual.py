@@ -1,5 +1,6 @@
 """The project's Markdown pages, parsed."""
 
+import functools
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,7 @@ class Block(NamedTuple):
     marks: dict[str, str]  # from a comment such as `<!-- file: app.py -->` just above it
 
 
+@functools.cache
 def tokens(page):
     return MarkdownIt("commonmark").enable("table").parse(page.read_text(encoding="utf-8"))
 

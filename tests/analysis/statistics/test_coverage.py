@@ -1,6 +1,5 @@
 import math
 
-import duckdb
 import numpy as np
 import pytest
 from pytest import approx
@@ -9,11 +8,12 @@ from tests.support.paired_traces import Call, Traces
 from tollgraph.analysis.baseline.compare import compare
 from tollgraph.analysis.baseline.paired_intervals import Sample
 from tollgraph.analysis.statistics.intervals import paired_change, share_interval, student_t, unpaired_change
+from tollgraph.profiles.engine import connect
 from tollgraph.profiles.question import Question
 from tollgraph.profiles.schemas import Schema
 
 TRUE_RATIO = 3
-NO_VIEWS = Schema(duckdb.connect(config={"threads": 1}), {}, {})
+NO_VIEWS = Schema(connect(for_small_data=True), {}, {})
 
 
 def cost_ratio(ours, theirs, paired=True):
