@@ -40,12 +40,6 @@ settings.load_profile("seeded")
 gc.set_threshold(50_000)
 
 
-def pytest_collection_finish():
-    """What has been imported is never garbage, so later collections need not look at it."""
-    gc.collect()
-    gc.freeze()
-
-
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config, log):
     """A file's tests go to one worker, so that its fixtures are made once. So do all that share the browser."""
@@ -66,6 +60,13 @@ def certificates_on_demand():
             patch.delenv("SSL_CERT_FILE", raising=False)
             patch.setenv("SSL_CERT_DIR", folder)
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_earlier_garbage():
+    """Another file's leftovers could log as they go. What stays is mostly imports, which need no second look."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -11,8 +11,11 @@ from click.testing import CliRunner
 
 import tollgraph
 from examples.support.tickets import ISSUES
+from tests.support.reused_profiles import reused_profiles  # noqa: F401
 from tollgraph.cli.commands.demo import RECORDING
 from tollgraph.cli.main import main
+
+pytestmark = pytest.mark.usefixtures("reused_profiles")
 
 
 def run(*arguments, **environment):

@@ -20,9 +20,11 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
 import tollgraph
 from tests.server.harness import as_json, conversations, ids, stored_ids
+from tests.support.reused_profiles import reused_profiles  # noqa: F401
 from tollgraph.server.access import Access
 from tollgraph.store.store import Store
 
+pytestmark = pytest.mark.usefixtures("reused_profiles")
 NODE = Path(__file__).with_name("node")
 SPANS = conversations(5)
 

@@ -18,8 +18,10 @@ from tests.ingest.transcripts.made_up import (
     words,
     write,
 )
+from tests.support.reused_profiles import reused_profiles  # noqa: F401
 from tollgraph.store.store import Store
 
+pytestmark = pytest.mark.usefixtures("reused_profiles")
 PROJECT = Path("projects", f"-home-{SECRET}")
 MAIN = PROJECT / f"{SESSION}.jsonl"
 SUBAGENTS = PROJECT / SESSION / "subagents"
