@@ -31,7 +31,7 @@ def _leave_out(name: str) -> None:
     sys.modules.setdefault(name, Absent(name))
 
 
-def _answer_and_exit() -> None:
+def _run_and_exit_at_once() -> None:
     """Freeing every module and object takes longer than some answers. Files and folders are still cleaned up."""
     status = None
 
@@ -59,6 +59,8 @@ def _main() -> None:
 
 
 def start() -> None:
+    if sys.argv[1:2] == ["serve"]:
+        return _run_and_exit_at_once()  # Python's own exit would crash on a thread that is still inside DuckDB.
     if _QUESTIONS.isdisjoint(sys.argv[1:2]):
         return _main()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
@@ -66,4 +68,4 @@ def start() -> None:
         os.environ.setdefault(name, value)
     # It would import an HTTP client and asyncio, to fetch prices. Only the bundled ones are ever used.
     _leave_out("genai_prices.update_prices")
-    return _answer_and_exit()
+    return _run_and_exit_at_once()
