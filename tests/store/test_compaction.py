@@ -31,6 +31,7 @@ from tests.store.traffic import (
     write_lines,
 )
 from tollgraph.model.errors import TollgraphError
+from tollgraph.profiles import engine
 from tollgraph.profiles.buckets import Bucket, Slice
 from tollgraph.profiles.build.pipeline import select_spans
 from tollgraph.profiles.engine import connect, filled, sql, table_if
@@ -106,7 +107,7 @@ def test_the_copy_that_stays_is_the_one_that_a_profile_would_use(store):
             everything = Bucket((Slice(tuple((store, file) for file in store.files())),))
             connection.execute(f"CREATE TEMP VIEW bucket AS {select_spans(connection, everything)}")
             for step in ("01_spans", "02_duplicate_spans"):
-                connection.execute(filled(sql(f"profiles/build/{step}"), table_if(is_small=False)))
+                engine.run(connection, filled(sql(f"profiles/build/{step}"), table_if(is_small=False)))
             return connection.execute(f"SELECT {', '.join(choices)} FROM span ORDER BY span_id").fetchall()
 
     before = profiled()

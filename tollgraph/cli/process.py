@@ -60,7 +60,9 @@ def _main() -> None:
 
 def start() -> None:
     if sys.argv[1:2] == ["serve"]:
-        return _run_and_exit_at_once()  # Python's own exit would crash on a thread that is still inside DuckDB.
+        return (
+            _run_and_exit_at_once()
+        )  # Python's own exit would crash on a thread that is still inside DuckDB.
     if _QUESTIONS.isdisjoint(sys.argv[1:2]):
         return _main()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)

@@ -91,7 +91,7 @@ def plan(
     packs = [p for p in _packs(files) if _overlaps(p, since_s - LONGEST_TRACE_S, until_s + LONGEST_TRACE_S)]
     sizes = [sum(file.spans for _, file in pack) for pack in packs]
     is_trivial = len(packs) < 2 and sum(sizes) <= MOST_NAMES_ALIKE
-    found = Findings([], []) if is_trivial else read_surveys([survey(pack) for pack in packs])
+    found = Findings([], []) if is_trivial else read_surveys([survey(pack) for pack in packs], sum(sizes))
     stems: dict[int, set[str]] = defaultdict(set)
     for index, stem in found.stems:
         stems[index].add(stem)

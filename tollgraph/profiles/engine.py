@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import re
 import tempfile
 import uuid
@@ -26,6 +27,7 @@ Connection = duckdb.DuckDBPyConnection
 # Up to here, planning a query takes longer than running it.
 SMALL_SPANS = 10_000
 _CHEAP_OPTIMIZERS = {"filter_pushdown", "unused_columns", "column_lifetime", "cte_inlining"}
+_CONDITIONAL = re.compile(r"^-- IF EXISTS (\(.*?\))$(.*?)^-- END IF$", re.MULTILINE | re.DOTALL)
 _PARQUET = "(COMPRESSION zstd, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE 61440)"
 
 COUNTS = (
@@ -126,7 +128,22 @@ def _parsed(script: str) -> list[duckdb.Statement]:
 
 
 def run(connection: Connection, script: str, /, **values: Any) -> Connection:
-    """Parses each script once in a process, since that can take as long as running it. It names values as `$name`."""
+    """The script names values as `$name`.
+
+    What lies between the lines `-- IF EXISTS (QUERY)` and `-- END IF` runs only if the query has a row. That spares
+    planning what most data does not need.
+    """
+    start, *rest = _CONDITIONAL.split(script)
+    _run_all(connection, start, values)
+    for condition, body, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True):
+        if _run_all(connection, f"SELECT EXISTS {condition}", values).fetchall()[0][0]:
+            _run_all(connection, body, values)
+        _run_all(connection, after, values)
+    return connection
+
+
+def _run_all(connection: Connection, script: str, values: Mapping[str, Any]) -> Connection:
+    """Parses each script once in a process, since that can take as long as running it."""
     if not (statements := _parsed(script)):
         statements[:] = connection.extract_statements(script)
     for statement in statements:
@@ -138,25 +155,36 @@ def is_small(spans: int) -> bool:
     return spans <= SMALL_SPANS
 
 
-def _optimizers_that_cost_more_than_they_save(connection: Connection) -> str:
-    names = connection.execute("SELECT name FROM duckdb_optimizers()").fetchall()
-    return ",".join(name for (name,) in names if name not in _CHEAP_OPTIMIZERS)
-
-
-def connect(*, for_small_data: bool = False) -> Connection:
-    connection = duckdb.connect(
+def _new_database(**settings: Any) -> Connection:
+    database = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "preserve_insertion_order": False,
             "temp_directory": f"{tempfile.gettempdir()}/tollgraph-spill-{uuid.uuid4().hex}",
+            **settings,
         }
     )
-    connection.execute("SET enable_progress_bar = false; SET GLOBAL parquet_metadata_cache = true")
+    database.execute("SET enable_progress_bar = false")
+    return run(database, sql("profiles/macros"))
+
+
+@functools.cache
+def _shared_database(_process: int) -> Connection:
+    """A forked process gets its own. It keeps nothing of the files that it reads, since it lasts."""
+    database = _new_database(threads=1, enable_external_file_cache=False)
+    names = database.execute("SELECT name FROM duckdb_optimizers()").fetchall()
+    too_dear = ",".join(name for (name,) in names if name not in _CHEAP_OPTIMIZERS)
+    return database.execute(f"SET disabled_optimizers = '{too_dear}'")
+
+
+def connect(*, for_small_data: bool = False) -> Connection:
+    """Starting a database takes longer than most work on small data, so all such work shares one.
+
+    What it creates there must be TEMP, or in a `Schema`.
+    """
     if for_small_data:
-        unused = _optimizers_that_cost_more_than_they_save(connection)
-        connection.execute(f"SET threads = 1; SET disabled_optimizers = '{unused}'")
-    run(connection, sql("profiles/macros"))
-    return connection
+        return _shared_database(os.getpid()).cursor()
+    return _new_database().execute("SET GLOBAL parquet_metadata_cache = true")
 
 
 def text_table(

@@ -91,6 +91,10 @@ CREATE MACRO ratio(above, below) AS above::DOUBLE / nullif(below::DOUBLE, 0);
 CREATE MACRO price_key(provider, request_model, response_model, service_tier, speed, region := NULL) AS
     concat(provider, chr(31), request_model, chr(31), response_model, chr(31), service_tier, chr(31), speed, chr(31), region);
 
+-- Whether a row of rates is for a call at that time and of that size.
+CREATE MACRO rate_applies(start_ns, tokens, from_ns, until_ns, above_tokens, up_to_tokens) AS
+    (start_ns BETWEEN from_ns AND until_ns - 1 AND coalesce(tokens, 0) BETWEEN above_tokens + 1 AND up_to_tokens) IS TRUE;
+
 -- Orders rows by cost, and by request where they cost the same.
 CREATE MACRO costliness(cost_usd, request_key) AS sort_key(coalesce(cost_usd, 0)::DOUBLE * 1e10, request_key);
 

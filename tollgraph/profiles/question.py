@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from tollgraph.pricing.pricer import Pricer
 from tollgraph.profiles.engine import run, text_table
-from tollgraph.profiles.rates import add_prices
+from tollgraph.profiles.rates import add_prices, add_rates
 from tollgraph.profiles.schemas import Schema
 
 Row = dict[str, Any]
@@ -60,3 +60,7 @@ class Question:
     def add_prices(self, calls: str, pricer: Pricer) -> None:
         """Price a table of calls: the view `<calls>_priced` has its rows, with what each costs."""
         add_prices(self._cursor, calls, pricer)
+
+    def add_rates(self, calls: str, pricer: Pricer) -> None:
+        """Only the rates of a table of calls, as `<calls>_rates`."""
+        add_rates(self._cursor, calls, pricer)

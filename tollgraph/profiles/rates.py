@@ -67,7 +67,13 @@ def _rows(
 
 
 def add_prices(connection: Connection, calls: str, pricer: Pricer) -> None:
-    """Create `<calls>_priced` from a table with `start_ns`, the counts, `rare_units`, `price_key` and its parts."""
+    """Create `<calls>_priced` from a table that also has the counts and `rare_units`."""
+    add_rates(connection, calls, pricer)
+    run(connection, sql("profiles/priced").replace("{calls}", calls))
+
+
+def add_rates(connection: Connection, calls: str, pricer: Pricer) -> None:
+    """Create `<calls>_rates` for a table with `start_ns`, `price_key` and its parts."""
     run(connection, sql("profiles/rates").replace("{calls}", calls))
     parts = ", ".join(f"first({name})" for name in PriceKey._fields)
     keys = connection.execute(

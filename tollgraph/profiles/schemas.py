@@ -4,7 +4,10 @@ import functools
 import re
 import threading
 import uuid
+import weakref
+from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 from tollgraph.profiles.engine import Connection, filled, run, sql
 
@@ -14,6 +17,15 @@ Definition = str | Callable[[], str]
 _STATEMENT = re.compile(r"^CREATE \S+ (\w+).*?;$", re.MULTILINE | re.DOTALL)
 # After FROM or JOIN, called as a macro, or handed to one.
 _NAMED = re.compile(r"(?:FROM|JOIN)\s+(\w+)|\b(\w++)(?=\()|(?<=\(')(\w+)")
+# The shared database's schemas that nothing uses any more. The next one to be made drops them, since garbage can be
+# collected in the middle of another query.
+_unused: deque[str] = deque()
+
+
+def _drop_unused(database: Connection) -> None:
+    with suppress(IndexError):
+        while True:
+            database.execute(f"DROP SCHEMA IF EXISTS {_unused.popleft()} CASCADE")
 
 
 @functools.cache
@@ -37,7 +49,10 @@ class Schema:
         fragments: Mapping[str, str],
         built_on: "Schema | None" = None,
         name: str | None = None,
+        *,
+        is_shared: bool = False,
     ) -> None:
+        """`is_shared` says that the database is the one for small data, which outlasts the schema."""
         self.name = name or f"s{uuid.uuid4().hex}"
         self.database = database
         self._pending = dict(definitions)
@@ -46,6 +61,10 @@ class Schema:
         self._lock = threading.RLock()
         self._creator = database.cursor()
         self._creator.execute(f"CREATE SCHEMA IF NOT EXISTS {self.name}; {self._entering}")
+        self.is_shared = is_shared
+        if is_shared:
+            _drop_unused(self._creator)
+            weakref.finalize(self, _unused.append, self.name)
 
     @property
     def _entering(self) -> str:

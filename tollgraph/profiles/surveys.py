@@ -1,13 +1,13 @@
 """What planning must know of each pack of span files: its traces, and those of its agents' names that hold ids."""
 
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import duckdb
 
-from tollgraph.profiles.engine import connect, read_files, sql, write_file
+from tollgraph.profiles.engine import connect, is_small, read_files, run, sql, write_file
+from tollgraph.profiles.memory import limit_for_building
 from tollgraph.store.trace_index import StoredFile, naming_damage, read_columns
 
 SURVEY = "survey"
@@ -44,24 +44,24 @@ def survey_rules() -> str:
 
 def write_survey(pack: Sequence[StoredFile], path: Path) -> None:
     with connect(for_small_data=True) as connection, naming_damage(pack):
-        read_columns(connection, pack, ["trace_id", "role", "name", "caller"]).create_view("surveyed")
+        connection.register(
+            "surveyed", read_columns(connection, pack, ["trace_id", "role", "name", "caller"])
+        )
         write_file(connection, sql("profiles/survey").replace("{most}", str(MOST_NAMES_ALIKE)), path)
 
 
-def read_surveys(paths: Sequence[Path]) -> Findings:
-    with (
-        tempfile.TemporaryDirectory(prefix="tollgraph-") as spill,
-        duckdb.connect(config={"temp_directory": spill, "memory_limit": "512MB"}) as connection,
-    ):
-        connection.execute(f"""
-            SET enable_progress_bar = false;
-            CREATE VIEW survey AS SELECT file_index AS pack, * FROM {read_files(paths)}
-        """)
+def read_surveys(paths: Sequence[Path], spans: int) -> Findings:
+    with connect(for_small_data=is_small(spans)) as connection:
+        if not is_small(spans):
+            limit_for_building(connection)
+        connection.execute(
+            f"CREATE TEMP VIEW survey AS SELECT file_index AS pack, * FROM {read_files(paths)}"
+        )
         stems = connection.execute(f"""
             SELECT DISTINCT pack, stem
             FROM survey
             WHERE stem IN (SELECT stem FROM survey GROUP BY stem HAVING count(DISTINCT name) > {MOST_NAMES_ALIKE})
             ORDER BY ALL
         """).fetchall()
-        strays = connection.execute(_STRAYS).fetchall() if len(paths) > 1 else []
+        strays = run(connection, _STRAYS).fetchall() if len(paths) > 1 else []
     return Findings([Strays(*row) for row in strays], stems)

@@ -73,7 +73,7 @@ def _rows(
         "in_time": filters.during("request_start_ns"),
         "in_bins": str(in_bins),
     }
-    return Schema(database, definitions, fragments)
+    return Schema(database, definitions, fragments, is_shared=is_small)
 
 
 def has_binned_percentiles(buckets: Sequence[Cached], filters: Filters) -> bool:
@@ -136,4 +136,4 @@ def filtered(rows: Schema, filters: Filters, name: str | None = None) -> Schema:
         "kind_of_rows": kind,
         "wants_baseline": str(filters.variant == BASELINE_VARIANT),
     }
-    return Schema(rows.database, definitions, fragments, built_on=rows, name=name)
+    return Schema(rows.database, definitions, fragments, built_on=rows, name=name, is_shared=rows.is_shared)

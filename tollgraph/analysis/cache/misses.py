@@ -93,7 +93,7 @@ def _rows(profile: Profile) -> list[Row]:
         choose_recent_requests(question)
         question.run(sql("analysis/cache/misses_sent").replace("{key_columns}", KEY_COLUMNS))
         _add_rules(question)
-        question.add_prices("sent_counts", Pricer(profile.config))
+        question.add_rates("sent", Pricer(profile.config))
         rows = question.rows(
             sql("analysis/cache/misses"),
             least_miss=_LEAST_MISS,

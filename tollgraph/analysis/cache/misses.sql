@@ -60,15 +60,19 @@ SELECT s.*, to_token - from_token AS tokens,
            (s.fresh_usd - (s.input_tokens - read_tokens) * p.input * billed_ratio / 1e6)
            * ratio(greatest(least(to_token, read_tokens + written_tokens) - from_token, 0), written_tokens), 0) AS cost_usd
 FROM stretch s
-LEFT JOIN (SELECT id, rate_row FROM sent_counts_priced) USING (id)
-LEFT JOIN sent_counts_rates p ON p.rowid = rate_row
+LEFT JOIN sent_rates p ON p.price_key = s.price_key
+ AND rate_applies(s.start_ns, s.input_tokens, from_ns, until_ns, above_tokens, up_to_tokens)
 WHERE to_token > from_token;
 
+CREATE TEMP TABLE tool_change (id BIGINT, reason VARCHAR, change STRUCT(kind VARCHAR, tool VARCHAR));
+
+-- IF EXISTS (FROM miss WHERE reason = 'tools_changed')
+INSERT INTO tool_change
 WITH tools_of AS (
     SELECT id, tool_set, coalesce(tool_names, []) AS names, list_zip(tool_names, tool_sizes) AS sized
     FROM (FROM sent WHERE id IN (SELECT unnest([id, earlier_id]) FROM miss WHERE reason = 'tools_changed'))
     JOIN calls USING (request_key, ordinal)
-), tool_change AS (
+), compared AS (
     SELECT m.id, m.reason,
            list_min(list_concat([n FOR n IN c.names IF n NOT IN e.names], [n FOR n IN e.names IF n NOT IN c.names])) AS passing,
            {kind: CASE WHEN c.tool_set = e.tool_set THEN 'order' WHEN passing IS NOT NULL THEN 'presence' ELSE 'definition' END,
@@ -76,6 +80,9 @@ WITH tools_of AS (
     FROM miss m JOIN tools_of c USING (id) JOIN tools_of e ON e.id = m.earlier_id
     WHERE m.reason = 'tools_changed' AND m.our_reason = 'tools_changed'
 )
+SELECT id, reason, change FROM compared;
+-- END IF
+
 SELECT agent, reason, count(DISTINCT id) AS calls, sum(tokens) AS tokens, sum(cost_usd) AS cost_usd,
        count(DISTINCT id) FILTER (cost_usd IS NULL) AS unpriced_calls,
        -- No lifetime on offer would have kept the rest.

@@ -45,12 +45,6 @@ FROM counted
 LEFT JOIN head USING (thread_key)
 LEFT JOIN hosted USING (thread_key, turn);
 
--- For finding each call's rates.
-CREATE TEMP VIEW sent_counts AS
-SELECT id, {key_columns}, price_key, start_ns, input_tokens, 0 AS output_tokens, 0 AS cache_read_tokens,
-       0 AS cache_write_tokens, 0 AS reasoning_tokens, NULL::MAP(VARCHAR, BIGINT) AS rare_units
-FROM sent;
-
 -- An agent's system prompts that are variants of each other. Those that differ throughout are not here.
 CREATE TEMP TABLE variant AS
 WITH known AS MATERIALIZED (

@@ -4,7 +4,10 @@
 DROP TABLE tree_link;
 
 -- Agent spans often carry the sum of their calls' usage. Such a sum stands for a call only if no call lies beneath it.
-CREATE TEMP TABLE lone_sum AS
+CREATE TEMP TABLE lone_sum (id UBIGINT);
+
+-- IF EXISTS (FROM ancestry WHERE has_usage AND NOT is_call)
+INSERT INTO lone_sum BY NAME
 WITH sum AS MATERIALIZED (
     SELECT id, s.trace, s.start_ns, s.end_ns
     FROM span s
@@ -21,6 +24,7 @@ WITH sum AS MATERIALIZED (
     WHERE s.input_tokens IS NOT NULL
 )
 SELECT id FROM sum ANTI JOIN stray ON stray.trace = sum.trace AND stray.start_ns >= sum.start_ns AND stray.end_ns <= sum.end_ns;
+-- END IF
 
 CREATE TEMP VIEW describing AS
 SELECT id, request, model, own_model, own, if(is_agent, id, agent) AS agent,

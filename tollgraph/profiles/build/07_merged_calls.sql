@@ -1,7 +1,14 @@
 -- Which spans describe the same model request? It must count once. One row of `merged` is one such request.
 -- Example: LangChain's span holds the OpenAI SDK's span, and both report 100 tokens. That is one attempt of 100.
 
-CREATE MACRO same_model(a, b) AS
+-- The traces in which that may be so.
+CREATE TEMP VIEW suspect_trace AS
+SELECT trace FROM ancestry WHERE (is_call OR has_usage) AND coalesce(model, own_model) IS NOT NULL
+UNION ALL
+SELECT trace FROM anchor GROUP BY trace HAVING min(scope) <> max(scope) OR count(DISTINCT response_key) < count(response_key);
+
+-- IF EXISTS (FROM suspect_trace)
+CREATE TEMP MACRO same_model(a, b) AS
     starts_with(split_part(lower(a), '/', -1), split_part(lower(b), '/', -1))
     OR starts_with(split_part(lower(b), '/', -1), split_part(lower(a), '/', -1));
 
@@ -141,3 +148,4 @@ CREATE OR REPLACE TEMP VIEW best_fact AS
 FROM fact ANTI JOIN description_of USING (id)
 UNION ALL BY NAME
 SELECT * EXCLUDE (descriptions, request, agent, frame, from_sum, own, model, own_model) FROM merged;
+-- END IF

@@ -22,7 +22,10 @@ LEFT JOIN agent_alias alias ON alias.name = s.name
 LEFT JOIN agent_alias caller_alias ON caller_alias.name = s.caller;
 
 -- In a request with no agent, each call is an activation of the app's function that made it.
-CREATE TEMP TABLE named_call AS
+CREATE TEMP TABLE named_call (id UBIGINT, request UBIGINT, frame UBIGINT, code_function VARCHAR);
+
+-- IF EXISTS (FROM attempt WHERE agent IS NULL)
+INSERT INTO named_call BY NAME
 SELECT id, request, frame, code_function
 FROM (FROM attempt WHERE agent IS NULL)
 ANTI JOIN (FROM frame_span WHERE is_agent) USING (request)
@@ -36,6 +39,7 @@ JOIN span s USING (id)
 LEFT JOIN agent_alias alias ON alias.name = i.code_function;
 
 UPDATE attempt SET agent = id, frame = id WHERE id IN (SELECT id FROM named_call);
+-- END IF
 
 -- What lies around each agent and tool span, within its request.
 --   above_run   the nearest run

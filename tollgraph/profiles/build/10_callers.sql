@@ -3,11 +3,14 @@
 -- Example: A ends, then B and C overlap, then D starts, and no span names a caller. The stages are [A], [B, C] and [D],
 -- so the rows are the transfers A→B, A→C, B→D and C→D.
 
-CREATE MACRO bare_name(name) AS regexp_replace(lower(name), '[^\pL\pN]', '', 'g');
+CREATE TEMP MACRO bare_name(name) AS regexp_replace(lower(name), '[^\pL\pN]', '', 'g');
 
 -- Some frameworks keep an agent's span open after it has used a transfer tool. If it calls no model again, the
 -- activations that start inside it have been handed control, and are not its delegates.
-CREATE TEMP TABLE handed_on AS
+CREATE TEMP TABLE handed_on (id UBIGINT, asker UBIGINT);
+
+-- IF EXISTS (FROM tool WHERE role = 'transfer')
+INSERT INTO handed_on BY NAME
 WITH transferred AS MATERIALIZED (
     SELECT asker, max(start_ns) AS start_ns FROM tool WHERE role = 'transfer' GROUP BY asker
 ), resumed AS (
@@ -22,6 +25,7 @@ SELECT r.id, r.asker
 FROM activation r
 JOIN (FROM transferred ANTI JOIN resumed USING (asker)) l USING (asker)
 WHERE r.above_tool IS NULL AND r.handoff_kind IS NULL AND r.start_ns >= l.start_ns;
+-- END IF
 
 -- The handoffs that the spans state. For each target, the evidence with the lowest rank decides:
 --   1 a span link   2 a transfer tool   3 a named caller   4 a graph node that runs again   5 nesting
@@ -82,15 +86,23 @@ SELECT target, source, kind
 FROM evidence
 SEMI JOIN (SELECT target, min(rank) AS rank FROM evidence GROUP BY target) USING (target, rank);
 
+-- `stage_end_ns` is set in lanes (below), where the target also waited for sources that it has no row for.
+CREATE TEMP TABLE handed_by AS
+SELECT *, NULL::BIGINT AS stage_end_ns FROM stated_handoff
+UNION ALL
+SELECT id, asker, 'transfer', NULL FROM handed_on ANTI JOIN stated_handoff ON target = id;
+
+CREATE TEMP TABLE unstated_request AS
+SELECT request FROM activation ANTI JOIN stated_handoff ON target = id GROUP BY request HAVING count(*) > 1;
+
+-- IF EXISTS (FROM unstated_request)
 -- A stage is a set of activations that overlap in time or share a graph step. Stages are formed under each span
 -- (`level`) above the activation, up to `top`. One row per activation and level; `distance` counts the levels up.
 CREATE TEMP TABLE stage_member AS
 WITH RECURSIVE outermost AS MATERIALIZED (
     SELECT id, request, coalesce(asker, request) AS top, span_id, name, start_ns, end_ns, failed, step
     FROM activation
-    WHERE (asker IS NULL OR id IN (SELECT id FROM handed_on)) AND request IN (
-        SELECT request FROM activation ANTI JOIN stated_handoff ON target = id GROUP BY request HAVING count(*) > 1
-    )
+    WHERE (asker IS NULL OR id IN (SELECT id FROM handed_on)) AND request IN (FROM unstated_request)
 ), ancestor AS MATERIALIZED (
     SELECT p.id, p.parent, s.step FROM ancestry p SEMI JOIN outermost USING (request) JOIN span s USING (id)
     WHERE NOT p.is_call OR p.id IN (SELECT id FROM outermost)
@@ -121,7 +133,7 @@ FROM marked;
 
 -- Each of the `targets` comes from every one of the `sources` in the stage that it names. If both are many, that would take
 -- quadratic time, so they are dealt into lanes, and each comes only from its own. A fan-out keeps its width either way.
-CREATE MACRO stage_pairs(targets, sources) AS TABLE
+CREATE TEMP MACRO stage_pairs(targets, sources) AS TABLE
 WITH source AS MATERIALIZED (
     SELECT id, level, stage, end_ns, row_number() OVER (PARTITION BY level, stage ORDER BY end_ns, span_id) - 1 AS place
     FROM query_table(sources)
@@ -138,8 +150,7 @@ FROM (SELECT id, level, stage, place % lanes AS lane, stage_end_ns FROM target J
 JOIN (SELECT id, level, stage, place % lanes AS lane FROM source JOIN dealt USING (level, stage)) s USING (level, stage, lane);
 
 -- With nothing stated, an activation comes from the stage before its own, at the nearest level that has one.
--- `stage_end_ns` is set in lanes, where the target also waited for sources that it has no row for.
-CREATE TEMP TABLE handed_by AS
+CREATE OR REPLACE TEMP TABLE handed_by AS
 WITH RECURSIVE nearest AS MATERIALIZED (
     SELECT id, arg_min(level, distance) AS level, arg_min(stage, distance) - 1 AS stage, start_ns, span_id
     FROM stage_member
@@ -164,9 +175,7 @@ WITH RECURSIVE nearest AS MATERIALIZED (
 ), in_control AS (
     FROM stage_member m ANTI JOIN gave_up_control g ON g.level = m.level AND g.source = m.id
 ), known AS MATERIALIZED (
-    FROM stated_handoff
-    UNION ALL
-    SELECT id, asker, 'transfer' FROM handed_on ANTI JOIN stated_handoff ON target = id ANTI JOIN nearest USING (id)
+    FROM handed_by ANTI JOIN nearest ON id = target
 ), inner_transfer AS MATERIALIZED (
     SELECT e.source, e.target, r.start_ns
     FROM (SELECT source, target FROM known WHERE kind = 'transfer' UNION ALL SELECT source, target FROM inferred) e
@@ -180,8 +189,11 @@ WITH RECURSIVE nearest AS MATERIALIZED (
     UNION
     SELECT s.source, e.target, e.start_ns FROM successor s JOIN inner_transfer e ON e.source = s.next_holder
 )
-SELECT *, NULL::BIGINT AS stage_end_ns FROM known
+FROM known
 UNION ALL
 SELECT target, coalesce(next_holder, source), 'transfer', stage_end_ns
 FROM stage_pairs('nearest', 'in_control')
 LEFT JOIN (SELECT source, arg_max(next_holder, (start_ns, next_holder)) AS next_holder FROM successor GROUP BY source) USING (source);
+
+DROP TABLE stage_member;
+-- END IF

@@ -2,11 +2,13 @@
 -- Example: the activations lead, lead, writer, lead follow each other by transfers. The first two are one run. The last
 -- is a return: a run of its own, which resumes the first, so its path is "lead" and not "lead, writer, lead".
 
-DROP TABLE stage_member;
 DROP TABLE stated_handoff;
 
 -- An agent that hands to itself continues its run or, after a failure, starts it `again`. One row per such activation.
-CREATE TEMP TABLE continuation AS
+CREATE TEMP TABLE continuation (id UBIGINT, run UBIGINT, origin UBIGINT);
+
+-- IF EXISTS (FROM handed_by JOIN activation s ON s.id = source JOIN activation r ON r.id = target WHERE (r.name = s.name) IS TRUE)
+INSERT INTO continuation BY NAME
 WITH RECURSIVE namesake AS (
     -- If three workers follow three workers of the same name, each continues a different one.
     SELECT e.*, s.failed, s.end_ns, s.span_id,
@@ -39,6 +41,7 @@ WITH RECURSIVE namesake AS (
     SELECT f.id, if(f.again, f.id, c.run), c.origin FROM chain c JOIN follower f ON f.follows = c.id
 )
 FROM chain;
+-- END IF
 
 -- The run of each activation, and the activation whose handoffs lead into it.
 CREATE TEMP VIEW run_part AS
@@ -92,7 +95,10 @@ WHERE p.id = p.run;
 
 -- A path goes through only one of the runs that join, but control may go back to any of them, which is a return too.
 -- That is so if the agent first ran before both the join and its new caller did. A supervisor starts its workers anew.
-CREATE TEMP TABLE back_before_join AS
+CREATE TEMP TABLE back_before_join (id UBIGINT, resumes UBIGINT);
+
+-- IF EXISTS (FROM run_span WHERE sources > 1)
+INSERT INTO back_before_join BY NAME
 WITH joined AS MATERIALIZED (
     SELECT j.request, j.agent AS join_agent, s.agent, s.id, s.end_ns
     FROM (FROM run_span WHERE sources > 1) j
@@ -114,6 +120,7 @@ JOIN run_span s ON s.id = r.source
 JOIN first_run caller ON caller.request = r.request AND caller.agent = s.agent
 ASOF JOIN before_join earlier ON earlier.request = r.request AND earlier.agent = r.agent AND earlier.end_ns < s.end_ns
 WHERE earlier.first_ns < caller.start_ns AND earlier.end_ns <= begun(r.start_ns);
+-- END IF
 
 -- The path to each run, newest agent first, cut to 64 so that a deep chain takes linear time.
 --   whole_run    the run that this one resumes, if it is a return; else itself

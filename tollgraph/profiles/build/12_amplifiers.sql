@@ -87,7 +87,10 @@ ASOF JOIN (
 ) c ON c.whole_run = o.caller_run AND c.start_ns < o.start_ns;
 
 -- A pipeline's runs come in batches that overlap in time. It `comes_back` to a callee if another ran in between.
-CREATE TEMP TABLE pipeline_batch AS
+CREATE TEMP TABLE pipeline_batch (target UBIGINT, from_id UBIGINT, batch INT, comes_back BOOLEAN);
+
+-- IF EXISTS (SELECT caller_run FROM handoff WHERE in_pipeline GROUP BY caller_run HAVING count(*) > 1)
+INSERT INTO pipeline_batch BY NAME
 WITH step AS (
     SELECT *, caller_run AS among
     FROM handoff
@@ -106,6 +109,7 @@ WITH step AS (
 SELECT target, from_id, batch,
        others_before > min(others_so_far) FILTER (NOT failed) OVER (PARTITION BY caller_run, callee) AS comes_back
 FROM counted;
+-- END IF
 
 -- `loop` is 'clarification' where the trace shows one, and 'repeat' where it may be a second subtask.
 CREATE TEMP TABLE classified_handoff AS

@@ -5,6 +5,13 @@
 -- Example: control passes pro, con, pro, con, judge. The second con repeats a handoff, so it begins a loop, and the
 -- second pro asked for it. The judge would have run anyway, so the loop ends there.
 
+-- One row per run and claim on it.
+CREATE TEMP TABLE run_claim (id UBIGINT, cause VARCHAR, origin UBIGINT, asks VARCHAR);
+
+CREATE TEMP VIEW claimed_request AS
+SELECT request FROM classified_handoff WHERE loop IS NOT NULL OR run_again OR purpose = 'escalation';
+
+-- IF EXISTS (FROM claimed_request)
 -- The runs of requests that have any of these causes.
 --   waits_until_ns  for a delegation, when its caller stopped waiting. All that starts earlier is done for that caller.
 --   resumed_ns      when control last came back to this run
@@ -13,9 +20,7 @@ WITH affected AS MATERIALIZED (
     SELECT h.*, i.parent
     FROM classified_handoff h
     JOIN inherited i ON i.id = h.target
-    WHERE h.owns AND h.request IN (
-        SELECT request FROM classified_handoff WHERE loop IS NOT NULL OR run_again OR purpose = 'escalation'
-    )
+    WHERE h.owns AND h.request IN (FROM claimed_request)
 ), resumed AS (
     SELECT parent AS id, max(start_ns) AS resumed_ns FROM affected WHERE kind = 'return' GROUP BY parent
 )
@@ -41,9 +46,9 @@ SEMI JOIN (FROM classified_handoff WHERE loop IS NOT NULL) USING (caller_run)
 WINDOW same_edge AS (PARTITION BY caller_run, caller, callee)
 QUALIFY min(end_ns) FILTER (NOT failed) OVER same_edge <= begun(start_ns) AND min(start_ns) OVER same_edge < start_ns;
 
--- One row per run and claim on it. A claim always passes on to a delegate. It passes over a transfer only while a
+-- A claim always passes on to a delegate. It passes over a transfer only while a
 -- claimed caller still waits or, for a loop, while control stays in the cycle.
-CREATE TEMP TABLE run_claim AS
+INSERT INTO run_claim
 WITH RECURSIVE begun_here AS (
     SELECT *, unnest(begins) AS cause FROM claim_step
 ), walk AS (
@@ -77,6 +82,10 @@ FROM walk
 JOIN claim_step s ON s.id = walk.origin AND s.kind = 'delegate'
 JOIN asking ON asking.id = s.parent
 WHERE walk.cause = 'loops';
+
+DROP TABLE claim_step;
+DROP TABLE repeated_transfer;
+-- END IF
 
 -- Calls on a dearer model than their run's first, once that has answered.
 CREATE TEMP TABLE escalated_call AS
@@ -113,6 +122,4 @@ SELECT id, claims[1][3] AS cause, claims[1][5] AS cause_run,
        list_transform(claims, lambda claim: {cause: claim[3], run: claim[2], asks: claim[4]}) AS claims
 FROM ordered;
 
-DROP TABLE claim_step;
-DROP TABLE repeated_transfer;
 DROP TABLE run_claim;

@@ -39,17 +39,24 @@ FROM piece
 GROUP BY request;
 
 -- The spells in which a request waited for a person, with overlapping waits merged.
-CREATE TEMP TABLE waiting AS
+CREATE TEMP TABLE waiting (request UBIGINT, start_ns BIGINT, end_ns BIGINT);
+
+-- IF EXISTS (FROM span WHERE role = 'wait')
+INSERT INTO waiting BY NAME
 WITH wait AS (
     SELECT request AS among, start_ns, end_ns, span_id FROM span JOIN ancestry USING (id) WHERE role = 'wait'
 )
 SELECT among AS request, min(start_ns) AS start_ns, max(end_ns) AS end_ns
 FROM in_waves('wait', touching := true)
 GROUP BY among, wave;
+-- END IF
 
 -- Requests whose services disagree on the time: a span starts before its parent in another service, or it ends after
 -- a sender that waited for long enough to hold it.
-CREATE TEMP TABLE skewed_request AS
+CREATE TEMP TABLE skewed_request (request UBIGINT);
+
+-- IF EXISTS (SELECT min(service) FROM span HAVING min(service) <> max(service))
+INSERT INTO skewed_request BY NAME
 WITH timed AS MATERIALIZED (
     SELECT id, parent, service, role, start_ns, end_ns
     FROM span
@@ -71,6 +78,7 @@ WHERE (c.service <> p.service AND (
     OR (p.role IN ('send', 'tool') AND c.end_ns > p.end_ns + 2_000_000
         AND c.end_ns - c.start_ns BETWEEN 2_000_000 AND p.end_ns - p.start_ns)
 )) IS TRUE;
+-- END IF
 
 -- Where each run's agent is defined, and which framework ran it.
 CREATE TEMP TABLE run_place AS

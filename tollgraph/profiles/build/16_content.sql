@@ -16,7 +16,10 @@ FROM attempt_fact
 WHERE layout IS NOT NULL;
 
 -- The calls that are offered a tool which the provider runs. An app's own tool may have such a name, as web_search does.
-CREATE TEMP TABLE offered_hosted_tool AS
+CREATE TEMP TABLE offered_hosted_tool (id UBIGINT);
+
+-- IF EXISTS (FROM attempt_fact WHERE list_has_any(tool_names, {hosted_tools}))
+INSERT INTO offered_hosted_tool BY NAME
 WITH offered AS MATERIALIZED (
     SELECT id, request, name
     FROM (SELECT id, unnest(tool_names) AS name FROM attempt_fact WHERE tool_names IS NOT NULL)
@@ -28,6 +31,7 @@ WITH offered AS MATERIALIZED (
     SELECT request, unnest([part.name FOR part IN l.new]) FROM offered JOIN layout USING (id)
 )
 SELECT id FROM offered ANTI JOIN run_by_app USING (request, name);
+-- END IF
 
 -- One row per call with input. `is_stored`: the provider keeps the conversation, so the request shows only what is new.
 -- Only calls with the same `topic` can continue each other.

@@ -131,6 +131,10 @@ LEFT JOIN run_label r ON r.id = run_part.run;
 
 -- One row per handoff sent to another process.
 CREATE TEMP TABLE out_delivery AS
+SELECT *, '' AS caller, '' AS recipient, '' AS state, 0 AS attempts, 0::BIGINT AS waiting_ns FROM request_label WHERE false;
+
+-- IF EXISTS (FROM frame_span WHERE role = 'send')
+INSERT INTO out_delivery BY NAME
 WITH sent AS MATERIALIZED (
     FROM frame_span WHERE role = 'send'
 ), reached AS (
@@ -158,6 +162,7 @@ JOIN frame_owner o USING (id)
 LEFT JOIN activation sender ON sender.id = o.owner
 LEFT JOIN reached ON reached.id = sent.id
 LEFT JOIN ran ON ran.id = sent.id;
+-- END IF
 
 -- What the bucket's spans were, by day: for saying how far the figures can be trusted.
 CREATE TEMP TABLE out_span_count AS

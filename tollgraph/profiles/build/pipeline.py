@@ -27,17 +27,6 @@ from tollgraph.profiles.rates import add_prices
 from tollgraph.profiles.views import STORED, write_rollups
 
 _STEPS = sorted(file.stem for file in Path(__file__).parent.glob("*.sql"))
-# Repairs, which run only if their query finds something to repair.
-_ONLY_IF = {
-    "02_duplicate_spans": "SELECT count(*) > 0 FROM duplicated",
-    "05_parent_cycles": "SELECT (SELECT count(*) FROM ancestry) < count(*) FROM tree_link",
-    "07_merged_calls": """
-        SELECT EXISTS (FROM describing WHERE coalesce(model, own_model) IS NOT NULL) OR EXISTS (
-            SELECT trace FROM anchor GROUP BY trace
-            HAVING min(scope) <> max(scope) OR count(DISTINCT response_key) < count(response_key)
-        )
-    """,
-}
 _FOLD_NAMES = """
     INSERT INTO agent_alias
     SELECT name, name_stem(name)
@@ -51,7 +40,7 @@ _PROFILED_BY = ("discount", "models", "aliases", "edges", "classes")
 @functools.cache
 def _code() -> str:
     versions = [importlib.metadata.version(name) for name in ("tollgraph", "genai-prices", "duckdb")]
-    shared = [sql(f"profiles/{name}") for name in ("macros", "rates", "rows", "rollups")]
+    shared = [sql(f"profiles/{name}") for name in ("macros", "rates", "priced", "rows", "rollups")]
     return repr([versions, shared, [_step(name) for name in _STEPS]])
 
 
@@ -119,13 +108,10 @@ def run_models(
     if stems:
         text_table(connection, "folded", ["stem"], [[stem] for stem in stems])
         connection.execute(_FOLD_NAMES)
+    fragments = {**table_if(small), "04_tree": _step("04_tree")}
     for name in _STEPS:
-        if name in _ONLY_IF and not connection.execute(_ONLY_IF[name]).fetchall()[0][0]:
-            continue
-        run(connection, filled(_step(name), table_if(small)))
-        if name == "05_parent_cycles":
-            run(connection, _step("04_tree"))
-        elif name == "08_call_facts":
+        run(connection, filled(_step(name), fragments))
+        if name == "08_call_facts":
             add_prices(connection, "attempt_fact", Pricer(config))
 
 
@@ -136,7 +122,10 @@ def build(bucket: Bucket, config: Config, folder: Path) -> None:
         if not small:
             limit_for_building(connection)
         run_models(connection, select_spans(connection, bucket), config, small=small, stems=bucket.stems)
-        connection.execute("SET threads = 1")  # Each thread would hold its own rows until they are written.
+        if not small:
+            connection.execute(
+                "SET threads = 1"
+            )  # Each thread would hold its own rows until they are written.
         for name, table in STORED.items():
             write_file(connection, f"FROM {table}", folder / f"{name}.parquet")
     if not small:
