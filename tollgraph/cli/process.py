@@ -15,7 +15,7 @@ _QUESTIONS = {
 # More objects than a small question makes, and few enough that a large one's garbage is still collected.
 _OBJECTS_PER_COLLECTION = 500_000
 _SETTINGS = {
-    "OPENBLAS_NUM_THREADS": "1",  # Arrow imports NumPy, whose idle threads spin.
+    "OPENBLAS_NUM_THREADS": "1",  # NumPy's idle threads spin.
     "PYDANTIC_DISABLE_PLUGINS": "1",  # Looking for them reads every installed package's entry points.
 }
 
@@ -29,6 +29,19 @@ def _leave_out(name: str) -> None:
                 raise AttributeError(attribute)
 
     sys.modules.setdefault(name, Absent(name))
+
+
+class _ArrowWithoutNumpy:
+    """Arrow imports NumPy if it can, which takes as long as Arrow itself. No question hands arrays between them."""
+
+    @staticmethod
+    def find_spec(name: str, *_: object) -> None:
+        if name == "numpy":
+            import traceback
+
+            importers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+            if any(importer.startswith("pyarrow") for importer in importers):
+                raise ModuleNotFoundError("Arrow is to do without NumPy.", name=name)
 
 
 def _run_and_exit_at_once() -> None:
@@ -70,4 +83,5 @@ def start() -> None:
         os.environ.setdefault(name, value)
     # It would import an HTTP client and asyncio, to fetch prices. Only the bundled ones are ever used.
     _leave_out("genai_prices.update_prices")
+    sys.meta_path.insert(0, _ArrowWithoutNumpy())
     return _run_and_exit_at_once()

@@ -39,7 +39,7 @@ COUNTS = (
 
 def _usd_sum(column: str) -> str:
     # Rows with no calls cost 0, and must not turn a sum of unknown costs into 0.
-    known = f"sum({column}) FILTER (calls + unpriced_calls > 0 OR {column} > 0)"
+    known = f"sum(if(calls + unpriced_calls > 0 OR {column} > 0, {column}, NULL))"
     return f"known_usd({known}, coalesce(sum(calls + unpriced_calls), 0)) AS {column}"
 
 

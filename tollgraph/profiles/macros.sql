@@ -85,7 +85,7 @@ FROM (
     WINDOW earlier AS (PARTITION BY among ORDER BY start_ns, span_id ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 );
 
-CREATE MACRO ratio(above, below) AS above::DOUBLE / nullif(below::DOUBLE, 0);
+CREATE MACRO ratio(above, below) AS above::DOUBLE / if(below <> 0, below::DOUBLE, NULL);
 
 -- The parts themselves, joined: a hash of them could give two models one price.
 CREATE MACRO price_key(provider, request_model, response_model, service_tier, speed, region := NULL) AS

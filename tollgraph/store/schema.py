@@ -13,6 +13,8 @@ from tollgraph.store.column_types import Id, column_types
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_(), Id: pa.uint64()}
 # So many fit in the processor's cache.
 _CACHED_SPANS = 128
+# Sorting fewer saves next to no room, and loads Arrow's compute functions, which are slow to import.
+_SORTED_FROM_SPANS = 100
 # Nearly every value of these is new, so a dictionary would only add to them.
 _ENCODINGS = {
     "span_id": "PLAIN",
@@ -53,7 +55,9 @@ def _columns(spans: Sequence[Span]) -> list[list[Any]]:
 def to_parquet(table: pa.Table) -> bytes:
     """Sorted by trace, which is what makes ids and times compress."""
     empty = [name for name in table.column_names if 0 < table[name].null_count == len(table)]
-    ordered = table.drop_columns(empty).sort_by([("trace_id", "ascending"), ("start_ns", "ascending")])
+    ordered = table.drop_columns(empty)
+    if len(table) >= _SORTED_FROM_SPANS:
+        ordered = ordered.sort_by([("trace_id", "ascending"), ("start_ns", "ascending")])
     columns = [(table if name in empty else ordered)[name] for name in table.column_names]
     sink = pa.BufferOutputStream()
     pq.write_table(

@@ -132,7 +132,6 @@ class Store:
     def add(self, spans: "Sequence[Span] | pa.Table") -> SpanFile | None:
         """Write one file and return once it is durable. Raises OSError if it cannot."""
         import pyarrow as pa
-        import pyarrow.compute as pc
 
         from tollgraph.store.schema import to_parquet, to_table
 
@@ -143,8 +142,8 @@ class Store:
         if FORMAT_FILE not in at_top:
             self.folder.write(FORMAT_FILE, json.dumps({"format": FORMAT_VERSION}).encode())
         after = _last_number(_prunes(at_top)) if self._after is None else self._after
-        period = pc.min_max(table["start_ns"]).as_py()
-        first_s, last_s = max(period["min"], 0) // 10**9, max(period["max"], 0) // 10**9
+        starts = table["start_ns"].to_pylist()
+        first_s, last_s = max(min(starts), 0) // 10**9, max(max(starts), 0) // 10**9
         data = to_parquet(table)
         unique = f"{uuid.uuid4().hex}crc{checksum(io.BytesIO(data))}"
         if after:

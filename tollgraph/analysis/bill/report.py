@@ -130,17 +130,17 @@ def _no_details() -> dict[str, Any]:
 
 def build_report(profile: Profile, by: str | Sequence[str] | None = None, *, details: bool = True) -> Report:
     """The details take a quarter of the time, and the report's first screen shows none of them."""
-    whole = profile.row(f"""
-        SELECT {_TOTALS}, coalesce(bool_or(payload_is_bound), false) AS payload_is_bound,
-               bool_or(class_is_declared) AS has_classes, bool_or(sample_weight > 1) AS is_sampled
-        FROM requests r
+    whole, *classes = profile.rows(f"""
+        FROM (
+            SELECT class AS name, {_TOTALS}, coalesce(bool_or(payload_is_bound), false) AS payload_is_bound,
+                   bool_or(class_is_declared) AS has_classes, bool_or(sample_weight > 1) AS is_sampled
+            FROM requests r GROUP BY ROLLUP (class)
+        )
+        ORDER BY name IS NOT NULL, cost_usd DESC NULLS LAST, name
     """)
     totals = Totals(**whole)
     with Pairing.of_bill(profile) as pairing:
         (overall, by_class), measured = amplifications_of(pairing), pairing.baseline_figures()
-    classes = profile.rows(f"""
-        FROM (SELECT class AS name, {_TOTALS} FROM requests r GROUP BY class) ORDER BY cost_usd DESC NULLS LAST, name
-    """)
     period, edges = period_of(profile), graph.edges(profile)
     cache, misses = cache_use(profile)
     return Report(

@@ -1,11 +1,13 @@
 """How much one export request may hold. Decoded, two bytes of it can take hundreds, so it is counted first."""
 
+import functools
 from collections import Counter
-
-from google.protobuf.descriptor import Descriptor
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from typing import TYPE_CHECKING
 
 from tollgraph.ingest.formats.values import TOO_DEEP
+
+if TYPE_CHECKING:
+    from google.protobuf.descriptor import Descriptor
 
 RESOURCES, SCOPES, SPANS, EVENTS, FIELDS = "resources", "scopes", "spans", "events and links", "fields"
 LIMITS = {RESOURCES: 100_000, SCOPES: 100_000, SPANS: 100_000, EVENTS: 500_000, FIELDS: 5_000_000}
@@ -28,7 +30,7 @@ class TooMany(Exception):
         super().__init__(f"more than {LIMITS[kind]:,} {kind}")
 
 
-def _layout(message: Descriptor, known: dict[str, _Layout], leave_out: str = "") -> _Layout:
+def _layout(message: "Descriptor", known: dict[str, _Layout], leave_out: str = "") -> _Layout:
     if message.full_name not in known:
         layout = known[message.full_name] = {}
         for field in message.fields:
@@ -37,8 +39,12 @@ def _layout(message: Descriptor, known: dict[str, _Layout], leave_out: str = "")
     return known[message.full_name]
 
 
-_WHOLE = _layout(ExportTraceServiceRequest.DESCRIPTOR, {})
-_WITHOUT_ATTRIBUTES = _layout(ExportTraceServiceRequest.DESCRIPTOR, {}, leave_out="KeyValue")
+@functools.cache
+def _request_layout(leave_out: str) -> _Layout:
+    # Slow to import, and most files are text.
+    from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+    return _layout(ExportTraceServiceRequest.DESCRIPTOR, {}, leave_out)
 
 
 class Tally:
@@ -63,7 +69,7 @@ class Tally:
         most_fields = len(body) // _SMALLEST_FIELD_BYTES
         if most_fields <= min(LIMITS.values()):
             return
-        layout = _WHOLE if most_fields > LIMITS[FIELDS] else _WITHOUT_ATTRIBUTES
+        layout = _request_layout(leave_out="" if most_fields > LIMITS[FIELDS] else "KeyValue")
         try:
             self._walk(body, 0, len(body), layout, LIMITS[FIELDS])
         except IndexError:

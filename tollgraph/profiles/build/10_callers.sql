@@ -29,13 +29,23 @@ WHERE r.above_tool IS NULL AND r.handoff_kind IS NULL AND r.start_ns >= l.start_
 
 -- The handoffs that the spans state. For each target, the evidence with the lowest rank decides:
 --   1 a span link   2 a transfer tool   3 a named caller   4 a graph node that runs again   5 nesting
-CREATE TEMP TABLE stated_handoff AS
-WITH linked AS (
-    SELECT DISTINCT r.id AS target, s.id AS source
-    FROM (SELECT id, request, start_ns, span_id, xor(trace, unnest(links)) AS linked_id FROM activation) r
-    JOIN activation s ON s.id = r.linked_id AND s.request = r.request
-    WHERE (s.start_ns < r.start_ns OR (s.start_ns = r.start_ns AND s.span_id < r.span_id)) IS TRUE
-), transfer_tool AS MATERIALIZED (
+CREATE TEMP TABLE evidence AS
+SELECT id AS target, asker AS source, coalesce(handoff_kind, 'delegate') AS kind, 5 AS rank
+FROM activation
+ANTI JOIN handed_on USING (id)
+WHERE asker IS NOT NULL;
+
+-- IF EXISTS (FROM activation WHERE links IS NOT NULL)
+INSERT INTO evidence
+SELECT DISTINCT r.id, s.id, 'transfer', 1
+FROM (SELECT id, request, start_ns, span_id, xor(trace, unnest(links)) AS linked_id FROM activation) r
+JOIN activation s ON s.id = r.linked_id AND s.request = r.request
+WHERE (s.start_ns < r.start_ns OR (s.start_ns = r.start_ns AND s.span_id < r.span_id)) IS TRUE;
+-- END IF
+
+-- IF EXISTS (FROM frame_span WHERE role = 'transfer')
+INSERT INTO evidence
+WITH transfer_tool AS MATERIALIZED (
     SELECT f.id, f.name, f.start_ns, o.owner, unnest([f.id, o.owner, r.scope]) AS scope
     FROM frame_span f
     JOIN frame_owner o USING (id)
@@ -52,39 +62,43 @@ WITH linked AS (
     ) r ON r.scope = tool.scope AND r.start_ns >= tool.start_ns
     WHERE r.id <> tool.owner
     ORDER BY tool.id, r.start_ns, r.id
-), unplaced AS MATERIALIZED (
-    FROM activation WHERE caller IS NOT NULL AND links IS NULL AND (asker IS NULL OR handoff_kind = 'transfer')
-), evidence AS (
-    SELECT target, source, 'transfer' AS kind, 1 AS rank FROM linked
-    UNION ALL
-    SELECT DISTINCT id, owner, 'transfer', 2
-    FROM next_run
-    WHERE handoff_kind IS DISTINCT FROM 'delegate' AND (wanted IS NULL OR bare_name(wanted) = bare_name(name))
-    UNION ALL
-    SELECT r.id, s.id, coalesce(r.handoff_kind, if(s.end_ns > r.start_ns, 'delegate', 'transfer')), 3
-    FROM unplaced r
-    ASOF JOIN (
-        SELECT DISTINCT ON (request, name, start_ns) id, request, name, start_ns, end_ns
-        FROM activation
-        SEMI JOIN unplaced USING (request)
-        ORDER BY request, name, start_ns, span_id
-    ) s ON s.request = r.request AND s.name = r.caller AND s.start_ns < r.start_ns
-    UNION ALL
-    SELECT id, lag(id) OVER namesakes, 'transfer', 4
-    FROM activation
-    WHERE asker IS NOT NULL AND (role = 'step' OR step IS NOT NULL) AND handoff_kind IS NULL
-    WINDOW namesakes AS (PARTITION BY scope, name ORDER BY start_ns, span_id)
-    QUALIFY lag(end_ns) OVER namesakes <= begun(start_ns) AND (role = 'step' OR step > lag(step) OVER namesakes)
-        AND lag(id) OVER namesakes = lag(id) OVER (PARTITION BY scope ORDER BY start_ns, span_id)
-    UNION ALL
-    SELECT id, asker, coalesce(handoff_kind, 'delegate'), 5
-    FROM activation
-    ANTI JOIN handed_on USING (id)
-    WHERE asker IS NOT NULL
 )
+SELECT DISTINCT id, owner, 'transfer', 2
+FROM next_run
+WHERE handoff_kind IS DISTINCT FROM 'delegate' AND (wanted IS NULL OR bare_name(wanted) = bare_name(name));
+-- END IF
+
+CREATE TEMP VIEW unplaced AS
+FROM activation WHERE caller IS NOT NULL AND links IS NULL AND (asker IS NULL OR handoff_kind = 'transfer');
+
+-- IF EXISTS (FROM unplaced)
+INSERT INTO evidence
+SELECT r.id, s.id, coalesce(r.handoff_kind, if(s.end_ns > r.start_ns, 'delegate', 'transfer')), 3
+FROM unplaced r
+ASOF JOIN (
+    SELECT DISTINCT ON (request, name, start_ns) id, request, name, start_ns, end_ns
+    FROM activation
+    SEMI JOIN unplaced USING (request)
+    ORDER BY request, name, start_ns, span_id
+) s ON s.request = r.request AND s.name = r.caller AND s.start_ns < r.start_ns;
+-- END IF
+
+-- IF EXISTS (FROM activation WHERE role = 'step' OR step IS NOT NULL)
+INSERT INTO evidence
+SELECT id, lag(id) OVER namesakes, 'transfer', 4
+FROM activation
+WHERE asker IS NOT NULL AND (role = 'step' OR step IS NOT NULL) AND handoff_kind IS NULL
+WINDOW namesakes AS (PARTITION BY scope, name ORDER BY start_ns, span_id)
+QUALIFY lag(end_ns) OVER namesakes <= begun(start_ns) AND (role = 'step' OR step > lag(step) OVER namesakes)
+    AND lag(id) OVER namesakes = lag(id) OVER (PARTITION BY scope ORDER BY start_ns, span_id);
+-- END IF
+
+CREATE TEMP TABLE stated_handoff AS
 SELECT target, source, kind
 FROM evidence
 SEMI JOIN (SELECT target, min(rank) AS rank FROM evidence GROUP BY target) USING (target, rank);
+
+DROP TABLE evidence;
 
 -- `stage_end_ns` is set in lanes (below), where the target also waited for sources that it has no row for.
 CREATE TEMP TABLE handed_by AS

@@ -5,7 +5,6 @@ may then fall into another request. Their span ids are unique across traces, so 
 """
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from tollgraph.ingest.dialects import transcript
 from tollgraph.store.store import SpanFile, Store
@@ -24,10 +23,10 @@ class Unseen:
 
     def of(self, table: pa.Table) -> pa.Table:
         """Without the spans that add nothing to a copy in the store, or to one given earlier."""
-        if not pc.any(pc.equal(table["dialect"], transcript.DIALECT.name)).as_py():
+        if transcript.DIALECT.name not in table["dialect"].to_pylist():
             return table
-        period = pc.min_max(table["start_ns"]).as_py()
-        self._read_store(period["min"] // 10**9, period["max"] // 10**9)
+        starts = table["start_ns"].to_pylist()
+        self._read_store(min(starts) // 10**9, max(starts) // 10**9)
         kept = table.filter(pa.array(self._note(table), pa.bool_()))
         self.spans += table.num_rows - kept.num_rows
         self.calls += _calls(table) - _calls(kept)
@@ -38,8 +37,7 @@ class Unseen:
         self._unread = []
         for file in unread:
             if file.first_s <= last_s and file.last_s >= first_s:
-                stored = self._store.read(file, _COLUMNS)
-                self._note(stored.filter(pc.equal(stored["dialect"], transcript.DIALECT.name)))
+                self._note(_of_transcripts(self._store.read(file, _COLUMNS)))
             else:
                 self._unread.append(file)
 
@@ -59,4 +57,11 @@ class Unseen:
 
 
 def _calls(table: pa.Table) -> int:
-    return pc.sum(pc.equal(table["role"], "call")).as_py() or 0
+    roles: list[str | None] = table["role"].to_pylist()
+    return roles.count("call")
+
+
+def _of_transcripts(table: pa.Table) -> pa.Table:
+    import pyarrow.compute as pc  # slow to import, and most files are no transcripts
+
+    return table.filter(pc.equal(table["dialect"], transcript.DIALECT.name))
