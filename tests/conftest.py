@@ -40,6 +40,10 @@ settings.load_profile("seeded")
 gc.set_threshold(50_000)
 
 
+def pytest_unconfigure():
+    gc.unfreeze()  # DuckDB reports whatever is still frozen at exit as a leak.
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_make_scheduler(config, log):
     """A file's tests go to one worker, so that its fixtures are made once. So do all that share the browser."""
