@@ -51,9 +51,8 @@ def _run_and_exit_at_once() -> None:
     @atexit.register  # before any other, and so it runs last
     def exit_at_once() -> None:
         if isinstance(status, int):
-            with suppress(
-                OSError, ValueError, AttributeError
-            ):  # Python's own exit deals with a closed stream.
+            # Python's own exit deals with a closed stream.
+            with suppress(OSError, ValueError, AttributeError):
                 sys.stdout.flush()
                 sys.stderr.flush()
                 os._exit(status)

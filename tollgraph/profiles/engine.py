@@ -182,9 +182,13 @@ def connect(*, for_small_data: bool = False) -> Connection:
 
     What it creates there must be TEMP, or in a `Schema`.
     """
-    if for_small_data:
-        return _shared_database(os.getpid()).cursor()
-    return _new_database().execute("SET GLOBAL parquet_metadata_cache = true")
+    if not for_small_data:
+        return _new_database().execute("SET GLOBAL parquet_metadata_cache = true")
+    try:
+        _shared_database(os.getpid()).cursor().execute("SELECT 1").fetchall()
+    except duckdb.FatalException:  # An internal error has left it unusable.
+        _shared_database.cache_clear()
+    return _shared_database(os.getpid()).cursor()
 
 
 def text_table(

@@ -43,9 +43,8 @@ class LivePage:
         # One page at a time and off the event loop, so that spans keep arriving meanwhile.
         self._renderer = ThreadPoolExecutor(1, "tollgraph-page")
         self._waiting = 0
-        self._drawn: dict[
-            tuple[str, ...], tuple[object, str]
-        ] = {}  # by period: each page's sources, and its HTML
+        # By period: each page's sources, and its HTML.
+        self._drawn: dict[tuple[str, ...], tuple[object, str]] = {}
 
     async def respond(self, request: web.Request) -> web.Response:
         if self._waiting >= MOST_WAITING:

@@ -49,9 +49,8 @@ def record_rate(tracer: trace.Tracer, span: trace.Span, parent: Context) -> None
 
 def _stated_rate(sampler: Any, parent: Context) -> float | None:
     root = sampler._root if isinstance(sampler, ParentBased) else sampler
-    if root is ALWAYS_ON or not isinstance(
-        root, TraceIdRatioBased
-    ):  # the first is the usual, and quick to ask
+    # The first is the usual, and quick to ask.
+    if root is ALWAYS_ON or not isinstance(root, TraceIdRatioBased):
         return None
     # Otherwise another process may have decided, at a rate of its own.
     return root.rate if root is sampler or _trace_began_here(trace.get_current_span(parent)) else None
