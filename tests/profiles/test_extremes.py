@@ -6,7 +6,7 @@ import pytest
 from tests.store.traffic import fill, flat, profile, report, shrink_buckets
 from tests.support.graphs import agent, call, micro, profile_of, request
 from tollgraph.profiles import buckets, surveys
-from tollgraph.profiles.engine import connect, run
+from tollgraph.profiles.engine import connect, run, sql
 from tollgraph.store.store import Store
 
 
@@ -44,7 +44,9 @@ def test_wide_stages_have_as_many_handoffs_as_the_wider_has_runs(tmp_path):
     ],
 )
 def test_the_stem_of_a_name(name, stem):
-    assert run(connect(), "SELECT name_stem($name)", name=name).fetchall() == [(stem,)]
+    assert run(
+        connect(for_small_data=True), sql("profiles/names") + "SELECT name_stem($name)", name=name
+    ).fetchall() == [(stem,)]
 
 
 def test_names_that_differ_only_in_an_id_are_folded_in_every_bucket(tmp_path, monkeypatch):

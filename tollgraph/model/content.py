@@ -23,3 +23,6 @@ HOSTED_TOOLS = (
     "web_search", "web_search_preview", "web_fetch", "file_search", "code_interpreter", "code_execution", "mcp",
     "googleSearch", "google_search", "urlContext", "url_context", "codeExecution",
 )  # fmt: skip
+# The lengths at which a lone message's start is fingerprinted.
+# They run from about the least that a cache takes, in steps of a fifth.
+START_CHARS = [round(4_096 * 2 ** (step / 4)) for step in range(24)]

@@ -14,12 +14,11 @@ from typing import Any
 import duckdb
 
 from tollgraph.model.causes import CAUSES, FAN_OUT_AGENTS
-from tollgraph.model.content import HOSTED_TOOLS
+from tollgraph.model.content import HOSTED_TOOLS, START_CHARS
 from tollgraph.model.conventions import CODING_AGENTS, TIERS
 from tollgraph.model.runaways import MIN_REPEATS
 from tollgraph.model.units import COMMON, RARE, UNITS, billed_quantities
 from tollgraph.profiles.memory import execute
-from tollgraph.prompts.layout import START_CHARS
 from tollgraph.store.best_copy import BEST_COPY_FIRST
 
 Connection = duckdb.DuckDBPyConnection

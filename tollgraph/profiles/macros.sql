@@ -108,12 +108,3 @@ CREATE MACRO spread(value, included) AS {
 CREATE MACRO path_separator() AS chr(31);
 CREATE MACRO path_agents(path) AS string_split(path, path_separator());
 CREATE MACRO path_extends(path, start) AS starts_with(path, start || path_separator());
-
-CREATE MACRO names_an_agent(role) AS role IN ('agent', 'step', 'transfer', 'send');
-
--- A name with `*` for what may be an id: later words that have a digit or are hexadecimal, or else its digits.
--- Example: worker-17, worker-3fa2 and worker-<a UUID> all give worker-*, and worker17 gives worker*.
-CREATE MACRO name_stem(name) AS regexp_replace(coalesce(
-    nullif(regexp_replace(name, '([^\pL\pN])([A-Za-z]*[0-9][A-Za-z0-9]*|[a-f]{4,}\b)|^[0-9a-f]{8,}\b', '\1*', 'g'), name),
-    regexp_replace(name, '[0-9]+', '*', 'g')
-), '\*([-_]?\*)+', '*', 'g');

@@ -39,11 +39,12 @@ class Findings(NamedTuple):
 
 
 def survey_rules() -> str:
-    return repr([duckdb.__version__, sql("profiles/macros"), sql("profiles/survey"), MOST_NAMES_ALIKE])
+    return repr([duckdb.__version__, sql("profiles/names"), sql("profiles/survey"), MOST_NAMES_ALIKE])
 
 
 def write_survey(pack: Sequence[StoredFile], path: Path) -> None:
     with connect(for_small_data=True) as connection, naming_damage(pack):
+        run(connection, sql("profiles/names"))
         connection.register(
             "surveyed", read_columns(connection, pack, ["trace_id", "role", "name", "caller"])
         )
@@ -58,10 +59,8 @@ def read_surveys(paths: Sequence[Path], spans: int) -> Findings:
             f"CREATE TEMP VIEW survey AS SELECT file_index AS pack, * FROM {read_files(paths)}"
         )
         stems = connection.execute(f"""
-            SELECT DISTINCT pack, stem
-            FROM survey
-            WHERE stem IN (SELECT stem FROM survey GROUP BY stem HAVING count(DISTINCT name) > {MOST_NAMES_ALIKE})
-            ORDER BY ALL
+            SELECT unnest(list(DISTINCT pack)), stem
+            FROM survey WHERE stem IS NOT NULL GROUP BY stem HAVING count(DISTINCT name) > {MOST_NAMES_ALIKE}
         """).fetchall()
         strays = run(connection, _STRAYS).fetchall() if len(paths) > 1 else []
     return Findings([Strays(*row) for row in strays], stems)

@@ -12,6 +12,7 @@ from typing import Any, Literal
 import msgspec
 
 from tollgraph.model import conventions as names
+from tollgraph.model.content import START_CHARS
 from tollgraph.prompts.drift import Clock, Drift, variation_of
 from tollgraph.prompts.fingerprints import checksum, short
 from tollgraph.prompts.prompt import CacheMark, CacheOptions, Earlier, Prompt, Section
@@ -20,8 +21,6 @@ MAX_TOOL_NAMES = 128
 MAX_PARTS = 64
 MAX_NAME_CHARS = 128
 _MAX_MARKS = 8
-# From about the least that a cache takes, in steps of a fifth.
-START_CHARS = [round(4_096 * 2 ** (step / 4)) for step in range(24)]
 _ARGUMENTS = json.JSONEncoder(default=lambda _: None, skipkeys=True)
 _NOTHING_EARLIER = Earlier([], {}, 0)
 _TEXT, _CHARS = operator.itemgetter(1), operator.attrgetter("chars")

@@ -142,6 +142,8 @@ class Pairing:
         self.question.add_prices("single_call", Pricer(self._config))
         counts_all = self.question.value(sql("analysis/baseline/single_sums"))
         made = "FROM call_sums WHERE has_single_call" if counts_all else _COUNTED_CALLS
+        if self._only_request is not None:
+            made = f"FROM calls WHERE request_key = {self._only_request:d}"
         rows = self.question.rows(sql("analysis/baseline/estimates").replace("{made}", made))
         return [row | {"single_calls": row["requests"]} for row in rows if row["class"] not in self.measured]
 

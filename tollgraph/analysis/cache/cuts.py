@@ -4,7 +4,8 @@ from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 from tollgraph.analysis.cache.simulator import Call, Cut
-from tollgraph.prompts.layout import START_CHARS, Layout
+from tollgraph.model.content import START_CHARS
+from tollgraph.prompts.layout import Layout
 
 
 class Shape(NamedTuple):

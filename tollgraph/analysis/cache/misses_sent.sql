@@ -106,7 +106,12 @@ WITH best AS (
     )
     GROUP BY w.id
 )
-SELECT c.*, b.way, b.earlier_id, v.position, v.kind, v.ending, coalesce(b.way IN ('repeat', 'continues'), false) AS is_exact,
+SELECT c.* EXCLUDE (
+           request_key, ordinal, whole_key, thread_key, {key_columns}, end_ns, answering_ns, is_shown, first, before, whole,
+           tool_set, drift, clock, starts, messages_chars, shows_marks, marks_system, marks_earlier, has_result, system_tokens,
+           head_tokens, earlier_share, first_share
+       ),
+       b.way, b.earlier_id, v.position, v.kind, v.ending, coalesce(b.way IN ('repeat', 'continues'), false) AS is_exact,
        least(c.prompt_tokens, CASE
            WHEN is_exact THEN e.prompt_tokens
            WHEN b.way = 'head' AND c.system <> e.system THEN c.head_tokens - c.system_tokens * (1 - v.same_share)

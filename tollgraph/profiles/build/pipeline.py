@@ -40,7 +40,7 @@ _PROFILED_BY = ("discount", "models", "aliases", "edges", "classes")
 @functools.cache
 def _code() -> str:
     versions = [importlib.metadata.version(name) for name in ("tollgraph", "genai-prices", "duckdb")]
-    shared = [sql(f"profiles/{name}") for name in ("macros", "rates", "priced", "rows", "rollups")]
+    shared = [sql(f"profiles/{name}") for name in ("macros", "names", "rates", "priced", "rows", "rollups")]
     return repr([versions, shared, [_step(name) for name in _STEPS]])
 
 
@@ -107,7 +107,7 @@ def run_models(
     connection.execute(f"CREATE TEMP VIEW bucket WITH (DEFER_BINDING) AS {spans}")
     if stems:
         text_table(connection, "folded", ["stem"], [[stem] for stem in stems])
-        connection.execute(_FOLD_NAMES)
+        run(connection, sql("profiles/names") + _FOLD_NAMES)
     fragments = {**table_if(small), "04_tree": _step("04_tree")}
     for name in _STEPS:
         run(connection, filled(_step(name), fragments))
