@@ -55,7 +55,7 @@ def measure(scratch: Path, quick: bool) -> Iterator[Figure]:
     for command in _COMMANDS:  # These runs cache the bytecode and the demo's profile.
         _tollgraph(command.arguments, command.answer, scratch)
     pairs: dict[Command, list[tuple[float, float]]] = {command: [] for command in _COMMANDS}
-    for _ in range(1 if quick else 7):
+    for _ in range(1 if quick else 15):
         for command in _COMMANDS:
             floor_s = _cpu_s(_FLOOR, "42", scratch)
             pairs[command].append((_tollgraph(command.arguments, command.answer, scratch), floor_s))

@@ -82,5 +82,11 @@ def start() -> None:
         os.environ.setdefault(name, value)
     # It would import an HTTP client and asyncio, to fetch prices. Only the bundled ones are ever used.
     _leave_out("genai_prices.update_prices")
+    for file_system in (
+        "_azurefs",
+        "_gcsfs",
+        "_hdfs",
+    ):  # Arrow loads each that it can, and no store is on them.
+        sys.modules[f"pyarrow.{file_system}"] = None  # type: ignore[assignment]
     sys.meta_path.insert(0, _ArrowWithoutNumpy())
     return _run_and_exit_at_once()

@@ -25,7 +25,7 @@ Connection = duckdb.DuckDBPyConnection
 
 # Up to here, planning a query takes longer than running it.
 SMALL_SPANS = 10_000
-_CHEAP_OPTIMIZERS = {"filter_pushdown", "unused_columns", "column_lifetime", "cte_inlining"}
+_CHEAP_OPTIMIZERS = {"filter_pushdown", "unused_columns"}
 _CONDITIONAL = re.compile(r"^-- IF EXISTS (\(.*?\))$(.*?)^-- END IF$", re.MULTILINE | re.DOTALL)
 _PARQUET = "(COMPRESSION zstd, PARQUET_VERSION v2, WRITE_BLOOM_FILTER false, ROW_GROUP_SIZE 61440)"
 

@@ -96,9 +96,9 @@ CREATE MACRO value_at(value, up_to, place) AS
 
 -- An aggregate over handoff_sums: the mean over the handoffs that are included and have a value.
 CREATE MACRO mean_of(value, n, included) AS
-    ratio(sum(value * n) FILTER (included), sum(n) FILTER (included AND value IS NOT NULL));
+    ratio(sum(if(included, value * n, NULL)), sum(if(included AND value IS NOT NULL, n, 0)));
 
-CREATE MACRO mean_cost(usd, priced, included) AS ratio(sum(usd) FILTER (included), sum(priced) FILTER (included));
+CREATE MACRO mean_cost(usd, priced, included) AS ratio(sum(if(included, usd, NULL)), sum(if(included, priced, 0)));
 
 -- What does each edge cost, and why? One row per caller and callee. Rates leave incomplete requests out.
 CREATE VIEW edges AS
