@@ -72,9 +72,8 @@ def _main() -> None:
 
 def start() -> None:
     if sys.argv[1:2] == ["serve"]:
-        return (
-            _run_and_exit_at_once()
-        )  # Python's own exit would crash on a thread that is still inside DuckDB.
+        # Python's own exit would crash on a thread that is still inside DuckDB.
+        return _run_and_exit_at_once()
     if _QUESTIONS.isdisjoint(sys.argv[1:2]):
         return _main()
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
@@ -82,11 +81,8 @@ def start() -> None:
         os.environ.setdefault(name, value)
     # It would import an HTTP client and asyncio, to fetch prices. Only the bundled ones are ever used.
     _leave_out("genai_prices.update_prices")
-    for file_system in (
-        "_azurefs",
-        "_gcsfs",
-        "_hdfs",
-    ):  # Arrow loads each that it can, and no store is on them.
+    # Arrow loads each that it can, and no store is on them.
+    for file_system in ("_azurefs", "_gcsfs", "_hdfs"):
         sys.modules[f"pyarrow.{file_system}"] = None  # type: ignore[assignment]
     sys.meta_path.insert(0, _ArrowWithoutNumpy())
     return _run_and_exit_at_once()

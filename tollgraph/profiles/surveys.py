@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import duckdb
 
-from tollgraph.profiles.engine import connect, is_small, read_files, run, sql, write_file
+from tollgraph.profiles.engine import connect, filled, is_small, read_files, run, sql, write_file
 from tollgraph.profiles.memory import limit_for_building
 from tollgraph.store.trace_index import StoredFile, naming_damage, read_columns
 
@@ -48,7 +48,7 @@ def write_survey(pack: Sequence[StoredFile], path: Path) -> None:
         connection.register(
             "surveyed", read_columns(connection, pack, ["trace_id", "role", "name", "caller"])
         )
-        write_file(connection, sql("profiles/survey").replace("{most}", str(MOST_NAMES_ALIKE)), path)
+        write_file(connection, filled(sql("profiles/survey"), {"most": str(MOST_NAMES_ALIKE)}), path)
 
 
 def read_surveys(paths: Sequence[Path], spans: int) -> Findings:

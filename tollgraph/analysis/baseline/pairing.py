@@ -10,7 +10,7 @@ from tollgraph.analysis.gaps import split_classes
 from tollgraph.analysis.results import Result
 from tollgraph.model.conventions import BASELINE_VARIANT
 from tollgraph.pricing.pricer import Pricer
-from tollgraph.profiles.engine import FIGURES, sql
+from tollgraph.profiles.engine import FIGURES, filled, sql
 from tollgraph.profiles.profile import Profile
 from tollgraph.profiles.question import Row
 
@@ -141,10 +141,14 @@ class Pairing:
         )
         self.question.add_prices("single_call", Pricer(self._config))
         counts_all = self.question.value(sql("analysis/baseline/single_sums"))
-        made = "FROM call_sums WHERE has_single_call" if counts_all else _COUNTED_CALLS
         if self._only_request is not None:
-            made = f"FROM calls WHERE request_key = {self._only_request:d}"
-        rows = self.question.rows(sql("analysis/baseline/estimates").replace("{made}", made))
+            made = "FROM calls WHERE request_key = $only_request::UBIGINT"
+        elif counts_all:
+            made = "FROM call_sums WHERE has_single_call"
+        else:
+            made = _COUNTED_CALLS
+        query = filled(sql("analysis/baseline/estimates"), {"made": made})
+        rows = self.question.rows(query, only_request=self._only_request)
         return [row | {"single_calls": row["requests"]} for row in rows if row["class"] not in self.measured]
 
     def against_estimates(self) -> dict[str, PairedTotals]:

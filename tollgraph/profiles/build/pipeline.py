@@ -123,9 +123,8 @@ def build(bucket: Bucket, config: Config, folder: Path) -> None:
             limit_for_building(connection)
         run_models(connection, select_spans(connection, bucket), config, small=small, stems=bucket.stems)
         if not small:
-            connection.execute(
-                "SET threads = 1"
-            )  # Each thread would hold its own rows until they are written.
+            # Each thread would hold its own rows until they are written.
+            connection.execute("SET threads = 1")
         for name, table in STORED.items():
             write_file(connection, f"FROM {table}", folder / f"{name}.parquet")
     if not small:
